@@ -49,18 +49,13 @@ def extract_features(
 
 
 def _joined(parts: list[tuple[str, pd.DataFrame]], index: pd.Index, layers: Layers) -> pd.DataFrame:
-    """One table, copied together once: with 100,000 plots each copy takes a quarter of a GB."""
+    """One table, without a copy: with 100,000 plots each would take a quarter of a GB."""
     shares = {f"valid_{layer}": table.pop("valid").to_numpy() for layer, table in parts}
-    names = [name for _, table in parts for name in table] + list(shares)
-    values = np.empty((len(names), len(index)))
-    rows = iter(values)
     for layer, table in parts:
-        covered = enough(shares[f"valid_{layer}"], layers)
-        for name in table:
-            next(rows)[:] = np.where(covered, table[name], np.nan)
-    for share in shares.values():
-        next(rows)[:] = share
-    return pd.DataFrame(values.T, index.rename("plot_id"), names, copy=False)
+        if not (covered := enough(shares[f"valid_{layer}"], layers)).all():
+            table.loc[~covered] = np.nan
+    tables = [*(table for _, table in parts), pd.DataFrame(shares, pd.RangeIndex(len(index)))]
+    return pd.concat(tables, axis=1).set_axis(index.rename("plot_id"))
 
 
 def _tables(
@@ -72,10 +67,14 @@ def _tables(
     if missing := [family for family in families if family not in tables]:
         valid, columns = measure(scene.plots, layer, scene.mosaic(layer), missing, scene.recipe)
         for family in missing:
-            tables[family] = pd.DataFrame(columns[family] | {"valid": valid}, copy=False)
+            tables[family] = _one_block(columns.pop(family) | {"valid": valid})
             if files:
                 write_parquet(tables[family], files[family])
     return tables
+
+
+def _one_block(columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame(np.array([*columns.values()], float).T, columns=[*columns], copy=False)
 
 
 def _cache_files(scene: Scene, layer: str, families: list[str], cache: Path) -> dict[str, Path]:

@@ -1,32 +1,37 @@
-"""Exact quantiles of long rows without sorting them, compiled.
+"""Exact statistics of many plots without sorting their values, compiled.
 
 A histogram shows which few bins hold the wanted ranks, and only those bins are put in order. That
-takes half the time of a sort, but loading the compiled code takes as long as sorting 10⁸ values.
+takes a third of the time of a sort, but loading the compiled code takes as long as sorting 10⁸
+values.
 """
 
 import numpy as np
 from numba import njit
 
-# Values that are not finite go to one more bin, after these.
-_BINS = 2048
+_MOST_BINS = 2048
 _SAMPLE = 64
 
 
 @njit(nogil=True, cache=True)
-def summarise_long(rows: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
-    """What `statistics.summarise` gives, for a C-ordered array."""
-    found = np.full((len(rows), 2 + len(quantiles)), np.nan)
-    bins, ordered = np.empty(rows.shape[1], np.uint16), np.empty(rows.shape[1], rows.dtype)
-    for number in range(len(rows)):
-        row, out = rows[number], found[number]
+def summarise_runs(values: np.ndarray, ends: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """What `statistics.summarise` gives, for rows that are laid end to end."""
+    found = np.full((len(ends), 2 + len(quantiles)), np.nan)
+    longest = max(ends[0], np.diff(ends).max() if len(ends) > 1 else 0)
+    bins, ordered = np.empty(longest, np.uint16), np.empty(longest, values.dtype)
+    hits = np.empty(longest + 1, np.uint32)
+    for number in range(len(ends)):
+        row, out = values[ends[number - 1] if number else 0 : ends[number]], found[number]
         low, high = _bulk(row)
-        n, total, squares = _moments(row, low)
+        n, total, squares = moments(row, low)
         if n == 0:
             continue
         out[0], out[1] = low + total / n, np.sqrt(max(squares / n - (total / n) ** 2, 0.0))
-        _assign(row, low - (high - low) / 2, high + (high - low) / 2, bins)
-        starts = _bin_starts(bins)
-        _collect(row, bins, starts, quantiles, ordered)
+        if len(quantiles) == 0:
+            continue
+        own, count = bins[: len(row)], min(_MOST_BINS, len(row) // 2 + 1)
+        _assign(row, low - (high - low) / 2, high + (high - low) / 2, count, own)
+        starts = _bin_starts(own, count)
+        _collect(row, own, starts, quantiles, hits, ordered)
         for at in range(len(quantiles)):
             rank = (n - 1) * quantiles[at]
             below = _ranked(ordered, starts, int(rank))
@@ -53,7 +58,8 @@ def _bulk(row: np.ndarray) -> tuple[float, float]:
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-def _moments(row: np.ndarray, pivot: float) -> tuple[int, float, float]:
+def moments(row: np.ndarray, pivot: float) -> tuple[int, float, float]:
+    """The count of finite values, and the sums of their deviations and squared deviations."""
     n, total, squares = 0, 0.0, 0.0
     for at in range(len(row)):
         finite = abs(row[at]) < np.float32(np.inf)
@@ -65,39 +71,44 @@ def _moments(row: np.ndarray, pivot: float) -> tuple[int, float, float]:
 
 
 @njit(nogil=True, cache=True)
-def _assign(row: np.ndarray, low: float, high: float, bins: np.ndarray) -> None:
-    """Put each value in a bin, never a larger one in a lower bin."""
-    origin, per_unit = np.float32(low), np.float32(_BINS / max(high - low, 1e-30))
+def _assign(row: np.ndarray, low: float, high: float, count: int, bins: np.ndarray) -> None:
+    """Put each value in a bin, never a larger one in a lower bin. One more takes the missing."""
+    origin, per_unit = np.float32(low), np.float32(count / max(high - low, 1e-30))
     for at in range(len(row)):
         place = (row[at] - origin) * per_unit
         place = place if place > np.float32(0) else np.float32(0)
-        place = place if place < np.float32(_BINS - 1) else np.float32(_BINS - 1)
-        bins[at] = np.int32(place) if abs(row[at]) < np.float32(np.inf) else np.int32(_BINS)
+        place = place if place < np.float32(count - 1) else np.float32(count - 1)
+        bins[at] = np.int32(place) if abs(row[at]) < np.float32(np.inf) else np.int32(count)
 
 
 @njit(nogil=True, cache=True)
-def _bin_starts(bins: np.ndarray) -> np.ndarray:
+def _bin_starts(bins: np.ndarray, count: int) -> np.ndarray:
     """Where each bin would start in the sorted row."""
-    starts = np.zeros(_BINS + 1, np.int32)
+    starts = np.zeros(count + 1, np.int32)
     for at in range(len(bins)):
         starts[bins[at]] += 1
     before = 0
-    for at in range(_BINS + 1):
+    for at in range(count + 1):
         starts[at], before = before, before + starts[at]
     return starts
 
 
 @njit(nogil=True, cache=True)
 def _collect(
-    row: np.ndarray, bins: np.ndarray, starts: np.ndarray, quantiles: np.ndarray, out: np.ndarray
+    row: np.ndarray,
+    bins: np.ndarray,
+    starts: np.ndarray,
+    quantiles: np.ndarray,
+    hits: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Copy the bins that hold the quantiles to where they would lie in the sorted row."""
-    wanted = np.zeros(_BINS + 1, np.uint8)
+    wanted = np.zeros(len(starts), np.uint8)
     for quantile in quantiles:
-        rank = (starts[_BINS] - 1) * quantile
+        rank = (starts[-1] - 1) * quantile
         wanted[_bin_of(starts, int(rank))] = wanted[_bin_of(starts, int(np.ceil(rank)))] = 1
     # Without a branch, which the processor would mispredict at every hit.
-    hits, count = np.empty(len(row) + 1, np.uint32), np.uint64(0)
+    count = np.uint64(0)
     for at in range(len(row)):
         hits[count] = at
         count += np.uint64(wanted[bins[at]])
@@ -109,7 +120,7 @@ def _collect(
 
 @njit(nogil=True, cache=True)
 def _bin_of(starts: np.ndarray, rank: int) -> int:
-    low, high = 0, _BINS
+    low, high = 0, len(starts) - 1
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if starts[middle] <= rank else (low, middle)

@@ -7,10 +7,15 @@ wanted ranks lie. The second counts those buckets by the lower 16 bits, which gi
 from collections.abc import Sequence
 
 import numpy as np
+from numba import njit
+
+from aerotrait.features.selection import moments
 
 _HALF = np.arange(1 << 16, dtype=np.uint32)
-# The buckets in the order of their values. Setting the last bit tells -0 from +0.
-_ASCENDING = np.argsort((_HALF << 16 | 1).view(np.float32))
+# A value of each bucket. Setting the last bit tells -0 from +0, and makes infinities NaN.
+_OF_BUCKET = (_HALF << 16 | 1).view(np.float32)
+# The buckets of finite values, in their order.
+_ASCENDING = np.argsort(_OF_BUCKET)[: np.isfinite(_OF_BUCKET).sum()]
 _SIGN = 1 << 15
 
 
@@ -21,28 +26,30 @@ class Tally:
         self._quantiles = np.array(quantiles, float)
         self._n, self._mean, self._squares = 0, 0.0, 0.0
         self._coarse = np.zeros(1 << 16, np.int64)
-        self._fine: dict[int, np.ndarray] = {}
+        # Each wanted bucket has a row of fine counts. Row 0 is left empty, for the others.
+        self._row_of = np.zeros(1 << 16, np.uint16)
+        self._fine = np.zeros((0, 1 << 16), np.int64)
 
     def count(self, values: np.ndarray) -> None:
-        values = _finite(values)
-        if not (n := len(values)):
+        values = _single(values)
+        n, total, _ = moments(values, 0.0)
+        if not n:
             return
-        deviations = values.astype(float)
-        deviations -= (mean := deviations.mean())
-        step, total = mean - self._mean, self._n + n
-        self._squares += np.einsum("i,i", deviations, deviations) + step**2 * self._n * n / total
-        self._n, self._mean = total, self._mean + step * n / total
-        self._coarse += np.bincount(values.view(np.uint32) >> 16, minlength=1 << 16)
+        mean = total / n
+        step, both = mean - self._mean, self._n + n
+        self._squares += moments(values, mean)[2] + step**2 * self._n * n / both
+        self._n, self._mean = both, self._mean + step * n / both
+        if len(self._quantiles):
+            _count_upper(values.view(np.uint32), self._coarse)
 
     def refine(self, values: np.ndarray) -> None:
-        if self._n and not self._fine:
-            buckets = self._locate(self._ranks())[0].ravel().tolist()
-            self._fine = {bucket: np.zeros(1 << 16, np.int64) for bucket in buckets}
-        bits = _finite(values).view(np.uint32)
-        upper = (bits >> 16).astype(np.uint16)
-        for bucket, counts in self._fine.items():
-            lower = np.bincount(bits[upper == bucket] & 0xFFFF)
-            counts[: len(lower)] += lower
+        if not self._n:
+            return
+        if not len(self._fine):
+            buckets = np.unique(self._locate(self._ranks())[0])
+            self._row_of[buckets] = np.arange(len(buckets)) + 1
+            self._fine = np.zeros((len(buckets) + 1, 1 << 16), np.int64)
+        _count_lower(_single(values).view(np.uint32), self._row_of, self._fine)
 
     def result(self) -> np.ndarray:
         """The mean, the standard deviation and the quantiles, as `summarise` gives them."""
@@ -65,13 +72,29 @@ class Tally:
         return _ASCENDING[place], ranks - (ends - counts)[place]
 
     def _value(self, bucket: int, rank: int) -> float:
+        counts = self._fine[self._row_of[bucket]]
         order = _HALF[::-1] if bucket & _SIGN else _HALF
-        lower = order[np.searchsorted(self._fine[bucket][order].cumsum(), rank, "right")]
+        lower = order[np.searchsorted(counts[order].cumsum(), rank, "right")]
         return float(np.uint32(bucket << 16 | lower).view(np.float32))
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
+def _single(values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        values = np.ascontiguousarray(values, np.float32)
-    finite = np.isfinite(values)
-    return values if finite.all() else values[finite]
+        return np.ascontiguousarray(values, np.float32)
+
+
+@njit(nogil=True, cache=True)
+def _count_upper(bits: np.ndarray, counts: np.ndarray) -> None:
+    for at in range(len(bits)):
+        counts[np.uint16(bits[at] >> 16)] += 1
+
+
+@njit(nogil=True, cache=True)
+def _count_lower(bits: np.ndarray, row_of: np.ndarray, counts: np.ndarray) -> None:
+    # Without a branch, which the processor would mispredict at every hit.
+    hits, found = np.empty(len(bits) + 1, np.uint32), np.uint64(0)
+    for at in range(len(bits)):
+        hits[found] = bits[at]
+        found += np.uint64(row_of[np.uint16(bits[at] >> 16)] != 0)
+    for hit in hits[:found]:
+        counts[row_of[np.uint16(hit >> 16)], np.uint16(hit)] += 1

@@ -5,7 +5,7 @@ on those alone, for a batch of plots at a time.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,16 +14,14 @@ from geopandas import GeoSeries
 
 from aerotrait.features.formulas import Formula
 from aerotrait.features.statistics import MOMENTS, quantile_of, summarise
-from aerotrait.features.streaming import Tally
 from aerotrait.imagery.mosaic import Mosaic
-from aerotrait.imagery.rasters import Read
-from aerotrait.imagery.spans import find_spans
+from aerotrait.imagery.rasters import Patch, Read
+from aerotrait.imagery.spans import Spans, find_spans
 from aerotrait.imagery.zones import Zones, measure_plots, pieces
 
 # Enough to hide the cost of a NumPy call, and little enough to stay in the processor's cache.
 _BATCH_PX = 1 << 17
-# Compiled selection beats a sort on long rows, and repays its loading on enough values.
-_LONG_ROW_PX = 2500
+# Compiled code is three times as fast, and repays the half second of its loading on enough values.
 _COMPILED_FROM_VALUES = 200_000_000
 
 
@@ -68,7 +66,7 @@ def zonal_statistics(
     formulas = list(dict.fromkeys(formulas))
     ranked = [name for name in dict.fromkeys(statistics) if name not in MOMENTS]
     pixels = sum(image.grid.height * image.grid.width for image in mosaic.images)
-    compiled = pixels * len(formulas) >= _COMPILED_FROM_VALUES
+    compiled = pixels * (len(formulas) + 1) >= _COMPILED_FROM_VALUES
     request = Request(tuple(formulas), tuple(map(quantile_of, ranked)), mosaic.scale or 1, compiled)
     valid, table = measure_plots(plots, mosaic, partial(_measure, mosaic.bands, request))
     table *= request.factors()[:, None]
@@ -85,38 +83,63 @@ def _measure(
 ) -> tuple[np.ndarray, np.ndarray]:
     if zones.huge:
         return _measure_in_pieces(bands, request, read, zones)
-    patch = read(zones.window)
-    patch, whole = replace(patch, values=np.ascontiguousarray(patch.values)), patch.valid.all()
+    patch = read(zones.window).contiguous()
     # Plots of like size need the least padding.
     order = np.argsort(shapely.area(zones.shapes), kind="stable")
     spans = find_spans(zones.shapes[order], zones.window)
     share, table = np.zeros(len(order)), request.blank(len(order))
+    summarise_batch = _by_selection if request.compiled else _by_sorting
     for batch in _batches(spans.count):
-        pixels, totals = spans.pixels(batch.start, batch.stop), spans.count[batch]
-        pixels, counts = (pixels, totals) if whole else _where(patch.valid, pixels, totals)
-        share[order[batch]] = counts / np.maximum(totals, 1)
-        if patch.canopy is not None:
-            pixels, counts = _where(patch.canopy, pixels, counts)
-        if len(pixels) and request.formulas:
-            values = _gather(patch.values, pixels, counts)
-            table[order[batch]] = _summarise_batch(values, counts, bands, request)
+        own = spans.of(batch.start, batch.stop)
+        valid, results = summarise_batch(patch, own, bands, request)
+        share[order[batch]] = valid / np.maximum(own.count, 1)
+        if results:
+            table[order[batch]] = np.stack(results, axis=1)
     return share, table
+
+
+def _by_selection(
+    patch: Patch, spans: Spans, bands: Sequence[str], request: Request
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each plot's number of valid pixels, and its statistics of each formula."""
+    from aerotrait.features.gathering import gather
+    from aerotrait.features.selection import summarise_runs
+
+    values, ends, valid = gather(patch, spans)
+    quantiles = np.array(request.quantiles, float)
+    return valid, [summarise_runs(own, ends, quantiles) for own in request.evaluate(bands, values)]
+
+
+def _by_sorting(
+    patch: Patch, spans: Spans, bands: Sequence[str], request: Request
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The same without compiled code."""
+    pixels, valid = _where(patch.valid, spans.pixels(), spans.count)
+    pixels, counts = (pixels, valid) if patch.canopy is None else _where(patch.canopy, pixels, valid)
+    if not (len(pixels) and request.formulas):
+        return valid, []
+    results = request.evaluate(bands, _padded(patch.values, pixels, counts))
+    return valid, [summarise(rows.copy(), counts, request.quantiles) for rows in results]
 
 
 def _measure_in_pieces(
     bands: Sequence[str], request: Request, read: Read, zones: Zones
 ) -> tuple[np.ndarray, np.ndarray]:
+    from aerotrait.features.gathering import gather
+    from aerotrait.features.streaming import Tally
+
     tallies = [Tally(request.quantiles) for _ in request.formulas]
     for take in (Tally.count, Tally.refine)[: 2 if request.quantiles else 1]:
         valid = total = 0
         for window in pieces(zones.window, zones.blocks):
-            pixels = find_spans(zones.shapes, window, at_least_one=False).pixels()
-            if len(pixels):
-                patch = read(window)
-                valid, total = valid + patch.valid.ravel()[pixels].sum(), total + len(pixels)
-                pixels = pixels[patch.counted.ravel()[pixels]]
-                values = _gather(patch.values, pixels, np.array([len(pixels)]))[:, 0]
-                for tally, result in zip(tallies, request.evaluate(bands, values), strict=True):
+            spans = find_spans(zones.shapes, window, at_least_one=False)
+            if not spans.count.any():
+                continue
+            values, _, seen = gather(read(window).contiguous(), spans)
+            valid, total = valid + seen[0], total + spans.count[0]
+            for start in range(0, values.shape[1], _BATCH_PX):
+                results = request.evaluate(bands, values[:, start : start + _BATCH_PX])
+                for tally, result in zip(tallies, results, strict=True):
                     take(tally, result)
     table = np.reshape([tally.result() for tally in tallies], request.blank(1).shape)
     return np.array([valid / max(total, 1)]), table
@@ -140,7 +163,7 @@ def _where(wanted: np.ndarray, pixels: np.ndarray, counts: np.ndarray) -> tuple[
     return pixels.take(places), np.diff(np.searchsorted(places, counts.cumsum()), prepend=0)
 
 
-def _gather(bands: np.ndarray, pixels: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _padded(bands: np.ndarray, pixels: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The pixels as bands × plots × pixels, padded with NaN."""
     least, most = counts.min(), counts.max()
     if least < most:
@@ -154,15 +177,3 @@ def _gather(bands: np.ndarray, pixels: np.ndarray, counts: np.ndarray) -> np.nda
     if least < most:
         np.copyto(values[..., least:], np.nan, where=~used[:, least:])
     return values
-
-
-def _summarise_batch(
-    values: np.ndarray, counts: np.ndarray, bands: Sequence[str], request: Request
-) -> np.ndarray:
-    results = request.evaluate(bands, values)
-    if request.compiled and values.shape[-1] >= _LONG_ROW_PX:
-        from aerotrait.features.selection import summarise_long
-
-        quantiles = np.array(request.quantiles, float)
-        return np.stack([summarise_long(rows, quantiles) for rows in results], axis=1)
-    return np.stack([summarise(rows.copy(), counts, request.quantiles) for rows in results], axis=1)

@@ -65,6 +65,12 @@ class Patch:
     def counted(self) -> np.ndarray:
         return self.valid if self.canopy is None else self.canopy
 
+    def contiguous(self) -> "Patch":
+        """The patch in C order, in which it can be flattened without a copy."""
+        values, valid = np.ascontiguousarray(self.values), np.ascontiguousarray(self.valid)
+        canopy = None if self.canopy is None else np.ascontiguousarray(self.canopy)
+        return Patch(values, valid, canopy)
+
     def filled(self) -> np.ndarray:
         """The values as floats, with NaN where they are not valid."""
         values = self.values.astype(np.result_type(self.values, np.float32))

@@ -21,10 +21,21 @@ class Spans:
     count: np.ndarray
     """The number of pixels of each plot."""
 
+    def of(self, first: int, stop: int) -> "Spans":
+        """The runs of plots first to stop, which are numbered from 0 again."""
+        own = slice(*np.searchsorted(self.plot, [first, stop]))
+        return Spans(
+            self.plot[own] - first, self.start[own], self.length[own], self.count[first:stop]
+        )
+
     def pixels(self, first: int = 0, stop: int | None = None) -> np.ndarray:
         """The positions in the flattened window of the pixels of plots first to stop."""
-        chosen = slice(*np.searchsorted(self.plot, [first, stop or len(self.count)]))
-        return runs(self.start[chosen], self.length[chosen])
+        own = self.of(first, stop or len(self.count))
+        return runs(own.start, own.length)
+
+    def by_plot(self, counts: np.ndarray) -> np.ndarray:
+        """Add up a count that each run has."""
+        return np.bincount(self.plot, counts, len(self.count)).astype(np.int64)
 
 
 def runs(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,10 +22,10 @@ if TYPE_CHECKING:
 
 # Plots that start in the same cell of rows × columns are read as one window. Strips are decoded
 # across the whole raster, so their cells are lower, for the rows in use to stay in GDAL's cache.
-_TILED_CELL_PX = (384, 2048)
+_TILED_CELL_PX = (256, 1024)
 _STRIPED_CELL_PX = (128, 4096)
 # A job reads up to this many rows, sharing blocks between its windows.
-_JOB_ROWS = 6144
+_JOB_ROWS = 8192
 HUGE_PX = 1 << 21
 """A plot with a larger bounding box is read in pieces."""
 
@@ -165,11 +166,15 @@ def _jobs(raster: Raster, positions: np.ndarray, shapes: np.ndarray) -> list[lis
     cell_px = np.array(_STRIPED_CELL_PX if striped else _TILED_CELL_PX)
     bounds = np.clip(shapely.bounds(shapes), 0, [grid.width, grid.height] * 2)
     corner, extent = bounds[:, [1, 0]], bounds[:, [3, 2]] - bounds[:, [1, 0]]
-    cell = ((corner - corner.min(axis=0)) // cell_px).astype(np.int64)
+    # Counted from the raster's corner, cells start where blocks do, and jobs share fewer of them.
+    cell = (corner // cell_px).astype(np.int64)
+    cell -= cell.min(axis=0)
     huge = extent.prod(axis=1) > HUGE_PX
     # Two long plots at right angles would span a window far larger than either.
     alone = np.where(huge | ((extent + cell_px).prod(axis=1) > 2 * HUGE_PX), positions, -1)
-    job = cell // _job_cells(raster, cell, cell_px, float(np.median(extent[:, 0])))
+    parts = _job_grid(raster, (cell.max(axis=0) + 1) * cell_px, cell_px, np.median(extent[:, 0]))
+    work = np.where(huge, 0, extent.prod(axis=1)) + 1
+    job = np.column_stack([_shared_out(cell[:, axis], work, parts[axis]) for axis in (0, 1)])
     jobs = []
     for members in _grouped(np.column_stack([np.where(huge, positions, -1), job])):
         windows = []
@@ -181,24 +186,30 @@ def _jobs(raster: Raster, positions: np.ndarray, shapes: np.ndarray) -> list[lis
     return jobs
 
 
-def _job_cells(raster: Raster, cell: np.ndarray, cell_px: np.ndarray, plot_rows: float) -> Any:
-    """The rows × columns of cells in a job: large, as seams are decoded twice, but many jobs."""
-    (down, across), blocks = cell.max(axis=0) + 1, raster.blocks
-    workers = jobs_at_once()
+def _job_grid(
+    raster: Raster, size_px: np.ndarray, cell_px: np.ndarray, plot_rows: float
+) -> tuple[int, int]:
+    """How many jobs lie down and across: few, as seams are decoded twice, but some for each core."""
+    (height, width), blocks, workers = size_px, raster.blocks, jobs_at_once()
     # The columns of pixels for which the cache holds all the blocks that are in use.
     bytes_per_column = (cell_px[0] + plot_rows + 2 * blocks.rows) * max(blocks.pixel_bytes, 1)
     room_px = 0.9 * BLOCK_CACHE_BYTES / bytes_per_column
     if blocks.columns >= raster.grid.width:
-        columns = across
+        across = 1
         # More jobs at once than there is room for would decode each strip many times.
         if (at_once := max(1, room_px // raster.grid.width)) < cores():
-            return int(-(-down // at_once)), columns
+            return int(at_once), across
     else:
-        columns = -(-across // -(-across // max(2, room_px // cores() // cell_px[1])))
-    bands_of_jobs = -(-4 * workers // -(-across // columns)) if workers > 1 else 1
-    least = -(-(plot_rows + blocks.rows) * 2 // cell_px[0])
-    rows = min(_JOB_ROWS // cell_px[0], -(-down // bands_of_jobs))
-    return int(max(rows, least)), int(columns)
+        across = ceil(width / max(2 * cell_px[1], room_px / cores()))
+    jobs = max(2 * workers if workers > 1 else 1, across * ceil(height / _JOB_ROWS))
+    down = ceil(ceil(jobs / workers) * workers / across)
+    return min(down, ceil(height / (2 * (plot_rows + blocks.rows)))), across
+
+
+def _shared_out(cells: np.ndarray, work: np.ndarray, parts: int) -> np.ndarray:
+    """The part of each plot, when a line of cells is cut into parts of about equal work."""
+    each = np.bincount(cells, work)
+    return ((each.cumsum() - each / 2) / each.sum() * parts).astype(np.int64)[cells]
 
 
 def _grouped(keys: np.ndarray) -> list[np.ndarray]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import joblib
@@ -49,12 +50,20 @@ def parallel_map(
     """
     if jobs and (portable or not threads) and (address := _cluster()):
         return track(map_on_cluster(address, function, jobs), label, len(jobs))
-    parallel = joblib.Parallel(
-        n_jobs=cores() if len(jobs) > 1 else 1,
-        prefer="threads" if threads else "processes",
-        return_as="generator",
-    )
+    workers = cores() if len(jobs) > 1 else 1
+    if threads and workers > 1:
+        return track(_in_threads(function, jobs, workers), label, len(jobs))
+    parallel = joblib.Parallel(n_jobs=workers, return_as="generator")
     return track(parallel(joblib.delayed(function)(job) for job in jobs), label, len(jobs))
+
+
+def _in_threads(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+) -> Iterator[Result]:
+    # glibc keeps a heap for each thread and hands it on when the thread ends. joblib's pool has
+    # idle threads that take those heaps over, so that each call would fill new ones.
+    with ThreadPoolExecutor(workers) as pool:
+        yield from pool.map(function, jobs)
 
 
 def outer_map(

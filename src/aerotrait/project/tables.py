@@ -1,13 +1,15 @@
 """Writing and reading the product's own tables."""
 
+import io
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
 
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.files import replacing
@@ -20,20 +22,37 @@ _FORMULA = r"^(?![+-]?\d+(?:[.,]\d+)?$)(?=[=+\-@\t\r])"
 
 def csv_text(table: pd.DataFrame) -> str:
     """The table as CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
-    safe = table.copy()
-    for name in safe.select_dtypes(include=["object", "string", "category"]):
-        safe[name] = _as_text(safe[name])
-    safe.columns = _as_text(safe.columns.to_series())
-    return str(safe.to_csv(index=False, lineterminator="\n"))
-
-
-def _as_text(cells: pd.Series) -> Any:
-    return cells.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
+    text = io.BytesIO()
+    _spell(table, text)
+    return text.getvalue().decode()
 
 
 def write_csv(table: pd.DataFrame, target: Path) -> None:
-    with replacing(target) as draft:
-        draft.write_text(csv_text(table), encoding="utf-8", newline="\n")
+    with replacing(target) as draft, draft.open("wb") as file:
+        _spell(table, file)
+
+
+def _spell(table: pd.DataFrame, file: BinaryIO) -> None:
+    """Arrow spells decimals ten times as fast as pandas, but quotes all text or none."""
+    header = pd.DataFrame(columns=_as_text(table.columns.to_series()))
+    file.write(header.to_csv(index=False, lineterminator="\n").encode())
+    columns = [_cells(column) for _, column in table.items()]
+    texts = (column for column in columns if column.dtype.kind != "f")
+    quote = any(column.str.contains(r'[,"\r\n]').any() for column in texts)
+    options = csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
+    csv.write_csv(pa.table({str(at): own for at, own in enumerate(columns)}), file, options)
+
+
+def _cells(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "O":
+        return _as_text(column)
+    # Arrow writes 1.0 as 1, and a column of those would be read back as integers.
+    decimals = column.dtype.kind == "f" and (column % 1 > 0).any()
+    return column if decimals else column.astype("str")
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
 
 
 def write_parquet(table: pd.DataFrame, target: Path) -> None:

@@ -1,0 +1,60 @@
+"""The pixels of plots, copied out of a window run by run, compiled."""
+
+import numpy as np
+from numba import njit
+
+from aerotrait.imagery.rasters import Patch
+from aerotrait.imagery.spans import Spans
+
+
+def gather(patch: Patch, spans: Spans) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pixels that count as bands × pixels, where each plot's end, and each plot's valid ones.
+
+    The patch's arrays should be C-ordered, or they are copied.
+    """
+    stored = patch.values.reshape(len(patch.values), -1)
+    values = np.empty((len(stored), spans.count.sum()), np.result_type(stored, np.float32))
+    valid, counted = (mask.ravel().view(np.uint8) for mask in (patch.valid, patch.counted))
+    kept = _tally(counted, spans.start, spans.length)
+    for band, own in zip(stored, values, strict=True):
+        _copy(np.ascontiguousarray(band), counted, spans.start, spans.length, kept, own)
+    seen = kept if patch.canopy is None else _tally(valid, spans.start, spans.length)
+    ends = spans.by_plot(kept).cumsum()
+    return values[:, : ends[-1]], ends, spans.by_plot(seen)
+
+
+@njit(nogil=True, cache=True)
+def _tally(mask: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    found = np.empty(len(starts), np.int64)
+    for run in range(len(starts)):
+        own, count = mask[starts[run] : starts[run] + lengths[run]], np.uint32(0)
+        for at in range(len(own)):
+            count = np.uint32(count + (own[at] != 0))
+        found[run] = count
+    return found
+
+
+@njit(nogil=True, cache=True)
+def _copy(
+    band: np.ndarray,
+    mask: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    kept: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    done = 0
+    for run in range(len(starts)):
+        start, stop = starts[run], starts[run] + lengths[run]
+        source, wanted, target = band[start:stop], mask[start:stop], out[done : done + kept[run]]
+        if len(target) == len(source):
+            for at in range(len(source)):
+                target[at] = source[at]
+        else:
+            # Without a branch, which the processor would mispredict at every leaf's edge.
+            at = filled = np.uint64(0)
+            while filled < len(target):
+                target[filled] = source[at]
+                filled += np.uint64(wanted[at] != 0)
+                at += np.uint64(1)
+        done += len(target)
