@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from aerotrait.features.selection import summarise_long
+from aerotrait.features.selection import summarise_runs
 from aerotrait.features.statistics import summarise
 from aerotrait.features.streaming import Tally
 
@@ -14,6 +14,10 @@ numbers = st.floats(-1e6, 1e6, width=32) | st.sampled_from([np.nan, np.inf, -np.
 def by_numpy(row):
     row = row[np.isfinite(row)].astype(float)
     return [row.mean(), row.std(), *np.quantile(row, QUANTILES)] if len(row) else [np.nan] * 8
+
+
+def summarise_long(rows, quantiles):
+    return summarise_runs(rows.ravel(), np.arange(1, len(rows) + 1) * rows.shape[1], quantiles)
 
 
 def test_a_worked_example():
@@ -38,6 +42,24 @@ def test_long_rows_of_any_distribution(seed, size, missing):
     for found, row in zip(summarise_long(rows, np.array(QUANTILES)), rows, strict=True):
         expected = by_numpy(row)
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=abs(expected[1]) * 1e-9)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    lengths=st.lists(st.integers(0, 6000), min_size=1, max_size=4),
+    spread=st.sampled_from([0.2, 3, 300, 1e5]),
+    level=st.sampled_from([0, -128, 40_000, 2**22, 2**31]),
+    stray=st.sampled_from([None, 0.5, np.nan, -np.inf, -1e30]),
+    dtype=st.sampled_from(["float32", "float64"]),
+)
+def test_whole_numbers_in_rows_of_any_length(seed, lengths, spread, level, stray, dtype):
+    random, ends = np.random.default_rng(seed), np.cumsum(lengths)
+    values = (random.normal(size=ends[-1]) * spread + level).round().astype(dtype)
+    if stray is not None:
+        values[ends[-1] // 3 :][:1] = stray
+    expected = [by_numpy(row) for row in np.split(values, ends[:-1])]
+    found = summarise_runs(values, ends, np.array(QUANTILES))
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
 
 def test_a_flat_plot_has_no_spread_at_all():

@@ -1,11 +1,16 @@
+import ast
 import csv
+import datetime as dt
+import hashlib
 import io
 import os
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xxhash
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -45,6 +50,53 @@ def test_no_cell_of_a_csv_is_a_formula(text):
         assert cell in (text, "'" + text)
         assert cell[0] not in "=+-@\t" or cell[1:].replace(".", "").replace(",", "").isdigit()
     assert rows[1][1] == "-1.5"
+
+
+@given(
+    decimals=st.lists(st.floats(), min_size=3, max_size=3),
+    text=st.text('a0,"\n é;', min_size=1, max_size=4),
+)
+def test_a_csv_reads_back_as_the_one_that_pandas_writes(decimals, text):
+    table = pd.DataFrame(
+        {
+            "id, as text": ["007", None, text],
+            "decimals": decimals,
+            "single": np.array([0.1, np.nan, 3], "float32"),
+            "whole": [1.0, 0.0, 255.0],
+            "rank": pd.array([1, None, 3], "Int64"),
+            "flag": pd.array([True, None, False], "boolean"),
+            "class": pd.Categorical(["low", None, "high"]),
+            "day": pd.to_datetime(["2024-06-01", None, "2024-06-03"]),
+            "mixed": [dt.date(2024, 6, 1), 2.5, None],
+            "empty": np.nan,
+        }
+    )
+    ours, theirs = (
+        pd.read_csv(io.StringIO(each), dtype={"id, as text": "str"})
+        for each in (csv_text(table), table.to_csv(index=False))
+    )
+    pd.testing.assert_frame_equal(ours, theirs, rtol=1e-14, atol=0)
+
+
+def test_a_code_digest_follows_every_import_of_ours():
+    for module in digests._modules():
+        tree = ast.parse(digests._module_file(module).read_text(encoding="utf-8"))
+        named = set()
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                assert not node.level, module
+                named |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+            elif isinstance(node, ast.Import):
+                named |= {alias.name for alias in node.names}
+        assert digests._source(module)[1] >= named & digests._modules(), module
+
+
+@pytest.mark.parametrize(("size", "method"), [(99, hashlib.sha256), (100, xxhash.xxh3_128)])
+def test_only_large_files_get_the_faster_hash(tmp_path, monkeypatch, size, method):
+    monkeypatch.setattr(digests, "_FAST_HASH_FROM_BYTES", 100)
+    (tmp_path / "m.tif").write_bytes(b"a" * size)
+    expected = digests.digest_of([".tif"], [method(b"a" * size).hexdigest()])
+    assert input_digest(tmp_path / "m.tif") == expected
 
 
 def test_a_table_from_a_newer_release_is_refused(tmp_path):

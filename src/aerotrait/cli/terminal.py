@@ -1,6 +1,8 @@
 """Messages, progress bars and errors, as a terminal shows them."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -21,6 +23,7 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         _watch()
+        _collect_less()
         try:
             return super().invoke(ctx)
         except AerotraitError as error:
@@ -49,6 +52,12 @@ def _watch() -> None:
             stream.reconfigure(errors="replace")  # a Windows pipe cannot hold every character
     # Being told to stop then removes drafts and ends servers, as Ctrl+C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _collect_less() -> None:
+    """Searching the libraries' own objects for garbage is a third of a short command's time."""
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 def _bar(items: Iterable[Any], label: str, total: int | None) -> Iterable[Any]:

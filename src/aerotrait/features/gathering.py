@@ -52,9 +52,9 @@ def _copy(
                 target[at] = source[at]
         else:
             # Without a branch, which the processor would mispredict at every leaf's edge.
-            at = filled = np.uint64(0)
+            seen = filled = np.uint64(0)
             while filled < len(target):
-                target[filled] = source[at]
-                filled += np.uint64(wanted[at] != 0)
-                at += np.uint64(1)
+                target[filled] = source[seen]
+                filled += np.uint64(wanted[seen] != 0)
+                seen += np.uint64(1)
         done += len(target)

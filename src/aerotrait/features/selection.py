@@ -10,6 +10,7 @@ from numba import njit
 
 _MOST_BINS = 2048
 _SAMPLE = 64
+_MOST_WHOLE = 1 << 22  # float32 holds these, and their differences, exactly
 
 
 @njit(nogil=True, cache=True)
@@ -26,18 +27,39 @@ def summarise_runs(values: np.ndarray, ends: np.ndarray, quantiles: np.ndarray) 
         if n == 0:
             continue
         out[0], out[1] = low + total / n, np.sqrt(max(squares / n - (total / n) ** 2, 0.0))
-        if len(quantiles) == 0:
+        if len(quantiles) == 0 or squares == 0:
+            out[2:] = low
             continue
         own, count = bins[: len(row)], min(_MOST_BINS, len(row) // 2 + 1)
-        _assign(row, low - (high - low) / 2, high + (high - low) / 2, count, own)
+        least, most = _whole_extremes(row) if low % 1 == high % 1 == 0 else (0.0, np.inf)
+        # Stored values repeat so often that copying a bin would be slow. With a bin for each
+        # whole number, the histogram alone gives the answer.
+        counted, margin = most - least < count, (high - low) / 4
+        low, high = (least, least + count) if counted else (low - margin, high + margin)
+        _assign(row, low, high, count, own)
         starts = _bin_starts(own, count)
-        _collect(row, own, starts, quantiles, hits, ordered)
+        if not counted:
+            _collect(row, own, starts, quantiles, hits, ordered)
         for at in range(len(quantiles)):
             rank = (n - 1) * quantiles[at]
-            below = _ranked(ordered, starts, int(rank))
-            above = _ranked(ordered, starts, int(rank) + 1) if rank % 1 else below
+            first, second = int(rank), int(np.ceil(rank))
+            if counted:
+                below, above = least + _bin_of(starts, first), least + _bin_of(starts, second)
+            else:
+                below, above = _ranked(ordered, starts, first), _ranked(ordered, starts, second)
             out[2 + at] = below + (above - below) * (rank % 1)
     return found
+
+
+@njit(nogil=True, cache=True)
+def _whole_extremes(row: np.ndarray) -> tuple[float, float]:
+    """The lowest and highest value if all are whole numbers, and otherwise an endless range."""
+    least, most, others = np.int32(_MOST_WHOLE), np.int32(-_MOST_WHOLE), np.int32(0)
+    for at in range(len(row)):
+        whole = np.int32(row[at] if abs(row[at]) < np.float32(_MOST_WHOLE) else np.float32(0))
+        least, most = min(least, whole), max(most, whole)
+        others = np.int32(others + (np.float32(whole) != row[at]))
+    return (0.0, np.inf) if others else (np.float64(least), np.float64(most))
 
 
 @njit(nogil=True, cache=True)

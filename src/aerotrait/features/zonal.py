@@ -19,9 +19,11 @@ from aerotrait.imagery.rasters import Patch, Read
 from aerotrait.imagery.spans import Spans, find_spans
 from aerotrait.imagery.zones import Zones, measure_plots, pieces
 
-# Enough to hide the cost of a NumPy call, and little enough to stay in the processor's cache.
-_BATCH_PX = 1 << 17
-# Compiled code is three times as fast, and repays the half second of its loading on enough values.
+# Enough to hide the cost of a NumPy call, which hands the interpreter lock to another thread, and
+# little enough to stay in the processor's cache.
+_BATCH_PX = 1 << 18
+# Compiled selection beats a sort on long rows, and repays its loading on enough values.
+_LONG_ROW_PX = 1000
 _COMPILED_FROM_VALUES = 200_000_000
 
 
@@ -88,10 +90,10 @@ def _measure(
     order = np.argsort(shapely.area(zones.shapes), kind="stable")
     spans = find_spans(zones.shapes[order], zones.window)
     share, table = np.zeros(len(order)), request.blank(len(order))
-    summarise_batch = _by_selection if request.compiled else _by_sorting
     for batch in _batches(spans.count):
         own = spans.of(batch.start, batch.stop)
-        valid, results = summarise_batch(patch, own, bands, request)
+        select = request.compiled and own.count.max() >= _LONG_ROW_PX
+        valid, results = (_by_selection if select else _by_sorting)(patch, own, bands, request)
         share[order[batch]] = valid / np.maximum(own.count, 1)
         if results:
             table[order[batch]] = np.stack(results, axis=1)
@@ -113,9 +115,11 @@ def _by_selection(
 def _by_sorting(
     patch: Patch, spans: Spans, bands: Sequence[str], request: Request
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The same without compiled code."""
+    """The same by NumPy alone."""
     pixels, valid = _where(patch.valid, spans.pixels(), spans.count)
-    pixels, counts = (pixels, valid) if patch.canopy is None else _where(patch.canopy, pixels, valid)
+    pixels, counts = (
+        (pixels, valid) if patch.canopy is None else _where(patch.canopy, pixels, valid)
+    )
     if not (len(pixels) and request.formulas):
         return valid, []
     results = request.evaluate(bands, _padded(patch.values, pixels, counts))

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Plots that start in the same cell of rows × columns are read as one window. Strips are decoded
 # across the whole raster, so their cells are lower, for the rows in use to stay in GDAL's cache.
-_TILED_CELL_PX = (256, 1024)
+_TILED_CELL_PX = (256, 2048)
 _STRIPED_CELL_PX = (128, 4096)
 # A job reads up to this many rows, sharing blocks between its windows.
 _JOB_ROWS = 8192
@@ -189,7 +189,7 @@ def _jobs(raster: Raster, positions: np.ndarray, shapes: np.ndarray) -> list[lis
 def _job_grid(
     raster: Raster, size_px: np.ndarray, cell_px: np.ndarray, plot_rows: float
 ) -> tuple[int, int]:
-    """How many jobs lie down and across: few, as seams are decoded twice, but some for each core."""
+    """How many jobs lie down and across: some for each core, but few, as seams decode twice."""
     (height, width), blocks, workers = size_px, raster.blocks, jobs_at_once()
     # The columns of pixels for which the cache holds all the blocks that are in use.
     bytes_per_column = (cell_px[0] + plot_rows + 2 * blocks.rows) * max(blocks.pixel_bytes, 1)

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import chdtri, ndtri, stdtrit
 
 from aerotrait.field import headings
 from aerotrait.field.names import name_key
@@ -36,7 +36,7 @@ def rank_plots(values: pd.Series, lower: pd.Series, upper: pd.Series, level: flo
     centre, low, high = (each.to_numpy(float)[known] for each in (values, lower, upper))
     ranks = np.full((len(values), 3), np.nan)
     if len(known):
-        rank = stats.rankdata(-centre, method="min")
+        rank = 1 + len(centre) - np.searchsorted(centre, centre, "right")
         best, worst = _rank_bounds(centre, centre - low, high - centre, level)
         ranks[known] = np.column_stack([rank, np.minimum(best, rank), np.maximum(worst, rank)])
     return pd.DataFrame(ranks, values.index, ["rank", "rank_best", "rank_worst"]).astype("Int64")
@@ -47,7 +47,7 @@ def _rank_bounds(
 ) -> tuple[np.ndarray, np.ndarray]:
     count, tail = len(centre), (1 - level) / 2
     bounded = np.isfinite(below) & np.isfinite(above)
-    below, above = (np.where(bounded, side, 0) / stats.norm.isf(tail) for side in (below, above))
+    below, above = (np.where(bounded, side, 0) / ndtri(1 - tail) for side in (below, above))
     random = np.random.default_rng(0)
     ranks = np.empty((np.clip(_DRAWN_VALUES // count, *_DRAWS), count), dtype=np.int32)
     for drawn in ranks:
@@ -133,7 +133,7 @@ def _plot_means(table: pd.DataFrame, column: str, level: float) -> pd.DataFrame 
             "block": _tag(rows, *_BLOCK_TAGS[1]).fillna(""),
             "treatment": _treatments(rows, column),
             "outside": rows["_outside"],
-            "error_sd": width / (2 * stats.norm.isf((1 - level) / 2)),
+            "error_sd": width / (2 * ndtri((1 + level) / 2)),
             "error": error - error.groupby(flight).transform("mean"),
         }
     )
@@ -177,21 +177,21 @@ def _margin(plots: pd.DataFrame, variety: np.ndarray, fit: TwoWay, level: float)
     """Half of each interval: the scatter between replicates, plus the error of prediction."""
     tail = (1 - level) / 2
     if fit.residual_df:
-        scatter = fit.residual_variance * stats.t.isf(tail, fit.residual_df) ** 2
+        scatter = fit.residual_variance * stdtrit(fit.residual_df, tail) ** 2
     else:
         # With nothing replicated, every difference between plots could be the field's.
         centred = plots["value"] - plots.groupby("field")["value"].transform("mean")
-        scatter = float(np.mean(centred**2)) * stats.norm.isf(tail) ** 2
+        scatter = float(np.mean(centred**2)) * ndtri(tail) ** 2
     error = (plots["error_sd"] ** 2).groupby(variety).mean().fillna(np.inf).to_numpy()
     # A model can misjudge a variety in all its plots alike, so only the part of the error that
     # measured replicates show to be each plot's own is reduced by replication.
     own = np.minimum(_own_error_variance(plots["error"], variety, tail), error)
     error = error - own + own * fit.variance_factors
-    return np.sqrt(scatter * fit.variance_factors + error * stats.norm.isf(tail) ** 2)
+    return np.sqrt(scatter * fit.variance_factors + error * ndtri(tail) ** 2)
 
 
 def _own_error_variance(errors: pd.Series, variety: np.ndarray, tail: float) -> float:
     """A lower confidence bound on the variance of prediction errors within a variety."""
     within = (errors - errors.groupby(variety).transform("mean")).dropna()
     df = len(within) - len(np.unique(variety[errors.notna()]))
-    return float((within**2).sum() / stats.chi2.isf(tail, df)) if df >= _MIN_ERROR_DF else 0.0
+    return float((within**2).sum() / chdtri(df, tail)) if df >= _MIN_ERROR_DF else 0.0

@@ -1,14 +1,16 @@
 """Digests of settings, input files and code: they decide what has to be computed again."""
 
-import ast
 import hashlib
 import json
+import re
 import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
+
+import xxhash
 
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.files import read_json, write_json
@@ -21,8 +23,13 @@ _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".tifw", ".jgw", ".pgw", ".
 _APPENDED_SIDECARS = (".aux.xml", ".msk", "-wal")
 # Smaller files are hashed faster than their digest is looked up.
 _REMEMBER_FROM_BYTES = 1 << 18
+# XXH3 is five to twenty times as fast as SHA-256. Tables stay below this size, and so keep the
+# digests that their models are known by.
+_FAST_HASH_FROM_BYTES = 32 << 20
 # Coarse file clocks can hide an edit made just after a file was hashed.
 _SETTLED_AFTER_S = 2
+# Parsing the modules instead would add half a second to every `dvc repro`.
+_OWN_IMPORT = re.compile(r"^ *from (aerotrait[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def digest_of(*parts: Any) -> str:
@@ -91,7 +98,7 @@ def _file_digest(path: Path, cache_dir: Path | None) -> str:
     if cache_dir is None or stat.st_size < _REMEMBER_FROM_BYTES:
         return _hash(path)
     state = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    memo = cache_dir / "digests" / digest_of(state)
+    memo = cache_dir / "digests" / digest_of(state, _FAST_HASH_FROM_BYTES)
     if memo.exists():
         return str(read_json(memo))
     settled = time.time() - stat.st_ctime > _SETTLED_AFTER_S
@@ -102,8 +109,9 @@ def _file_digest(path: Path, cache_dir: Path | None) -> str:
 
 
 def _hash(path: Path) -> str:
+    method: Any = xxhash.xxh3_128 if path.stat().st_size >= _FAST_HASH_FROM_BYTES else "sha256"
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+        return hashlib.file_digest(stream, method).hexdigest()
 
 
 @cache
@@ -126,21 +134,15 @@ def package_digest() -> str:
 def _source(module: str) -> tuple[str, frozenset[str]]:
     text = _module_file(module).read_text(encoding="utf-8")
     names: set[str] = set()
-    for node in _statements(ast.parse(text)):
-        if isinstance(node, ast.Import):
-            names.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.update([node.module, *(f"{node.module}.{alias.name}" for alias in node.names)])
-    ours = (name for name in names if name.startswith("aerotrait."))
-    return digest_of(text), frozenset(name for name in ours if _module_file(name).is_file())
+    for origin, imported in _OWN_IMPORT.findall(text):
+        names.update([origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", imported))])
+    return digest_of(text), frozenset(names & _modules())
 
 
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    # Expressions hold no imports, and are most of the tree.
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield child
-            yield from _statements(child)
+@cache
+def _modules() -> set[str]:
+    files = (file.relative_to(_PACKAGE.parent) for file in _PACKAGE.rglob("*.py"))
+    return {".".join(file.with_suffix("").parts) for file in files}
 
 
 def _module_file(module: str) -> Path:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -47,7 +48,7 @@ def _cells(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "O":
         return _as_text(column)
     # Arrow writes 1.0 as 1, and a column of those would be read back as integers.
-    decimals = column.dtype.kind == "f" and (column % 1 > 0).any()
+    decimals = column.dtype.kind == "f" and (column > np.floor(column)).any()
     return column if decimals else column.astype("str")
 
 

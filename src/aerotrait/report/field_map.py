@@ -13,7 +13,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from aerotrait.report.style import (
@@ -64,7 +65,7 @@ def field_map(
     if (missing := values.isna().to_numpy() & ~invalid).any():
         legend.append(Patch(color=MISSING, label=f"no value ({missing.sum()})"))
     if (unusual := _flags(out_of_domain, values)).any():
-        axes.add_collection(PolyCollection(rings(shapes[unusual])[0], linewidths=0, **_HATCH))
+        _hatch(axes, shapes[unusual])
         label = f"unlike the training plots ({unusual.sum()})"
         legend.append(Patch(**{**_HATCH, "facecolor": "grey"}, label=label))
     if legend:
@@ -124,6 +125,16 @@ def _fill(axes: Axes, shapes: np.ndarray, colours: np.ndarray, outlined: bool) -
     outlines, owners = rings(shapes)
     edges: dict[str, Any] = {"edgecolors": MUTED, "linewidths": 0.3 * outlined}
     axes.add_collection(PolyCollection(outlines, facecolors=colours[owners], **edges))
+
+
+def _hatch(axes: Axes, shapes: np.ndarray) -> None:
+    """As one path, since the pattern is drawn afresh for each."""
+    # Overlapping outlines that turn opposite ways would cancel each other.
+    outlines = rings(shapely.orient_polygons(shapes))[0]
+    codes = np.full(sum(map(len, outlines)), Path.LINETO)
+    codes[np.cumsum([0, *map(len, outlines[:-1])])] = Path.MOVETO
+    patch = PathPatch(Path(np.concatenate(outlines), codes), linewidth=0, **_HATCH)
+    axes.add_artist(patch).set_in_layout(False)
 
 
 def frame_map(axes: Axes, width_m: float) -> None:

@@ -46,8 +46,10 @@ class PlotMap:
         columns: dict[str, list[pd.DataFrame]] = {} if self.models else {f: [] for f in flights}
         for model in self.models:
             for scored in self.scores[model.column]:
-                own = _named(_model_columns(model.packaged.card, scored), model.column)
-                columns.setdefault(scored.rows.flight, []).append(own)
+                flight = scored.rows.flight
+                rank = self._standings[model.column, flight]["rank"]
+                own = _named(_model_columns(model.packaged.card, scored, rank), model.column)
+                columns.setdefault(flight, []).append(own)
         blocks = [
             pd.concat([self._labels(f), *columns[f]], axis=1) for f in flights if f in columns
         ]
@@ -63,7 +65,7 @@ class PlotMap:
         blocks = []
         for model in self.models:
             for scored in self.scores[model.column]:
-                own = _standing(model.packaged.card, scored)
+                own = self._standings[model.column, scored.rows.flight]
                 block = self._labels(scored.rows.flight).join(own.add_prefix("_"))
                 block = block.dropna(subset="_rank").sort_values("_rank")
                 block = block.rename(columns=lambda name: name.removeprefix("_"))
@@ -82,15 +84,25 @@ class PlotMap:
         blocks = []
         for model in self.models:
             card = model.packaged.card
-            plots = pd.concat(
-                self._labels(each.rows.flight).join(_named(_on_one_scale(card, each), model.column))
-                for each in self.scores[model.column]
-            )
-            ranked = rank_varieties(plots.reset_index(drop=True), model.column, card.search.level)
+            flights = []
+            for each in self.scores[model.column]:
+                own = _on_one_scale(card, each, self._standings[model.column, each.rows.flight])
+                flights.append(self._labels(each.rows.flight).join(_named(own, model.column)))
+            plots = pd.concat(flights, ignore_index=True)
+            ranked = rank_varieties(plots, model.column, card.search.level)
             if ranked is not None:
                 ranked.insert(0, "model", model.column)
                 blocks.append(ranked)
         return self.labelled(pd.concat([pd.DataFrame(), *blocks], ignore_index=True))
+
+    @cached_property
+    def _standings(self) -> dict[tuple[str, str], pd.DataFrame]:
+        """By the model's column and the flight."""
+        return {
+            (model.column, scored.rows.flight): _standing(model.packaged.card, scored)
+            for model in self.models
+            for scored in self.scores[model.column]
+        }
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(simulated=True) if self.simulated and len(table) else table
@@ -111,19 +123,19 @@ def _named(columns: pd.DataFrame, name: str) -> pd.DataFrame:
     return columns.rename(columns=lambda own: name if own == "value" else f"{name}_{own}")
 
 
-def _model_columns(card: Card, scored: Scored) -> pd.DataFrame:
+def _model_columns(card: Card, scored: Scored, rank: pd.Series) -> pd.DataFrame:
     table = scored.shown.join(scored.extra)
     if card.trait.classes:
         table["value"] = pd.Categorical(table["value"], [*card.trait.classes], ordered=True)
     else:
         table["in_range"] = in_range(table["value"], card.trait.range)
         table["z"] = z_scores(table["value"], table["in_range"])
-    return table.assign(rank=_standing(card, scored)["rank"], left_out=scored.rows.left_out)
+    return table.assign(rank=rank, left_out=scored.rows.left_out)
 
 
-def _on_one_scale(card: Card, scored: Scored) -> pd.DataFrame:
+def _on_one_scale(card: Card, scored: Scored, standing: pd.DataFrame) -> pd.DataFrame:
     """The standing, with a measured class as its position, like the prediction."""
-    own = _standing(card, scored).assign(measured=scored.usable)
+    own = standing.assign(measured=scored.usable)
     if card.trait.classes:
         positions = {name: float(at) for at, name in enumerate(card.trait.classes)}
         own["measured"] = own["measured"].map(positions).astype(float)
