@@ -5,8 +5,9 @@ import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from extraction_scenes import BANDS, lay_out, side_for, write_layers
-from timing import HERE, Timing, heading, timed
+from timing import HERE, Timing, heading, in_turns, timed
 
 from aerotrait.features.indices import chosen
 from aerotrait.project.parallel import cores
@@ -20,6 +21,7 @@ FORMULAS = {
     "rgb": {f"rgb_{name}_mean": formula.text for name, formula in chosen(Recipe(), "rgb").items()},
     "dsm": {"elevation_mean": "value"},
 }
+COMPARED = [column for own in FORMULAS.values() for column in own]
 # exactextract weights the pixels on a plot's edge by their overlap; the others go by centres.
 TOLERANCES = {"rasterio.mask": 1e-5, "rasterstats": 1e-5, "exactextract": 0.01}
 SPEED_UPS = {"rasterio.mask": 5, "rasterstats": 20, "exactextract": 20}
@@ -27,18 +29,46 @@ SPEED_UPS = {"rasterio.mask": 5, "rasterstats": 20, "exactextract": 20}
 
 @dataclass(frozen=True)
 class Run(Timing):
-    work_s: float
-    """Without the start of the process and its imports."""
     means: np.ndarray
+    work_s: float = 0
+    """Of a peer, the time without the start of its process and its imports."""
 
 
-def run(bench, name, layers, plots, families=FAMILIES, recipe=None):
-    folder = bench.scratch
-    task = {"layers": layers, "families": families, "recipe": recipe or {}, "formulas": FORMULAS}
-    task |= {"plots": str(folder / "plots.fgb"), "result": str(folder / "result.npz")}
-    plots.to_file(task["plots"], spatial_index=False)
-    (folder / "task.json").write_text(json.dumps(task | {"cores": cores()}), encoding="utf-8")
-    timing = timed(sys.executable, HERE / "extraction_peers.py", name, folder / "task.json")
+def _save(bench, plots):
+    file = bench.scratch / "plots.fgb"
+    plots.rename("geometry").to_frame().assign(plot=plots.index).to_file(file, spatial_index=False)
+    return str(file)
+
+
+def command(layers, plots_file, output, families=FAMILIES):
+    """`aerotrait extract`, as a user types it."""
+    files = [word for key, layer in layers.items() for word in (f"--{key}", layer["file"])]
+    options = ["--plots", plots_file, "--id", "plot", "--bands", ",".join(BANDS)]
+    return [
+        "aerotrait",
+        "extract",
+        *files,
+        *options,
+        "--families",
+        ",".join(families),
+        "-o",
+        output,
+    ]
+
+
+def ours(bench, layers, plots, families=FAMILIES, *options):
+    output = bench.scratch / "features.parquet"
+    timing = timed(*command(layers, _save(bench, plots), output, families), *options)
+    means = pd.read_parquet(output).reindex(columns=COMPARED).to_numpy()
+    return Run(**vars(timing), means=means)
+
+
+def script(bench, name, layers, plots):
+    """One of the contestants in extraction_peers.py."""
+    task = {"layers": layers, "families": FAMILIES, "formulas": FORMULAS, "cores": cores()}
+    task |= {"plots": _save(bench, plots), "result": str(bench.scratch / "result.npz")}
+    (bench.scratch / "task.json").write_text(json.dumps(task), encoding="utf-8")
+    timing = timed(sys.executable, HERE / "extraction_peers.py", name, bench.scratch / "task.json")
     with np.load(task["result"]) as result:
         return Run(**vars(timing), work_s=float(result["work_s"]), means=result["means"])
 
@@ -55,66 +85,72 @@ def field(bench, count, *, strips=False):
     return layers, lay_out(count, side_m)
 
 
-def _warm_up(bench, families=FAMILIES):
+def warm_up(bench, families=FAMILIES):
     """Numba compiles once after installation, which is not what is being timed."""
-    run(bench, "aerotrait", *field(bench, 620), families)
+    layers, usual = field(bench, 620)
+    for plots in (usual, lay_out(1, side_for(620), [30, 30])):
+        ours(bench, layers, plots, families)
 
 
-def _require_agreement(ours, theirs, tolerance, label):
+def _require_agreement(own, theirs, tolerance, label):
     # One pixel with red edge near red decides a plot's mean MTCI, whose weight peers differ on.
-    stable = [column != "vi_mtci_mean" for own in FORMULAS.values() for column in own]
-    difference = (np.abs(ours - theirs) / (1 + np.abs(theirs)))[:, stable]
+    stable = [column != "vi_mtci_mean" for column in COMPARED]
+    difference = (np.abs(own - theirs) / (1 + np.abs(theirs)))[:, stable]
     if not np.quantile(difference, 0.999) <= tolerance:
         sys.exit(f"The means differ from those of {label} by more than {tolerance}.")
 
 
 def peers(bench):
-    _warm_up(bench)
+    warm_up(bench)
     layers, plots = field(bench, usual_plots(bench))
     heading(f"289 features of {len(plots):,} plots")
-    decoding = run(bench, "decode", layers, plots).show("decoding alone")
-    ours = run(bench, "aerotrait", layers, plots).show("aerotrait")
-    bench.at_most("Extraction, against decoding alone", ours.wall_s / decoding.wall_s, 2)
+    decoding, own, called = in_turns(
+        lambda: script(bench, "decode", layers, plots),
+        lambda: ours(bench, layers, plots),
+        lambda: script(bench, "aerotrait", layers, plots),
+    )
+    decoding.show("decoding alone")
+    own.show("aerotrait extract")
+    _require_agreement(own.means, called.show("aerotrait.extract()").means, 0, "the Python call")
+    bench.at_most("Extraction, against decoding alone", own.wall_s / decoding.wall_s, 2)
     for name, tolerance in TOLERANCES.items():
         parts = 1 if name == "rasterio.mask" else bench.pick(quick=1, standard=4, full=1)
         count = len(plots) // parts
-        theirs = run(bench, name, layers, plots[:count]).show(f"{name}, {count:,} plots")
-        _require_agreement(ours.means[:count], theirs.means, tolerance, name)
+        theirs = script(bench, name, layers, plots[:count]).show(f"{name}, {count:,} plots")
+        _require_agreement(own.means[:count], theirs.means, tolerance, name)
         theirs = replace(theirs, wall_s=theirs.wall_s + theirs.work_s * (len(plots) / count - 1))
         label = f"Extraction, faster than {name}{f' (from 1/{parts} of the plots)' * (parts > 1)}"
-        bench.at_least(label, theirs.wall_s / ours.wall_s, SPEED_UPS[name])
+        bench.at_least(label, theirs.wall_s / own.wall_s, SPEED_UPS[name])
 
 
 def layouts(bench):
-    _warm_up(bench)
+    warm_up(bench)
     layers, plots = field(bench, usual_plots(bench))
     strips, _ = field(bench, len(plots), strips=True)
     heading("Other layouts of the same flight")
-    tiled = run(bench, "aerotrait", layers, plots).show("tiled")
+    tiled = ours(bench, layers, plots).show("tiled")
     shuffled = plots.sample(frac=1, random_state=0)
     cases = {"one-row strips": (strips, plots), "plots in random order": (layers, shuffled)}
     for label, (files, order) in cases.items():
-        found = run(bench, "aerotrait", files, order).show(label)
+        found = ours(bench, files, order).show(label)
         _require_agreement(tiled.means[order.index], found.means, 1e-6, label)
         bench.at_most(f"Extraction, {label}, against tiled", found.wall_s / tiled.wall_s, 1.5)
 
 
 def area(bench):
-    _warm_up(bench)
+    warm_up(bench)
     count = bench.pick(quick=100, standard=620, full=6197)
     heading("Ten times the area")
     small, large = (
-        run(bench, "aerotrait", *field(bench, plots)).show(f"{plots:,} plots")
-        for plots in (count, count * 10)
+        ours(bench, *field(bench, plots)).show(f"{plots:,} plots") for plots in (count, count * 10)
     )
     label = f"Extraction, {count * 10:,} plots against {count:,}"
     bench.at_most(label, large.wall_s / small.wall_s, 11)
-    bench.at_most(f"{label}, without start-up", large.work_s / small.work_s, 11)
     bench.at_most("Extraction, peak memory", max(small.peak_mb, large.peak_mb), 1000, " MB")
 
 
 def shapes(bench):
-    _warm_up(bench)
+    warm_up(bench)
     layers, usual = field(bench, usual_plots(bench))
     side_m, tiny = side_for(len(usual)), bench.pick(quick=5000, standard=100_000)
     pitch_m = side_m / 1.15 / tiny**0.5
@@ -123,20 +159,23 @@ def shapes(bench):
         usual,
         lay_out(tiny, side_m, [pitch_m * 0.85] * 2, pitch_m * 0.15),
         lay_out(4, side_m, [side_m * 0.44] * 2),
+        lay_out(1, side_m, [side_m * 0.88] * 2),
     ):
-        label = f"{len(plots):,} plots of {plots.area.iloc[0]:,.2f} m²"
-        run(bench, "aerotrait", layers, plots).show(label)
+        label = f"{len(plots):,} × {plots.area.iloc[0]:,.2f} m²"
+        for families in (FAMILIES, ["height"], ["texture"]):
+            name = "289 features" if families == FAMILIES else families[0]
+            ours(bench, layers, plots, families).show(f"{label}, {name}")
 
 
 def families(bench):
-    _warm_up(bench, ["vi", "texture"])
-    cases = {"289 features": (FAMILIES, {})}
-    cases |= {family: ([family], {}) for family in ("height", "cover", "texture")}
+    warm_up(bench, ["vi", "texture", "height"])
+    cases = {"289 features": [FAMILIES]}
+    cases |= {family: [[family]] for family in ("height", "cover", "texture")}
     for method in ("threshold", "slic", "chan_vese"):
-        cases[f"289 features under a {method} mask"] = (FAMILIES, {"mask": method})
-    counts = bench.pick(quick=[30], standard=[100, 1000], full=[620, 6200])
+        cases[f"289 features under a {method} mask"] = [FAMILIES, "--mask", method]
+    counts = bench.pick(quick=[30], standard=[100, 1000], full=[620, 6197])
     fields = [field(bench, count) for count in counts]
     heading("Masks, height and texture")
     for label, case in cases.items():
         for layers, plots in fields:
-            run(bench, "aerotrait", layers, plots, *case).show(f"{label}, {len(plots):,} plots")
+            ours(bench, layers, plots, *case).show(f"{label}, {len(plots):,} plots")

@@ -24,13 +24,10 @@ BANDS = {
 
 
 def aerotrait(task):
-    from aerotrait.features.extract import extract_features
-    from aerotrait.project.schema.features import Recipe
-    from aerotrait.project.schema.layers import Layers
+    from aerotrait import extract
 
-    plots, layers, recipe = read_plots(task), Layers(**task["layers"]), Recipe(**task["recipe"])
-    started = time.perf_counter()
-    table = extract_features(plots, layers, recipe, task["families"])
+    started, plots = time.perf_counter(), {"file": task["plots"], "id": "plot"}
+    table = extract(plots, families=task["families"], **task["layers"])
     return started, table.reindex(columns=[c for own in task["formulas"].values() for c in own])
 
 

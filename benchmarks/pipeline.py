@@ -11,15 +11,16 @@ from contextlib import contextmanager, suppress
 
 import pandas as pd
 import requests
-from extraction import field, usual_plots
+from extraction import command, field, usual_plots, warm_up
 from extraction_scenes import BANDS, LAYERS
-from timing import environment, heading, median_of, timed
+from timing import environment, heading, in_turns, median_of, timed
 
 from aerotrait.examples.soybean import simulate
 from aerotrait.project.schema.simulation import Simulation
 
 NURSERY = Simulation(rows=20, ranges=20, measured=120)
-SCORE = ("aerotrait", "score", "--model", "spad/1", "--flights")
+FAMILIES = ["bands", "vi", "rgb", "dsm"]
+SCORE = ("aerotrait", "score", "--model")
 
 
 class Project:
@@ -28,7 +29,7 @@ class Project:
     def __init__(self, folder, flights, nursery=NURSERY):
         self.folder = folder
         timed("aerotrait", "init", folder)
-        search = {"algorithms": ["plsr", "ridge"], "groups": {"all": ["bands", "vi", "rgb", "dsm"]}}
+        search = {"algorithms": ["plsr", "ridge"], "groups": {"all": FAMILIES}}
         plots = {"file": "data/plots/plots.geojson", "id": "plot"}
         records = [{"file": "data/records/field_book.csv", "id": "plot"}]
         self.params = {
@@ -61,15 +62,24 @@ class Project:
         layers["multispectral"]["bands"] = BANDS
         self.params["flights"][name] = {"trial": trial, "date": "2024-03-15", **layers}
 
-    def run(self, *command, rounds=1):
+    def run(self, *words, rounds=1):
         (self.folder / "params.yaml").write_text(json.dumps(self.params), encoding="utf-8")
-        return median_of(rounds, *command, cwd=self.folder)
+        return median_of(rounds, *words, cwd=self.folder)
 
     def extract(self, name):
-        layers = [word for key in LAYERS for word in (f"--{key}", f"data/flights/{name}/{key}.tif")]
-        options = ["--plots", f"data/plots/{name}.gpkg", "--id", "plot", "--bands", ",".join(BANDS)]
-        options += ["--families", "bands,vi,rgb,dsm", "-o", f"{name}.parquet"]
-        return self.run("aerotrait", "extract", *layers, *options)
+        layers = {key: self.params["flights"][name][key] for key in LAYERS}
+        plots = self.params["trials"][name]["plots"]["file"]
+        return self.run(*command(layers, plots, f"{name}.parquet", FAMILIES))
+
+    def unseen(self, *words):
+        """Run as on a flight that has just arrived: neither its digests nor features are kept."""
+        for kept in ("digests", "features"):
+            shutil.rmtree(self.folder / ".aerotrait" / kept, ignore_errors=True)
+        return self.run(*words)
+
+
+def _score_call(model, flight):
+    return sys.executable, "-c", f"import aerotrait; aerotrait.score('{model}', '{flight}')"
 
 
 def commands(bench):
@@ -81,9 +91,16 @@ def commands(bench):
     project.run("dvc", "repro").show(f"dvc repro, {flights - 1} small flights: first run")
     project.run("dvc", "repro", rounds=3).show("dvc repro, nothing changed")
     name = project.add_field(bench, count := usual_plots(bench))
-    extraction = project.extract(name).show(f"aerotrait extract, {count:,} plots")
-    scoring = project.run(*SCORE, name, "-o", "scored").show("aerotrait score, the same, unseen")
-    bench.at_most("aerotrait score, against extract", scoring.wall_s / extraction.wall_s, 1.5)
+    warm_up(bench)
+    extraction, scoring, called = in_turns(
+        lambda: project.extract(name),
+        lambda: project.unseen(*SCORE, "spad/1", "--flights", name, "-o", "scored"),
+        lambda: project.unseen(*_score_call("spad/1", name)),
+    )
+    extraction.show(f"aerotrait extract, {count:,} plots")
+    for label, timing in {"aerotrait score": scoring, "aerotrait.score()": called}.items():
+        timing.show(f"{label}, the same, unseen")
+        bench.at_most(f"{label}, against extract", timing.wall_s / extraction.wall_s, 1.5)
     project.run("dvc", "repro").show("dvc repro, that flight added")
     idle = project.run("dvc", "repro", rounds=3).show("dvc repro, nothing changed")
     bench.at_most(f"dvc repro, nothing changed, {flights} flights", idle.wall_s, 5, " s")
@@ -95,9 +112,8 @@ def outputs(bench):
     project.run("dvc", "repro")
     for count in bench.pick(quick=[100], standard=[300, 3000], full=[620, 6200]):
         name, size = project.add_field(bench, count), f"{count:,} plots"
-        call = f"import aerotrait; aerotrait.score('spad/1', '{name}')"
-        project.run(sys.executable, "-c", call).show(f"aerotrait.score(), unseen, {size}")
-        score = (*SCORE, name, "-o", name)
+        project.run(*_score_call("spad/1", name)).show(f"aerotrait.score(), unseen, {size}")
+        score = (*SCORE, "spad/1", "--flights", name, "-o", name)
         project.run(*score).show(f"aerotrait score, features kept, {size}")
         project.run(*score, "--raster").show(f"the same with --raster, {size}")
         project.params["maps"] = {name: {"flights": [name]}}
@@ -130,9 +146,9 @@ def _server(project):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     address, started = f"http://127.0.0.1:{port}", time.perf_counter()
-    command = ["aerotrait", "serve", "spad/1", "--port", str(port)]
+    words = ["aerotrait", "serve", "spad/1", "--port", str(port)]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, cwd=project.folder, env=environment(), **quiet) as server:
+    with subprocess.Popen(words, cwd=project.folder, env=environment(), **quiet) as server:
         try:
             while not _answers(address):
                 if server.poll() is not None or time.perf_counter() - started > 120:

@@ -77,9 +77,14 @@ def timed(*command, cwd=None):
         return Timing(*json.load(figures))
 
 
+def in_turns(*contestants, rounds=3):
+    """Each contestant's median run. Taking turns spreads the machine's slow spells over all."""
+    runs = [[contestant() for contestant in contestants] for _ in range(rounds)]
+    return [sorted(own, key=lambda t: t.wall_s)[rounds // 2] for own in zip(*runs, strict=True)]
+
+
 def median_of(rounds, *command, cwd=None):
-    timings = sorted((timed(*command, cwd=cwd) for _ in range(rounds)), key=lambda t: t.wall_s)
-    return timings[rounds // 2]
+    return in_turns(lambda: timed(*command, cwd=cwd), rounds=rounds)[0]
 
 
 def _busy_s():

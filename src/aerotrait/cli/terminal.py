@@ -64,15 +64,18 @@ def _bar(items: Iterable[Any], label: str, total: int | None) -> Iterable[Any]:
     from tqdm import tqdm
 
     class Bar(tqdm):
+        # tqdm's watcher would be one more thread for each bar, holding on to a heap of its own.
+        monitor_interval = 0
+
         def refresh(self, *args: Any, **options: Any) -> Any:
             # A note redraws even a bar that is not due yet, and tqdm would then never erase it.
             self.delay = 0
             return super().refresh(*args, **options)
 
-    interval_s = 0.2 if sys.stderr.isatty() else 5
+    pace = {"mininterval": 0.2 if sys.stderr.isatty() else 5, "miniters": 1}
     form = "{desc}: {percentage:3.0f}% |{bar:20}| {n_fmt}/{total_fmt}, {remaining} left"
     bar: Iterable[Any] = Bar(
-        items, label, total, None, delay=1, mininterval=interval_s, bar_format=total and form
+        items, label, total, None, delay=1, bar_format=total and form, **pace
     )
     return bar
 
