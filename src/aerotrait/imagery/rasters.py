@@ -102,9 +102,20 @@ class Raster(ABC):
         return Patch(np.zeros((len(self.bands), *shape), dtype), np.zeros(shape, bool))
 
 
-def limit_block_cache() -> None:
-    if rasterio.env.get_gdal_config("GDAL_CACHEMAX") > BLOCK_CACHE_BYTES:
-        rasterio.env.set_gdal_config("GDAL_CACHEMAX", BLOCK_CACHE_BYTES)
+def limit_block_cache(size_bytes: int = BLOCK_CACHE_BYTES) -> int:
+    """Shrink GDAL's cache, which the whole process shares, and say how large it was."""
+    if (before := rasterio.env.get_gdal_config("GDAL_CACHEMAX")) > size_bytes:
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", size_bytes)
+    return int(before)
+
+
+@contextmanager
+def smaller_block_cache(size_bytes: int) -> Iterator[None]:
+    before = limit_block_cache(size_bytes)
+    try:
+        yield
+    finally:
+        rasterio.env.set_gdal_config("GDAL_CACHEMAX", before)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from rasterio.windows import Window
 
 from aerotrait.imagery.grid import Grid, transformed
 from aerotrait.imagery.mosaic import Mosaic
-from aerotrait.imagery.rasters import BLOCK_CACHE_BYTES, Blocks, Raster, Read
+from aerotrait.imagery.rasters import BLOCK_CACHE_BYTES, Blocks, Raster, Read, smaller_block_cache
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.parallel import cores, jobs_at_once, parallel_map
 
@@ -26,6 +26,8 @@ _TILED_CELL_PX = (256, 2048)
 _STRIPED_CELL_PX = (128, 4096)
 # A job reads up to this many rows, sharing blocks between its windows.
 _JOB_ROWS = 8192
+# Jobs on tiles are made narrow enough for this much of GDAL's cache.
+_CACHE_BYTES_PER_JOB = 64 << 20
 HUGE_PX = 1 << 21
 """A plot with a larger bounding box is read in pieces."""
 
@@ -70,9 +72,7 @@ def measure_plots(
             inside[positions] = share
             if (hopeful := share > valid[positions]).any():
                 jobs += [(image, job) for job in _jobs(image, positions[hopeful], shapes[hopeful])]
-        label = f"Reading {mosaic.label}"
-        done = parallel_map(partial(_run, measure), jobs, label, threads=True, portable=True)
-        for positions, share, found in (result for results in done for result in results):
+        for positions, share, found in _run_all(measure, jobs, mosaic):
             table = np.full((len(plots), *found.shape[1:]), np.nan) if table is None else table
             better = share * inside[positions] > valid[positions]
             table[positions[better]] = found[better]
@@ -83,6 +83,24 @@ def measure_plots(
             "Check that both are of the same field, and the layer's nodata and shift_m."
         )
     return valid, table
+
+
+def _run_all(
+    measure: Measure, jobs: list[tuple[Raster, list[Zones]]], mosaic: Mosaic
+) -> Iterator[tuple[np.ndarray, ...]]:
+    run, label = partial(_run, measure), f"Reading {mosaic.label}"
+    with smaller_block_cache(max(map(_cache_bytes, mosaic.images))):
+        for results in parallel_map(run, jobs, label, threads=True, portable=True):
+            yield from results
+
+
+def _striped(raster: Raster) -> bool:
+    return raster.blocks.columns >= raster.grid.width
+
+
+def _cache_bytes(raster: Raster) -> int:
+    tiled_bytes = min(BLOCK_CACHE_BYTES, max(cores(), 2) * _CACHE_BYTES_PER_JOB)
+    return BLOCK_CACHE_BYTES if _striped(raster) else tiled_bytes
 
 
 def _run(measure: Measure, job: tuple[Raster, list[Zones]]) -> list[tuple[np.ndarray, ...]]:
@@ -162,8 +180,7 @@ def _in_order_of_merit(placed: list[Placement]) -> Iterator[list[Placement]]:
 def _jobs(raster: Raster, positions: np.ndarray, shapes: np.ndarray) -> list[list[Zones]]:
     """Share out plots, whatever their order, as runs of neighbouring windows."""
     grid, blocks = raster.grid, raster.blocks
-    striped = blocks.columns >= grid.width
-    cell_px = np.array(_STRIPED_CELL_PX if striped else _TILED_CELL_PX)
+    cell_px = np.array(_STRIPED_CELL_PX if _striped(raster) else _TILED_CELL_PX)
     bounds = np.clip(shapely.bounds(shapes), 0, [grid.width, grid.height] * 2)
     corner, extent = bounds[:, [1, 0]], bounds[:, [3, 2]] - bounds[:, [1, 0]]
     # Counted from the raster's corner, cells start where blocks do, and jobs share fewer of them.
@@ -193,8 +210,8 @@ def _job_grid(
     (height, width), blocks, workers = size_px, raster.blocks, jobs_at_once()
     # The columns of pixels for which the cache holds all the blocks that are in use.
     bytes_per_column = (cell_px[0] + plot_rows + 2 * blocks.rows) * max(blocks.pixel_bytes, 1)
-    room_px = 0.9 * BLOCK_CACHE_BYTES / bytes_per_column
-    if blocks.columns >= raster.grid.width:
+    room_px = 0.9 * _cache_bytes(raster) / bytes_per_column
+    if _striped(raster):
         across = 1
         # More jobs at once than there is room for would decode each strip many times.
         if (at_once := max(1, room_px // raster.grid.width)) < cores():
