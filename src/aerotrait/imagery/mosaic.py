@@ -64,12 +64,8 @@ def assemble(layer: Layer, images: list[list[Source]]) -> Mosaic:
     _require_alike(layer, images)
     first = images[0][0]
     unit = declared(first.header, layer, first.indexes[0])[0]
-
-    def bright() -> float | None:
-        bands = sampled_bands(layer, images).values()
-        return max((float(np.percentile(v, 95)) for v in bands if len(v)), default=None)
-
-    factor, note = infer_scale(layer, [source.header for source in images[0]], bright)
+    headers = [source.header for source in images[0]]
+    factor, note = infer_scale(layer, headers, lambda: sampled_bands(layer, images))
     rasters = [_stacked([_file(source, layer, unit) for source in image]) for image in images]
     return Mosaic(layer.label, _joined(rasters), factor and factor * unit, note, factor or 1.0)
 

@@ -1,13 +1,14 @@
 """What stored values mean: reflectance, colour from 0 to 1, or metres."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pyproj
 from rasterio.enums import ColorInterp
 
 from aerotrait.imagery.header import Header
+from aerotrait.imagery.rasters import open_file
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.schema.layers import Layer, Multispectral, Rgb, Surface
 
@@ -23,6 +24,13 @@ _UNIT_NAMES = {
 _REFLECTANCE = (0.02, 2.0)
 # A scale that the user sets is refused only beyond all doubt.
 _CREDIBLE = (0.002, 3.0)
+# Cubic resampling takes some values past white.
+_OVERSHOOT = 1.1
+# Reflectances of pale, dry soil, and in red of muddy water: the one ground that is darker in nir.
+_BRIGHTEST_SOIL = {"blue": 0.25, "green": 0.35}
+_BRIGHTEST_WATER = 0.25
+
+Sample = Mapping[str, np.ndarray]
 
 
 def declared(header: Header, layer: Layer, index: int) -> tuple[float, float]:
@@ -34,11 +42,11 @@ def declared(header: Header, layer: Layer, index: int) -> tuple[float, float]:
 
 
 def infer_scale(
-    layer: Layer, headers: Sequence[Header], bright: Callable[[], float | None]
+    layer: Layer, headers: Sequence[Header], sample: Callable[[], Sample]
 ) -> tuple[float | None, str | None]:
     """The factor still needed after the declared scale, or None and a note on what to set.
 
-    `bright` samples a high value of the brightest band, after the declared scale.
+    `sample` gives some valid values of each band, after the declared scale.
     """
     if not isinstance(layer, Rgb | Multispectral):
         return 1.0, None
@@ -47,18 +55,58 @@ def infer_scale(
     dtype = headers[0].dtype
     if isinstance(layer, Rgb) and dtype == np.uint8 and not (chosen or scaled):
         return 1 / 255, None
-    top = bright()
-    if top is None:
+    bands = {band: values for band, values in sample().items() if len(values)}
+    if not bands:
         return (1.0, None) if chosen or scaled or dtype.kind == "f" else (None, _unknown(layer, 0))
+    top = _brightest(bands, 95)
     if chosen:
         _require_credible(layer, top)
         return 1.0, None
     if _REFLECTANCE[0] <= top <= _REFLECTANCE[1] and (scaled or dtype.kind == "f"):
+        if isinstance(layer, Multispectral) and not scaled and (sign := _unlike_a_field(bands)):
+            return None, (
+                f"The values of {layer.label} do not look like reflectance: {sign}, unlike soil "
+                "or leaves. Check the bands, and export the mosaic with radiometric calibration; "
+                "or if it is reflectance, set the layer's scale to 1."
+            )
         return 1.0, None
-    # A colour mosaic that stays under 4096 could be of 10, 12 or 16 bits.
-    if isinstance(layer, Rgb) and (16 <= top <= 256 or 4096 <= top <= 65535):
-        return 1 / (255 if top <= 256 else 65535), None
+    if isinstance(layer, Rgb) and (white := _white(headers[0], top, _brightest(bands, 99.5))):
+        return 1 / white, None
     return None, _unknown(layer, top)
+
+
+def _brightest(bands: Sample, percentile: float) -> float:
+    return max(float(np.percentile(values, percentile)) for values in bands.values())
+
+
+def _white(header: Header, top: float, peak: float) -> int | None:
+    """The value of white in a colour mosaic, where the file or its values leave no doubt."""
+    if header.dtype == np.uint16:
+        with open_file(header.path, header.label) as data:
+            if bits := data.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"):
+                return (1 << int(bits)) - 1
+    if top >= 16 and peak <= 255 * _OVERSHOOT:
+        return 255
+    # What fits in 14 bits is as likely a bright picture of 10, 12 or 14 as a dark one of 16.
+    return 65535 if 4096 <= top <= 65535 and peak > 16383 * _OVERSHOOT else None
+
+
+def _unlike_a_field(bands: Sample) -> str | None:
+    """What shows that values from 0 to 1 are a camera's own numbers, if anything does.
+
+    A camera exposes each band by itself, towards mid-grey. That lifts the visible bands, in which
+    a field is dark, to the level of the near infrared.
+    """
+    for band, limit in _BRIGHTEST_SOIL.items():
+        if band in bands and (dark := np.percentile(bands[band], 5)) > limit:
+            return f"even its dark parts have {dark:.2f} in {band}"
+    red, nir = bands.get("red"), bands.get("nir")
+    # Files of single bands whose backgrounds differ are not sampled at the same pixels.
+    if red is not None and nir is not None and len(red) == len(nir):
+        share = np.mean(red > np.maximum(1.2 * nir, _BRIGHTEST_WATER))
+        if share > 0.25:
+            return f"{share:.0%} of it is bright in red and darker in nir"
+    return None
 
 
 def _require_credible(layer: Layer, top: float) -> None:
@@ -72,7 +120,7 @@ def _require_credible(layer: Layer, top: float) -> None:
 
 def _unknown(layer: Layer, top: float) -> str:
     if isinstance(layer, Rgb):
-        example = "to 1 over the value of white, such as 1/4095"
+        example = "to 1 over the value of white: 1/4095 for 12 bits, 1/16383 for 14, 1/65535 for 16"
     else:
         example = (
             "to what turns them into reflectance, such as 1/32768 for a calibrated Metashape "
