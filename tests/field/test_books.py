@@ -390,3 +390,57 @@ def test_a_formulas_stored_result_is_read(understood, tmp_path):
         sheet.write_formula(1, 1, "=2*40", value=80)
     content = (tmp_path / "made.xlsx").read_bytes()
     assert understood(content, name="book.xlsx") == [("101", "", "80")]
+
+
+def sampled_sites(codes, order, readings, shared=(3, 17)):
+    """Each site measures 12 plots of its own. Only the second has some of the first's too."""
+    rng, rows = np.random.default_rng(0), []
+    for at, code in enumerate(codes):
+        plots = [*range(1 + at, 12 * len(codes) + 1, len(codes))]
+        plots += [1 + len(codes) * (n % 12) for n in shared] * (at == 1)
+        rows += [(code, plot, 50 + 20 * at, rng.random()) for plot in sorted(plots)]
+    table = pd.DataFrame(rows, columns=["Lok", "plot", "height", "chance"])
+    table = table.sort_values(order, kind="stable") if order else table
+    return table.loc[table.index.repeat(readings)].drop(columns="chance")
+
+
+@pytest.mark.parametrize("readings", [1, 3])
+@pytest.mark.parametrize("order", [None, "plot", "chance"])
+@pytest.mark.parametrize(
+    "codes", [("CAS", "PRO"), (1, 2), (7, 12, 31, 40), ("21CAS", "21PRO", "21LAN")]
+)
+@pytest.mark.parametrize("shared", [(3,), (3, 17)])
+def test_sites_that_share_one_or_two_plots_in_any_order(understood, codes, order, readings, shared):
+    book = sampled_sites(codes, order, readings, shared).to_csv(index=False)
+    with pytest.raises(AerotraitError, match=r"not averaged.*`where: {Lok: "):
+        understood(book)
+    assert {value for *_, value in understood(book, where={"Lok": codes[0]})} == {"50"}
+
+
+def test_a_plot_that_ends_one_site_and_starts_the_next(understood):
+    rows = [f"{at},{plot},{50 + at}" for at in range(3) for plot in range(9 * at, 9 * at + 10)]
+    with pytest.raises(AerotraitError, match="plot 9 has height for both Lok = 0 and 1"):
+        understood("\n".join(["Lok,plot,height", *rows]))
+
+
+def test_a_counter_shows_that_a_few_plots_were_read_twice(understood):
+    table = sampled_sites((1, 2, 3), "plot", 1).rename(columns={"Lok": "score"})
+    book = table.assign(plant=table.groupby("plot").cumcount() + 1).to_csv(index=False)
+    assert ("10", "", "60") in understood(book)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_scores_do_not_keep_unequal_numbers_of_readings_apart(understood, seed):
+    rng = np.random.default_rng(seed)
+    plots = np.repeat(np.arange(40), rng.integers(1 + seed % 3, 6, 40))
+    scores = {f"score{top}": rng.integers(0, top, len(plots)) for top in (2, 3, 5, 9)}
+    table = pd.DataFrame({"plot": plots, "height": rng.integers(50, 90, len(plots)), **scores})
+    found = [float(value) for *_, value in understood(table.to_csv(index=False))]
+    assert found == pytest.approx(table.groupby("plot")["height"].mean().tolist())
+
+
+def test_wheat_plots_that_were_measured_again_are_averaged(understood, wheat):
+    table = pd.read_csv(wheat / "EX_DATA.csv")[["PLOT", "HT", "YLD", "DH", "MAT_DAY", "LODG"]]
+    again = table[:3].assign(**{name: table[name] + 1 for name in table.columns[1:]})
+    found = understood(pd.concat([table, again]).to_csv(index=False), ["HT"])
+    assert float(found[0][2]) == table["HT"][0] + 0.5

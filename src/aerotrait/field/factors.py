@@ -5,17 +5,20 @@ import pandas as pd
 from aerotrait.field.ids import id_keys
 
 _NEARLY_ALL = 0.9
+_FEW = 0.2
+_MOST_CODES = 12
 
 
-def is_factor(texts: pd.Series, record: pd.Series, trait: pd.Series, stacked: bool) -> bool:
-    """Whether a few labels divide the readings of plot after plot.
+def is_factor(texts: pd.Series, used: pd.DataFrame, stacked: bool) -> bool:
+    """Whether a few labels divide the readings of plot after plot, or of the few listed again.
 
     The arguments have an item for each reading, in the order of the sheet: its text in the column,
-    the number of its record, and its trait. Another measurement also differs between a plot's
-    rows, but by chance, so numbers count as labels only where they follow a pattern. With
-    `stacked`, that pattern has to be the whole list of plots once for each label.
+    and the number of its `record`, its `trait`, and whether a counter has `numbered` it. Another
+    measurement also differs between a plot's rows, but by chance, so numbers count as labels only
+    where they follow a pattern. With `stacked`, that pattern has to be the whole list of plots once
+    for each label.
     """
-    table = pd.DataFrame({"text": texts, "record": record, "trait": trait})[texts != ""]
+    table = used[["record", "trait", "numbered"]].assign(text=texts)[texts != ""]
     return any(_divides(readings, stacked) for _, readings in table.groupby("trait"))
 
 
@@ -33,11 +36,39 @@ def _divides(readings: pd.DataFrame, stacked: bool) -> bool:
         return True
     if stacked:
         return False
-    if spellings.str.contains(r"^[^\d.,+-]").all():
+    words = spellings.str.contains(r"^[^\d.,+-]").all()
+    again = _listed_again(label, record, readings["numbered"].reset_index(drop=True))
+    as_large = size >= size[again].min()
+    if again.any() and ((words and again[as_large].all()) or _are_codes(spellings, label)):
+        return True
+    if words:
         return bool(split[size > 1].mean() > _NEARLY_ALL)
     # Sites are about as many as one plot has. A measurement takes many more values than that.
     few = label.nunique() < 1.5 * labels.max()
     return bool(few and (split & _is_orderly(label, record))[size > 1].mean() > _NEARLY_ALL)
+
+
+def _listed_again(label: pd.Series, record: pd.Series, numbered: pd.Series) -> pd.Series:
+    """For each record, whether it has a whole plot's readings under each of several labels.
+
+    Where each site measures its own sample of plots, only the few that they share look like this.
+    """
+    counts = label.groupby([record, label]).size().groupby(level=0)
+    split, size = counts.size() > 1, counts.sum()
+    usual = size[~split].median()
+    whole = split & (size >= 1.5 * usual) & (counts.min() >= usual / 2)
+    again = whole & _is_orderly(label, record) & ~numbered.groupby(record).all()
+    # A measurement differs as readily between the readings of a plot that has no more than usual.
+    return again & (again.sum() > split.sum() / 2) & (split.mean() <= _FEW)
+
+
+def _are_codes(spellings: pd.Series, label: pd.Series) -> bool:
+    """Whether labels come in blocks, or are few and about as common. A measurement has tails."""
+    if spellings.str.contains(r"\d[.,]\d*[1-9]").any():
+        return False
+    counts = label.value_counts()
+    in_blocks = (label.diff() != 0).sum() <= min(3 * len(counts), len(label) / 3)
+    return bool(in_blocks or (len(counts) <= _MOST_CODES and 4 * counts.min() >= counts.max()))
 
 
 def _is_stacked(label: pd.Series, record: pd.Series, split: pd.Series) -> bool:

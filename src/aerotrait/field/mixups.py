@@ -147,6 +147,7 @@ def _refuse_hidden_differences(page: Page, used: pd.DataFrame) -> None:
     """Readings that would be averaged have to agree on the site, year, visit and entry."""
     used = used.sort_values("row", kind="stable")
     used = used.assign(record=used.groupby(_SAME_RECORD, dropna=False).ngroup())
+    used = used.assign(numbered=_numbered(page, used))
     together = used[used.duplicated("record", keep=False)]
     record = together["record"]
     differ = together["text"].groupby(record).transform("nunique") > 1
@@ -165,6 +166,17 @@ def _refuse_hidden_differences(page: Page, used: pd.DataFrame) -> None:
                 f"{first.trait} for both {page.sheet.headings[column]} = {labels[first.Index]} and "
                 f"{labels[other.Index]}, which are not averaged. {remedy}"
             )
+
+
+def _numbered(page: Page, used: pd.DataFrame) -> pd.Series:
+    """Which readings a counter, such as leaf 1 to 3, tells from the others of their record."""
+    numbered, most = pd.Series(False, used.index), used["record"].value_counts().max()
+    for column in _unexplained_columns(page):
+        if headings.numbers_readings(page.sheet.headings[column]):
+            texts = page.sheet.rows[column].loc[used["row"]].set_axis(used.index)
+            if texts.nunique() <= most and texts.str.isdigit().all():
+                numbered |= ~used.assign(text=texts).duplicated(["record", "text"], keep=False)
+    return numbered
 
 
 def _remedy(page: Page, column: int, used: pd.DataFrame) -> str | None:
@@ -186,7 +198,7 @@ def _remedy(page: Page, column: int, used: pd.DataFrame) -> str | None:
     if headings.numbers_readings(heading) and not replicates:
         return None
     texts = page.sheet.rows[column].loc[used["row"]].set_axis(used.index)
-    if not is_factor(texts, used["record"], used["trait"], stacked=replicates):
+    if not is_factor(texts, used, stacked=replicates):
         return None
     if not heading:
         return f"Give column {column + 1} a heading, and choose with `where`."
