@@ -355,3 +355,26 @@ def test_another_years_book_is_refused_unless_chosen(records_of, year, trial, fl
 def test_the_year_of_sowing_or_flying_is_the_trials(records_of, year, trial, flown):
     found = records_of(f"Year,plot,height\n{year},101,80\n", trial=trial, flown=flown)
     assert values(found) == {"101": 80}
+
+
+def test_rows_of_a_long_table_that_no_trait_reads_are_listed(records_of):
+    book = (
+        "site,plot,trait,value\nA,101,Höhe,80\nA,102,HÃ¶he,70\nA,103,Höhe (cm),60\nA,103,,61\n"
+        "A,101,photo,a.jpg\nA,102,photo,NA\nB,101,photo,b.jpg\n"
+    )
+    found = records_of(book, {"height": {"column": "Höhe"}}, where={"site": "A"}, encoding="utf-8")
+    assert values(found) == {"101": 80}
+    assert found.unused.drop(columns=["date", "trait"]).to_numpy().tolist() == [
+        ["book.csv, row 3", "102", "70", 'its trait is written "HÃ¶he", not "Höhe"'],
+        ["book.csv, row 4", "103", "60", 'its trait is written "Höhe (cm)", not "Höhe"'],
+        ["book.csv, row 5", "103", "61", "it names no trait"],
+        ["book.csv, row 6", "101", "a.jpg", "it is of another trait"],
+    ]
+
+
+def test_a_mistyped_trait_is_read_once_it_is_listed(records_of):
+    book = "plot,trait,value\n101,height,80\n102,hieght,70\n"
+    assert records_of(book).unused["trait"].tolist() == ["hieght"]
+    found = records_of(book, columns={"height": ["height", "hieght"]})
+    assert values(found) == {"101": 80, "102": 70}
+    assert found.unused.empty

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pandas as pd
 from aerotrait.field import headings
 from aerotrait.field.dates import DATE_TYPE, parse_dates, plain_date
 from aerotrait.field.ids import id_keys, match_ids, without_point
-from aerotrait.field.layouts import Source, date_column, trait_names, trait_sources
+from aerotrait.field.layouts import Source, date_column, long_columns, trait_names, trait_sources
 from aerotrait.field.names import matching, name_key
 from aerotrait.field.numbers import is_missing, parse_numbers
 from aerotrait.field.sheets import Sheet, read_sheets
@@ -65,6 +66,32 @@ def read_pages(book: FieldBook, traits: Mapping[str, Trait], scope: Scope) -> li
     found = [(sheet, trait_sources(sheet, book, traits)) for sheet in sheets]
     _require_traits(book, traits, found)
     return [_read_page(book, sheet, sources, traits, scope) for sheet, sources in found if sources]
+
+
+def unclaimed_readings(page: Page) -> pd.DataFrame:
+    """This trial's rows of a long table that no trait reads, each with its `reason`.
+
+    A mistyped name cannot be told from another trait's, so none is guessed at and all are listed.
+    """
+    long, cells = long_columns(page.sheet, page.book), page.sheet.rows
+    if long is None:
+        return page.readings[:0]
+    names, values = long
+    read = pd.Series(False, cells.index)
+    for source in page.sources:
+        read.loc[source.rows] |= source.column == values
+    rows = page.rows[page.rows["reason"].isna() & ~read & ~is_missing(cells[values])]
+    spelled = {name_key(name): name for name in cells.loc[read, names].unique()}
+    written = cells.loc[rows.index, names]
+    reason = written.map({name: _why_unclaimed(name, spelled) for name in written.unique()})
+    text = cells.loc[rows.index, values]
+    return rows.assign(row=rows.index, trait=written, text=text, reason=reason)
+
+
+def _why_unclaimed(name: str, spelled: Mapping[str, str]) -> str:
+    if near := get_close_matches(name_key(name), spelled, n=1):
+        return f'its trait is written "{name}", not "{spelled[near[0]]}"'
+    return "it is of another trait" if name else "it names no trait"
 
 
 def _require_traits(

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from aerotrait.field.books import Page, Scope, read_pages
+from aerotrait.field.books import Page, Scope, read_pages, unclaimed_readings
 from aerotrait.field.dates import DATE_TYPE
 from aerotrait.field.ids import id_keys
 from aerotrait.field.layouts import trait_names
@@ -157,7 +157,7 @@ def _table(pages: Sequence[Page], traits: Mapping[str, Trait]) -> pd.DataFrame:
 def _unused(pages: Sequence[Page]) -> pd.DataFrame:
     parts = [pd.DataFrame(columns=UNUSED_COLUMNS).astype(_UNUSED_TYPES)]
     for page in pages:
-        left = page.readings.dropna(subset="reason")
+        left = pd.concat([page.readings.dropna(subset="reason"), unclaimed_readings(page)])
         source = page.sheet.row_prefix + " " + left["row"].astype("str")
         named = left.assign(source=source, plot_id=left["plot_id"].fillna(left["id"]))
         parts.append(named.assign(value=left["text"])[UNUSED_COLUMNS])
