@@ -167,11 +167,17 @@ def test_one_layer_does_not_make_up_for_another():
     flights = [flight(day, [1, 1, 1], "dsm_std") for day in axis.axis]
     flights += [flight(day, [1, np.nan, 1 if day < 30 else np.nan]) for day in axis.axis]
     flights += [flight(day, [1, 1, 1], "rgb_exg_mean") for day in (10, 20)]
-    flights += [flight(day, [np.nan, 1, 1], "height_p95") for day in axis.axis]
     features = season_features(flights, axis)
     for used in (features, features.filter(like="_area")):
         assert enough_season(used, axis).tolist() == [True, False, False]
     assert enough_season(features.filter(like="dsm"), axis).all()
+
+
+def test_a_surface_does_not_make_up_for_height():
+    axis = SeasonAxis(axis=[10, 20])
+    flights = [flight(day, [1, 1], "dsm_std") for day in axis.axis]
+    flights += [flight(day, [np.nan, 1], "height_p95") for day in axis.axis]
+    assert enough_season(season_features(flights, axis), axis).tolist() == [False, True]
 
 
 def test_default_groups_and_base_columns():

@@ -77,8 +77,7 @@ def enough_season(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
     In every layer, they have values on `min_share` of its days, and on the last, which models lean
     on most. When scoring, pass the model's columns only.
     """
-    # Where little ground shows, a plot that the surface model covers may still have no height.
-    layers = np.array(["dsm" if own == "height" else str(own) for own in map(layer_of, features)])
+    layers = np.array([str(layer_of(column)) for column in features])
     enough = pd.Series(len(layers) > 0, features.index)
     for layer in set(layers):
         enough &= _enough_of_layer(features.loc[:, layers == layer], axis)

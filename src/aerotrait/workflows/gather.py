@@ -2,8 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -21,7 +20,7 @@ from aerotrait.project.plan import SamplesPlan, SceneSamplesPlan, TrialPlan
 from aerotrait.project.schema.season import SeasonAxis
 from aerotrait.project.tables import write_csv
 from aerotrait.workflows.extraction import feature_columns, stored_features
-from aerotrait.workflows.rows import UNCOVERED, Rows, flight_rows, season_days, season_rows
+from aerotrait.workflows.rows import Rows, flight_rows, narrowed_season, season_days, season_rows
 from aerotrait.workflows.samples import SampleTable, plot_side_m, why_unused
 from aerotrait.workflows.trials import TrialData, load_trial
 
@@ -142,24 +141,30 @@ def _flight_blocks(plan: SamplesPlan, trials: Trials, features_of: FeatureSource
     families = families_needed(plan.groups)
     offered = {name: feature_columns(features_of(name), families) for name in flights}
     columns = _used(plan.groups, _common(plan.name, offered))
-    if not plan.groups:
-        columns = _without_scarce_height(plan, {n: features_of(n) for n in flights}, columns)
+    covered = {
+        f"flight {name}": partial(is_covered, features_of(name), flight.layers())
+        for name, flight in flights.items()
+    }
+    columns = _without_scarce_height(plan, covered, columns)
     return [flight_rows(trials[f.trial], n, f, features_of(n), columns) for n, f in flights.items()]
 
 
 def _without_scarce_height(
-    plan: SamplesPlan, tables: dict[str, pd.DataFrame], columns: list[str]
+    plan: SamplesPlan, covered: Mapping[str, Callable[[list[str]], pd.Series]], columns: list[str]
 ) -> list[str]:
-    """Where little ground shows, some plots have no height. The default is to keep the plots."""
+    """Where little ground shows, some plots have no height. The default is to keep the plots.
+
+    `covered` tells, for each flight or trial, which plots can be used with some columns.
+    """
     others = [column for column in columns if family_of(column) != "height"]
-    for name, table in tables.items() if others and others != columns else ():
-        layers = plan.survey.flights[name].layers()
-        with_it, without = (is_covered(table, layers, own).sum() for own in (columns, others))
-        if with_it < without:
+    if plan.groups or not others or others == columns:
+        return columns
+    for place, usable in covered.items():
+        if (lost := usable(others).sum() - usable(columns).sum()) > 0:
             log.warning(
-                "%s: height is left out, as %d plots of flight %s have none. To use it and lose "
+                "%s: height is left out, as %d plots of %s have none. To use it and lose "
                 "those plots, name it in the experiment's groups.",
-                *(plan.name, without - with_it, name),
+                *(plan.name, lost, place),
             )
             return others
     return columns
@@ -174,26 +179,26 @@ def _season_blocks(
         tables = {f: features_of(f)[feature_columns(features_of(f), families)] for f in flights}
         blocks.append(season_rows(trial, flights, tables, axis))
     common = _common(plan.name, {rows.trial.name: list(rows.features) for rows in blocks})
+    covered = {f"trial {rows.trial.name}": partial(_seen, rows, axis) for rows in blocks}
+    common = _without_scarce_height(plan, covered, common)
     defaults = season_groups(common, axis)
     columns = _used(plan.groups or defaults, common)
-    return [_narrowed(rows, columns, axis) for rows in blocks], axis, defaults
+    return [narrowed_season(rows, columns, axis) for rows in blocks], axis, defaults
 
 
-def _narrowed(rows: Rows, columns: list[str], axis: SeasonAxis) -> Rows:
-    features = rows.features[columns]
-    lacking = rows.left_out.isna() & ~enough_season(features, axis)
-    return replace(rows, features=features, left_out=rows.left_out.mask(lacking, UNCOVERED))
+def _seen(rows: Rows, axis: SeasonAxis, columns: list[str]) -> pd.Series:
+    return enough_season(rows.features[columns], axis)
 
 
 def _common(experiment: str, offered: dict[str, list[str]]) -> list[str]:
     """The columns that all have. A layer that one lacks cannot be made up from the others."""
     shared = set.intersection(*map(set, offered.values()))
-    if partial := set().union(*offered.values()) - shared:
+    if patchy := set().union(*offered.values()) - shared:
         log.warning(
             "%s: %d features (%s) are left out, because not all of %s give them.",
             experiment,
-            len(partial),
-            listing(sorted({str(family_of(column)) for column in partial})),
+            len(patchy),
+            listing(sorted({str(family_of(column)) for column in patchy})),
             listing(offered),
         )
     return [column for column in next(iter(offered.values())) if column in shared]

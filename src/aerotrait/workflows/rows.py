@@ -1,7 +1,7 @@
 """Flights' feature tables as the rows that a model sees, the same for training and for scoring."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -77,6 +77,13 @@ def season_rows(
     shared = {tag: value for tag, value in tags[0] if all((tag, value) in own for own in tags)}
     left_out = _left_out(enough_season(features, axis), trial.excluded())
     return Rows(trial, list(days)[-1], shared, features, left_out)
+
+
+def narrowed_season(rows: Rows, columns: Sequence[str], axis: SeasonAxis) -> Rows:
+    """A season with only these columns, which alone decide the plots that are left out."""
+    features = rows.features[list(columns)]
+    left_out = _left_out(enough_season(features, axis), rows.trial.excluded())
+    return replace(rows, features=features, left_out=left_out)
 
 
 def _left_out(covered: pd.Series, excluded: set[str]) -> pd.Series:
