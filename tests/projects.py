@@ -8,6 +8,7 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from click.testing import CliRunner
 from mlflow import MlflowClient
 from ruamel.yaml import YAML
@@ -75,6 +76,14 @@ def succeed(project):
     code, output = run_stages(project)
     assert code == 0, output
     return output
+
+
+def finish(project):
+    """The project after all its stages, for a fixture that outlives a test's own environment."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AEROTRAIT_CORES", "1")
+        succeed(project)
+    return project
 
 
 def environment(scripts=None, **extra):

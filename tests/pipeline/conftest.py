@@ -2,7 +2,7 @@ import logging
 import shutil
 
 import pytest
-from projects import small_project, succeed
+from projects import finish, small_project
 
 from aerotrait.project.progress import show_progress
 
@@ -21,11 +21,7 @@ def _one_core_and_no_terminal(monkeypatch):
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
     """A small project after all its stages. Tests only read it."""
-    project = small_project(tmp_path_factory.mktemp("finished"))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AEROTRAIT_CORES", "1")
-        succeed(project)
-    return project
+    return finish(small_project(tmp_path_factory.mktemp("finished")))
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """From quadrats to drone to satellite on the simulated landscape, against its planted truth."""
 
 import json
-import shutil
 from contextlib import chdir
 
 import geopandas as gpd
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from projects import aliases, command, contents, editing, succeed
+from projects import aliases, command, contents, editing, finish
 from scipy import stats
 from sklearn.metrics import r2_score
 
@@ -36,15 +35,7 @@ def finished(tmp_path_factory):
         params["defaults"]["experiments"] |= QUICK
         params["experiments"]["drone"]["algorithms"] = ["polynomial"]
         params["experiments"]["upscaled"]["explain"] = {"repeats": 2, "samples": 20}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AEROTRAIT_CORES", "1")
-        succeed(project)
-    return project
-
-
-@pytest.fixture
-def project(finished, tmp_path):
-    return shutil.copytree(finished, tmp_path / "a copy")
+    return finish(project)
 
 
 def stages(project, *steps):

@@ -1,5 +1,6 @@
 """Versions and aliases in the MLflow registry, which is the authority on both."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -20,6 +21,12 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 # The version that the pipeline made champion. Any other champion was chosen by a person.
 AUTOMATIC_TAG = "aerotrait.automatic_champion"
+
+
+def has_pin(aliases: Mapping[str, int], tags: Mapping[str, str]) -> bool:
+    """Whether a person chose a model's champion, from its aliases and tags or a copy of them."""
+    automatic = tags.get(AUTOMATIC_TAG, "").split()
+    return CHAMPION in aliases and str(aliases[CHAMPION]) not in automatic
 
 
 class Registered:
@@ -86,9 +93,7 @@ class Registered:
         return int(created.version)
 
     def is_pinned(self) -> bool:
-        champion = self.aliases().get(CHAMPION)
-        automatic = self.tags().get(AUTOMATIC_TAG, "").split()
-        return champion is not None and str(champion) not in automatic
+        return has_pin(self.aliases(), self.tags())
 
     def crown(self, version: int) -> None:
         """Make a version champion on the pipeline's decision."""

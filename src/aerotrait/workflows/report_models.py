@@ -14,7 +14,7 @@ from aerotrait.report.methods import methods_paragraph
 from aerotrait.report.page import Block
 from aerotrait.report.verdicts import Standing
 from aerotrait.tracking.card import CONTENT, Card
-from aerotrait.tracking.registry import AUTOMATIC_TAG, CHALLENGER, CHAMPION
+from aerotrait.tracking.registry import CHALLENGER, CHAMPION, has_pin
 from aerotrait.workflows.summary import resolved_maps
 
 Standings = dict[tuple[str, int], Standing]
@@ -47,12 +47,11 @@ def _standing(name: str, version: int) -> Standing:
     index = read_json(paths.REGISTRY_COPY / name / "registry.json")
     tags = {int(number): own["tags"] for number, own in index["versions"].items()}
     champion, latest = (index["aliases"].get(alias) for alias in (CHAMPION, CHALLENGER))
-    automatic = index["tags"].get(AUTOMATIC_TAG, "").split()
     return Standing(
         card=Card.read(_content(name, tags[version]["digest"])),
         version=version,
         champion=champion,
-        pinned=champion is not None and str(champion) not in automatic,
+        pinned=has_pin(index["aliases"], index["tags"]),
         decisions={
             n: tags[n]["decision"] for n in (version, latest) if "decision" in tags.get(n, ())
         },
