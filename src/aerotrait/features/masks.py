@@ -10,6 +10,7 @@ from rasterio import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
+from aerotrait.features.masks_fitting import fit_rules
 from aerotrait.features.masks_methods import METHODS, Method
 from aerotrait.features.masks_rasters import BANDS, Masked, Segmented, Supplied, joined_on
 from aerotrait.features.masks_rules import make_rules
@@ -91,7 +92,7 @@ def make_mask(
     images = [Segmented.of(image, method, mask, rules) for image in mosaic.images]
     if any(rule.border for rule in rules):
         samples = _samples(images, method, plots, mosaic.label)
-        rules = [rule.fitted(own, mosaic.label) for rule, own in zip(rules, samples, strict=True)]
+        rules = fit_rules(rules, samples, plots, mosaic)
     fitted = tuple(replace(image, rules=tuple(rules)) for image in images)
     thresholds = {rule.name: rule.threshold * rule.sign for rule in rules}
     return CanopyMask(Mosaic(mosaic.label, fitted, 1.0), thresholds)
