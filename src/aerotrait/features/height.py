@@ -96,12 +96,8 @@ def _from_dsm(image: Raster, metres: float, job: _Job) -> Raster | None:
     if job.levelling == "never":
         return Sum(grid, image.bands, image.blocks, (top, *_terrain(grid, job)))
     sampled, shape = _sample_cells(grid, window, job)
-    rows, columns = sampled.size_px
-    sample = sampled.reduce(
-        image,
-        lambda part: part[rows // 2 :: rows, columns // 2 :: columns] * np.float32(metres),
-        f"Finding the ground in {job.label}",
-    )
+    sample = sampled.centres(image, f"Finding the ground in {job.label}")
+    sample *= np.float32(metres)
     return _above_ground(top, sample, sampled.grid, shape, job)
 
 

@@ -11,6 +11,7 @@ from rasterio.windows import Window
 from scipy.ndimage import distance_transform_edt
 
 from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.lattices import read_lattice
 from aerotrait.imagery.rasters import Blocks, Patch, Raster, Read
 from aerotrait.imagery.zones import pieces
 from aerotrait.project.parallel import parallel_map
@@ -40,6 +41,16 @@ class Cells:
         part, (rows, columns) = self.parent.part(self.window), self.size_px
         transform = part.transform * Affine.scale(columns, rows)
         return Grid(transform, part.crs, part.height // rows, part.width // columns)
+
+    def centres(self, raster: Raster, label: str) -> np.ndarray:
+        """The middle pixel of each cell, NaN where it is not valid."""
+        rows, columns = (
+            np.arange(start + size // 2, stop, size)
+            for (start, stop), size in zip(self.window.toranges(), self.size_px, strict=True)
+        )
+        patch = read_lattice(raster, rows, columns, label)
+        patch.values[0][~patch.valid] = np.nan
+        return np.asarray(patch.values[0])
 
     def reduce(
         self, raster: Raster, reduction: Callable[[np.ndarray], np.ndarray], label: str
@@ -119,12 +130,12 @@ class Smooth(Raster):
         row, up, down, share_down, in_rows = _neighbours(rows, self.values.shape[0])
         column, west, east, share_east, in_columns = _neighbours(columns, self.values.shape[1])
         near = slice(up[0], down[-1] + 1)
-        lines = self.values[near, west]
-        lines += (self.values[near, east] - lines) * share_east
-        values = np.diff(lines, axis=0, append=lines[-1:])[up - up[0]]
+        lines = self.values[near].take(west, axis=1)
+        lines += (self.values[near].take(east, axis=1) - lines) * share_east
+        values = np.diff(lines, axis=0, append=lines[-1:]).take(up - up[0], axis=0)
         values *= share_down[:, None]
-        values += lines[up - up[0]]
-        valid = (self.known[near, column] & in_columns)[row - up[0]]
+        values += lines.take(up - up[0], axis=0)
+        valid = (self.known[near].take(column, axis=1) & in_columns).take(row - up[0], axis=0)
         valid[~in_rows] = False
         return Patch(values[None], valid)
 
@@ -146,15 +157,17 @@ class Sum(Raster):
     @contextmanager
     def open(self) -> Iterator[Read]:
         def read(window: Window) -> Patch:
-            total = self.blank(window)
-            total.valid[:] = True
+            total, valid = self.blank(window).values, np.ones((window.height, window.width), bool)
             for factor, read_term in readers:
                 patch = read_term(window)
-                np.logical_and(total.valid, patch.valid, out=total.valid)
+                valid &= patch.valid
                 # Fills such as -3.4e38 may overflow, in pixels that are not valid anyway.
                 with np.errstate(over="ignore", invalid="ignore"):
-                    np.add(total.values, patch.values * np.float32(factor), out=total.values)
-            return total
+                    term = (
+                        patch.values if abs(factor) == 1 else patch.values * np.float32(abs(factor))
+                    )
+                    (np.add if factor > 0 else np.subtract)(total, term, out=total)
+            return Patch(total, valid)
 
         with ExitStack() as opened:
             readers = [(factor, opened.enter_context(term.open())) for factor, term in self.terms]

@@ -84,7 +84,7 @@ def _contoured(indices: list[np.ndarray], scene: Scene) -> np.ndarray:
 
 
 def _chan_vese(index: np.ndarray, rule: Rule, smoothness: float) -> np.ndarray:
-    from skimage.segmentation import chan_vese
+    from aerotrait.features.masks_contours import chan_vese
 
     start, background = index > rule.threshold, index <= rule.threshold
     if not start.any() or not background.any():
@@ -94,13 +94,7 @@ def _chan_vese(index: np.ndarray, rule: Rule, smoothness: float) -> np.ndarray:
     beyond = index - rule.threshold
     reach = max(np.median(beyond[start]), -np.median(beyond[background]))
     image = np.nan_to_num(np.clip(beyond / reach, -1, 1), nan=-1).astype(np.float32)
-    found = chan_vese(
-        image,
-        mu=smoothness,
-        init_level_set=np.where(start, 0.1, -0.1).astype(np.float32),
-        max_num_iter=_CONTOUR_STEPS,
-        tol=0,
-    )
+    found = chan_vese(image, start, smoothness, _CONTOUR_STEPS)
     sides = [image[side].mean() if side.any() else np.nan for side in (found, ~found)]
     return start if sides[0] <= 0 or sides[1] > 0 else np.asarray(found)
 

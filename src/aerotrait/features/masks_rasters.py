@@ -1,9 +1,11 @@
 """Masks as rasters: 1 on canopy and 0 on background, computed as they are read."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -12,23 +14,48 @@ from rasterio.windows import Window
 
 from aerotrait.features.masks_methods import Method, Scene
 from aerotrait.features.masks_rules import Rule
-from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.grid import Grid, same_crs
+from aerotrait.imagery.lattices import picked
 from aerotrait.imagery.rasters import Patch, Raster, Read, Tiles, edges, on_grid
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.schema.masks import Mask
 
 BANDS = ("value",)
 TILE_PX, _MARGIN_PX = 384, 24
-# At two bits a pixel this is 110 MB, and spares a second layer from segmenting again.
-_REMEMBERED_TILES = 3000
+# Where neighbours do not matter, tiles are those of most files, so that no more is decoded.
+_PLAIN_TILE_PX = 256
+# Remembering the mask spares each further layer from decoding and segmenting its source again.
+_REMEMBERED_BYTES = 128 << 20
+_ENTRY_BYTES = 200
+
+
+@dataclass
+class _Memory:
+    """Tiles of a mask, at under two bits a pixel. Threads may share it."""
+
+    packed: dict[tuple[int, int], bytes] = field(default_factory=dict)
+    size: int = 0
+
+    def keep(self, corner: tuple[int, int], planes: np.ndarray) -> None:
+        packed = zlib.compress(np.packbits(planes), 1)
+        if self.size > _REMEMBERED_BYTES:
+            self.packed, self.size = {}, 0
+        self.packed[corner] = packed
+        self.size += len(packed) + _ENTRY_BYTES
+
+    def recall(self, corner: tuple[int, int], shape: tuple[int, ...]) -> np.ndarray | None:
+        if (packed := self.packed.get(corner)) is None:
+            return None
+        bits = np.frombuffer(zlib.decompress(packed), np.uint8)
+        return np.unpackbits(bits, count=math.prod(shape)).reshape(shape)
 
 
 @dataclass(frozen=True)
 class Segmented(Raster):
     """The mask that a method makes of an image.
 
-    A method that looks at neighbours works on fixed tiles of the image, so a pixel's class is the
-    same in whatever window it is read.
+    It is made in fixed tiles of the image, so a pixel's class is the same in whatever window it is
+    read, even by a method that looks at neighbours.
     """
 
     source: Raster
@@ -36,7 +63,7 @@ class Segmented(Raster):
     mask: Mask
     rules: tuple[Rule, ...]
     pixel_m2: float
-    _tiles: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, compare=False)
+    _memory: _Memory = field(default_factory=_Memory, init=False, compare=False)
 
     @classmethod
     def of(cls, image: Raster, method: Method, mask: Mask, rules: list[Rule]) -> "Segmented":
@@ -46,51 +73,38 @@ class Segmented(Raster):
     @contextmanager
     def open(self) -> Iterator[Read]:
         with self.source.open() as read:
-            if self.method.tiled:
-                yield lambda window: self._from_tiles(read, window)
-            else:
-                yield lambda window: self.classify(read(window))
+            yield partial(self.through, read)
 
     def scene(self, patch: Patch) -> Scene:
         return Scene(patch, self.source.bands, self.pixel_m2, self.mask, self.rules)
 
-    def classify(self, patch: Patch) -> Patch:
-        """The mask of these pixels of the source, taken by themselves."""
-        scene = self.scene(patch)
-        canopy = self.method.canopy(self.method.indices(scene), scene) & patch.valid
-        return Patch(canopy.view(np.uint8)[None], patch.valid)
-
-    def _from_tiles(self, read: Read, window: Window) -> Patch:
+    def through(self, read: Read, window: Window) -> Patch:
+        """The mask of a window, by a function that reads the source."""
         left, top, right, bottom = edges(window)
-        joined = self.blank(window, np.uint8)
-        rows, columns = (
-            range(start - start % TILE_PX, stop, TILE_PX)
-            for start, stop in ((top, bottom), (left, right))
-        )
+        side = TILE_PX if self.method.tiled else _PLAIN_TILE_PX
+        first_row, first_column = top - top % side, left - left % side
+        rows, columns = range(first_row, bottom, side), range(first_column, right, side)
+        planes = np.empty((2, len(rows) * side, len(columns) * side), np.uint8)
         for row, column in product(rows, columns):
-            tile = Window(column, row, TILE_PX, TILE_PX).intersection(self.grid.window)
-            shared = tile.intersection(window)
-            found = self._tile(read, tile)[:, *_within(shared, tile)]
-            joined.values[0][_within(shared, window)], joined.valid[_within(shared, window)] = found
-        return joined
+            tile = self._tile(read, row, column, side)
+            place = planes[:, row - first_row :, column - first_column :]
+            place[:, : tile.shape[1], : tile.shape[2]] = tile
+        planes = planes[:, top % side : bottom - first_row, left % side : right - first_column]
+        return Patch(planes[:1], planes[1].view(bool))
 
-    def _tile(self, read: Read, tile: Window) -> np.ndarray:
-        key = (tile.row_off, tile.col_off)
-        if (packed := self._tiles.get(key)) is None:
-            left, top, right, bottom = edges(tile)
-            wider = self.grid.window_around((left, top, right - 1, bottom - 1), _MARGIN_PX)
-            patch = self.classify(read(wider))
-            both = np.stack([patch.values[0], patch.valid])[:, *_within(tile, wider)]
-            packed = np.packbits(both, axis=-1)
-            if len(self._tiles) >= _REMEMBERED_TILES:
-                self._tiles.clear()
-            self._tiles[key] = packed
-        return np.unpackbits(packed, axis=-1, count=int(tile.width))
-
-
-def _within(part: Window, whole: Window) -> tuple[slice, slice]:
-    left, top = part.col_off - whole.col_off, part.row_off - whole.row_off
-    return Window(left, top, part.width, part.height).toslices()
+    def _tile(self, read: Read, top: int, left: int, side: int) -> np.ndarray:
+        """Which of its pixels are canopy, and which are valid."""
+        height, width = min(side, self.grid.height - top), min(side, self.grid.width - left)
+        if (planes := self._memory.recall((top, left), (2, height, width))) is None:
+            margin = _MARGIN_PX if self.method.tiled else 0
+            wider = self.grid.window_around((left, top, left + width - 1, top + height - 1), margin)
+            scene = self.scene(patch := read(wider))
+            canopy = self.method.canopy(self.method.indices(scene), scene) & patch.valid
+            planes = np.stack([canopy, patch.valid])[
+                :, top - wider.row_off :, left - wider.col_off :
+            ]
+            self._memory.keep((top, left), planes := planes[:, :height, :width])
+        return planes
 
 
 @dataclass(frozen=True)
@@ -127,8 +141,9 @@ class Masked(Raster):
     def open(self) -> Iterator[Read]:
         mask = self.mask
         with self.source.open() as read:
-            if isinstance(mask, Segmented) and mask.source is self.source and not mask.method.tiled:
-                yield lambda window: _under(patch := read(window), mask.classify(patch))
+            if isinstance(mask, Segmented) and mask.source is self.source:
+                # One open file decodes each block once for both.
+                yield lambda window: _under(read(window), mask.through(read, window))
             else:
                 with mask.open() as read_mask:
                     yield lambda window: _under(read(window), read_mask(window))
@@ -139,14 +154,48 @@ def _under(patch: Patch, mask: Patch) -> Patch:
     return Patch(patch.values, valid, valid & (mask.values[0] > 0))
 
 
+@dataclass(frozen=True)
+class _Nearest(Raster):
+    """A raster on a grid whose rows and columns run along its own, many times faster than warped."""
+
+    source: Raster
+
+    @contextmanager
+    def open(self) -> Iterator[Read]:
+        with self.source.open() as read:
+            yield partial(self._read, read)
+
+    def _read(self, read: Read, window: Window) -> Patch:
+        left, top, right, bottom = edges(window)
+        grid = self.source.grid
+        onto = ~grid.transform @ self.grid.transform
+        rows = np.floor((np.arange(top, bottom) + 0.5) * onto.e + onto.f).astype(int)
+        columns = np.floor((np.arange(left, right) + 0.5) * onto.a + onto.c).astype(int)
+        needed = grid.window_around([columns[0], rows[0], columns[-1], rows[-1]])
+        if not (needed.width and needed.height):
+            return self.blank(window)
+        down, across = rows.clip(0, grid.height - 1), columns.clip(0, grid.width - 1)
+        patch = picked(read(needed), down - needed.row_off, across - needed.col_off)
+        patch.valid[down != rows] = patch.valid[:, across != columns] = False
+        return patch
+
+
+def _on_grid(image: Raster, grid: Grid, method: Resampling) -> Raster:
+    onto = ~image.grid.transform @ grid.transform
+    parallel = same_crs(image.grid.crs, grid.crs) and onto.b == onto.d == 0 < min(onto.a, onto.e)
+    if method == Resampling.nearest and parallel and grid.window_of(image.grid) is None:
+        return _Nearest(grid, image.bands, image.blocks, image)
+    return on_grid(image, grid, method)
+
+
 def joined_on(grid: Grid, images: Sequence[Raster], method: Resampling) -> Raster:
     """The images of one layer as they read on another grid. The first valid one counts."""
     if len(images) == 1:
-        return on_grid(images[0], grid, method)
+        return _on_grid(images[0], grid, method)
     parts, places = [], []
     for image in images:
         place = grid.window_around(grid.to_pixels(image.grid.footprint(), image.grid.crs).bounds)
         if place.width and place.height:
-            parts.append(on_grid(image, grid.part(place), method))
+            parts.append(_on_grid(image, grid.part(place), method))
             places.append(edges(place))
     return Tiles(grid, images[0].bands, images[0].blocks, tuple(parts), np.reshape(places, (-1, 4)))

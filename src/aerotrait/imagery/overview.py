@@ -1,7 +1,6 @@
 """A small picture of a layer, for previews and maps."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,10 +12,9 @@ from rasterio.windows import Window
 
 from aerotrait.imagery.bands import RGB
 from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.lattices import by_rows, read_lattice
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
-from aerotrait.imagery.rasters import InMemory, Patch, Raster, edges, on_grid
-from aerotrait.imagery.zones import pieces
-from aerotrait.project.parallel import cores, parallel_map
+from aerotrait.imagery.rasters import InMemory, Raster, on_grid
 from aerotrait.project.schema.layers import Layer, Rgb
 
 if TYPE_CHECKING:
@@ -79,7 +77,7 @@ def is_quick(mosaic: Mosaic, max_px: int = 1600) -> bool:
     """Whether an overview of the whole mosaic takes about a second or less."""
     decoded = 0.0
     for raster, step in _plan(mosaic, max_px, None)[1]:
-        share = raster.blocks.rows / step if _by_rows(raster, step) else 1
+        share = raster.blocks.rows / step if by_rows(raster, step) else 1
         decoded += raster.grid.height * raster.grid.width * raster.blocks.pixel_bytes * share
     return decoded <= _QUICK_BYTES
 
@@ -104,11 +102,6 @@ def _plan(
     return _every(shown, step), parts
 
 
-def _by_rows(raster: Raster, step: int) -> bool:
-    """Whether the strips between the wanted rows can be left undecoded."""
-    return raster.blocks.columns >= raster.grid.width and raster.blocks.rows < step
-
-
 def _every(grid: Grid, step: int) -> Grid:
     shape = -(-grid.height // step), -(-grid.width // step)
     return Grid(grid.transform @ Affine.scale(step), grid.crs, *shape)
@@ -118,30 +111,6 @@ def _decimated(raster: Raster, step: int) -> InMemory:
     grid, full = _every(raster.grid, step), raster.grid
     rows = np.minimum(np.arange(grid.height) * step + step // 2, full.height - 1)
     columns = np.minimum(np.arange(grid.width) * step + step // 2, full.width - 1)
-    if _by_rows(raster, step):
-        windows = [Window(0, row, full.width, 1) for row in rows]
-    else:
-        windows = list(pieces(full.window, raster.blocks))
-    size = -(-len(windows) // (4 * cores()))
-    jobs = [windows[first : first + size] for first in range(0, len(windows), size)]
-    small = raster.blank(grid.window)
-    work = partial(_pick, raster, rows, columns)
-    for picked in parallel_map(work, jobs, "Drawing an overview", threads=True):
-        for down, across, patch in picked:
-            small.values[:, down, across], small.valid[down, across] = patch.values, patch.valid
-    return InMemory.of(small, grid, raster.bands)
-
-
-def _pick(
-    raster: Raster, rows: np.ndarray, columns: np.ndarray, windows: list[Window]
-) -> list[tuple[slice, slice, Patch]]:
-    picked = []
-    with raster.open() as read:
-        for window in windows:
-            left, top, right, bottom = edges(window)
-            down = slice(*np.searchsorted(rows, [top, bottom]))
-            across = slice(*np.searchsorted(columns, [left, right]))
-            patch, chosen = read(window), np.ix_(rows[down] - top, columns[across] - left)
-            values = np.where(patch.valid[chosen], patch.values[:, chosen[0], chosen[1]], 0)
-            picked.append((down, across, Patch(values, patch.valid[chosen])))
-    return picked
+    return InMemory.of(
+        read_lattice(raster, rows, columns, "Drawing an overview"), grid, raster.bands
+    )
