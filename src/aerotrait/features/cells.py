@@ -51,6 +51,11 @@ class CellFeatures:
         """The pixels of the first layer in use: multispectral, RGB, surface or height."""
         return next((mosaic.extent() for mosaic in self._mosaics.values()), None)
 
+    def is_tiled(self) -> bool:
+        """Whether all the layers in use are stored in tiles, and none in strips."""
+        blocks = (image.blocks for mosaic in self._mosaics.values() for image in mosaic.images)
+        return all(own.columns <= own.rows for own in blocks)
+
     def of_cells(self, grid: Grid) -> pd.DataFrame:
         """What `extract_features` gives, with a row for each cell in reading order."""
         rows, columns = np.indices((grid.height, grid.width)).reshape(2, -1)

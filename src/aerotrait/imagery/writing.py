@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +28,21 @@ def write_raster(raster: Raster, target: Path) -> None:
 
 
 def write_cog(
-    raster: Raster, target: Path, rows: int, tags: Mapping[str, str], *, portable: bool = False
+    raster: Raster,
+    target: Path,
+    shape: tuple[int, int],
+    tags: Mapping[str, str],
+    *,
+    portable: bool = False,
 ) -> None:
-    """The same as a Cloud-Optimized GeoTIFF, from a raster that is read `rows` at a time.
+    """The same as a Cloud-Optimized GeoTIFF, from a raster that is read in windows of this shape.
 
-    A `portable` raster holds no open file, so a cluster can compute its rows.
+    A `portable` raster holds no open file, so a cluster can compute its windows.
     """
-    whole = raster.grid.window
-    tops = range(0, raster.grid.height, rows)
-    windows = [Window(0, top, whole.width, rows).intersection(whole) for top in tops]
+    whole, (rows, columns) = raster.grid.window, shape
+    corners = product(range(0, whole.height, rows), range(0, whole.width, columns))
+    windows = [Window(left, top, columns, rows).intersection(whole) for top, left in corners]
+    layout = {"tiled": True} if columns < whole.width else {"blockysize": 1}
     values = (
         outer_map(partial(_values, raster), windows, f"Writing {target.name}")
         if portable
@@ -44,7 +51,7 @@ def write_cog(
     with replacing(target) as draft:
         # GDAL makes a COG only as a copy of a finished raster.
         plain = draft.parent.parent / target.name
-        _write(raster, plain, windows, values, tags, blockysize=1)
+        _write(raster, plain, windows, values, tags, **layout)
         # Averaging would make up classes and flags that no cell has.
         options = {"compress": "deflate", "overview_resampling": "nearest", "bigtiff": "if_safer"}
         rasterio.shutil.copy(plain, draft, driver="COG", num_threads=cores(), **options)

@@ -81,7 +81,8 @@ def write_raster_map(
     grid = pixels if settings.native else cell_grid(pixels, settings.cell_m or card.plot_side_m)
     own = {"model": card.name, "unit": card.trait.unit, "flights": ", ".join(days)}
     stored = {**card.tags(), **own, **(tags or {})}
-    write_predictions(grid, features, mapper, target, stored, portable=True)
+    tiled = all(flight.cells.is_tiled() for flight in seen)
+    write_predictions(grid, features, mapper, target, stored, portable=True, tiled=tiled)
 
 
 def _see(
