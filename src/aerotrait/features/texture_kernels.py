@@ -78,6 +78,57 @@ def haralick_features(counts: np.ndarray) -> np.ndarray:
 
 
 @_kernel
+def features_of_runs(
+    image: np.ndarray,
+    counted: np.ndarray,
+    runs: np.ndarray,
+    firsts: np.ndarray,
+    limits: tuple[float, float],
+    levels: int,
+    distance: int,
+) -> np.ndarray:
+    """For each plot, the 14 features and the share that was clipped.
+
+    Each of the `runs` is a row, a first column and a length. A plot's begin at its `firsts`.
+    """
+    table = np.full((len(firsts) - 1, 15), np.nan)
+    for plot in range(len(table)):
+        if firsts[plot] < firsts[plot + 1]:
+            values, inside = _cut_out(image, counted, runs[firsts[plot] : firsts[plot + 1]])
+            grey, table[plot, 14] = quantise(values, inside, limits[0], limits[1], levels)
+            features = haralick_features(cooccurrences(grey, levels, distance))
+            for at in range(14):
+                table[plot, at] = features[at]
+    return table
+
+
+@_kernel
+def _cut_out(
+    image: np.ndarray, counted: np.ndarray, runs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The box around some runs of an image, and which of its pixels are in them and count."""
+    top, left, bottom, right = len(image), image.shape[1], 0, 0
+    for run in range(len(runs)):
+        row, first, length = runs[run, 0], runs[run, 1], runs[run, 2]
+        top, bottom = min(top, row), max(bottom, row + 1)
+        left, right = min(left, first), max(right, first + length)
+    values = np.zeros((bottom - top, right - left), np.float32)
+    inside = np.zeros(values.shape, np.bool_)
+    for run in range(len(runs)):
+        row, first, length = runs[run, 0], runs[run, 1], runs[run, 2]
+        _copy(image[row, first:], values[row - top, first - left :], length)
+        _copy(counted[row, first:], inside[row - top, first - left :], length)
+    return values, inside
+
+
+@_kernel
+def _copy(source: np.ndarray, target: np.ndarray, length: int) -> None:
+    """Numba compiles and runs this loop much faster than an assignment to a slice."""
+    for at in range(length):
+        target[at] = source[at]
+
+
+@_kernel
 def _used_levels(table: np.ndarray) -> np.ndarray:
     levels = len(table) - 1
     seen = np.zeros(levels, np.uint32)

@@ -1,6 +1,7 @@
 """The Haralick features of every plot of a mosaic, through the usual windowed reading."""
 
 import logging
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from aerotrait.features.texture import (
 )
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.rasters import Patch, Read
-from aerotrait.imagery.spans import find_spans
+from aerotrait.imagery.spans import Spans, find_spans
 from aerotrait.imagery.zones import HUGE_PX, Zones, measure_plots
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.schema.texture import Texture
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from geopandas import GeoSeries
 
 log = logging.getLogger(__name__)
+
+_AT_ONCE_PX = 1 << 16
 
 
 def plot_textures(
@@ -66,65 +69,80 @@ class _Measure:
     settings: Texture
 
     def __call__(self, read: Read, zones: Zones) -> tuple[np.ndarray, np.ndarray]:
+        from aerotrait.features.texture_kernels import features_of_runs
+
         if zones.huge:
             return self._in_pieces(read, zones)
         patch, spans = read(zones.window), find_spans(zones.shapes, zones.window)
-        share = np.zeros(len(zones.shapes))
-        table = np.full((len(share), len(self.layers), len(HARALICK) + 1), np.nan)
-        for at in np.flatnonzero(spans.count).tolist():
-            box, inside = _outline(spans.pixels(at, at + 1), patch.valid.shape[1])
-            share[at] = np.count_nonzero(patch.valid[box] & inside) / spans.count[at]
-            table[at] = self._features(*self._count(patch, box, inside))
-        return share, table
+        runs = np.column_stack([*np.divmod(spans.start, patch.valid.shape[1]), spans.length])
+        firsts = np.searchsorted(spans.plot, np.arange(len(spans.count) + 1))
+        plots = np.ascontiguousarray(patch.counted), runs.astype(np.int64), firsts
+        steps = self.settings.levels, self.settings.distance_px
+        tables = [
+            features_of_runs(self._image(patch, name), *plots, self._limits(name), *steps)
+            for name in self.layers
+        ]
+        return _valid_shares(patch.valid, spans), np.stack(tables, axis=1)
 
     def _in_pieces(self, read: Read, zones: Zones) -> tuple[np.ndarray, np.ndarray]:
         """Strips that overlap by a pair's reach, less the pairs that lie in the overlap alone."""
-        whole, reach = zones.window, self.settings.distance_px
-        counts, clipped, valid, total, kept = 0, 0, 0, 0, 0
+        from aerotrait.features.texture_kernels import cooccurrences, haralick_features
+
+        whole, levels, reach = zones.window, self.settings.levels, self.settings.distance_px
+        counts = np.zeros((len(self.layers), 4, levels + 1, levels + 1), np.uint32)
+        clipped, valid, total, kept = np.zeros(len(self.layers)), 0, 0, 0
         rows = max(1, HUGE_PX // int(whole.width))
         for top in range(whole.row_off, whole.row_off + whole.height, rows):
             window = Window(whole.col_off, top, whole.width, rows + reach).intersection(whole)
             patch = read(window)
-            inside = np.zeros(patch.valid.shape, bool)
-            inside.flat[find_spans(zones.shapes, window, at_least_one=False).pixels()] = True
-            own, share = self._count(patch, np.s_[:, :], inside)
-            overlap, _ = self._count(patch, np.s_[rows:, :], inside[rows:])
-            counts += own.astype(np.int64) - overlap
-            pixels = int((inside & patch.counted).sum())
-            clipped, kept = clipped + share * pixels, kept + pixels
-            valid += int((inside & patch.valid)[:rows].sum())
-            total += int(inside[:rows].sum())
-        found = self._features(np.asarray(counts, np.uint32), np.divide(clipped, max(kept, 1)))
+            inside = _painted(
+                find_spans(zones.shapes, window, at_least_one=False), patch.valid.shape
+            )
+            chosen = inside & patch.counted
+            pixels = np.count_nonzero(chosen)
+            for at, name in enumerate(self.layers):
+                grey, share = grey_levels(
+                    self._image(patch, name), chosen, self._limits(name), levels
+                )
+                counts[at] += cooccurrences(grey, levels, reach)
+                counts[at] -= cooccurrences(grey[rows:], levels, reach)
+                clipped[at] += share * pixels
+            kept += int(pixels)
+            valid += int(np.count_nonzero(inside[:rows] & patch.valid[:rows]))
+            total += int(np.count_nonzero(inside[:rows]))
+        found = np.column_stack(
+            [[haralick_features(own) for own in counts], clipped / max(kept, 1)]
+        )
         return np.array([valid / max(total, 1)]), found[None]
 
-    def _count(
-        self, patch: Patch, box: tuple[slice, slice], inside: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        from aerotrait.features.texture_kernels import cooccurrences
+    def _limits(self, name: str) -> tuple[float, float]:
+        lowest, highest = grey_range(name, self.settings)
+        return float(lowest), float(highest)
 
-        levels, chosen = self.settings.levels, inside & patch.counted[box]
-        counts, clipped = [], []
-        for name, formula in self.layers.items():
-            scale = np.float32(1 if formula.degree == 0 else self.scale)
+    def _image(self, patch: Patch, name: str) -> np.ndarray:
+        """A layer's formula, a few rows at a time, which then stay in the processor's cache."""
+        formula, image = self.layers[name], np.empty(patch.valid.shape, np.float32)
+        scale = np.float32(1 if formula.degree == 0 else self.scale)
+        step = max(1, _AT_ONCE_PX // image.shape[1])
+        for top in range(0, len(image), step):
+            values = patch.values[:, top : top + step]
             with np.errstate(over="ignore"):
-                bands = {b: patch.values[self.bands.index(b)][box] * scale for b in formula.bands}
-            grey, share = grey_levels(
-                formula(bands), chosen, grey_range(name, self.settings), levels
-            )
-            counts.append(cooccurrences(grey, levels, self.settings.distance_px))
-            clipped.append(share)
-        return np.array(counts), np.array(clipped)
-
-    def _features(self, counts: np.ndarray, clipped: np.ndarray) -> np.ndarray:
-        from aerotrait.features.texture_kernels import haralick_features
-
-        return np.column_stack([[haralick_features(own) for own in counts], clipped])
+                bands = {band: values[self.bands.index(band)] * scale for band in formula.bands}
+                image[top : top + step] = formula(bands)
+        return image
 
 
-def _outline(pixels: np.ndarray, width: int) -> tuple[tuple[slice, slice], np.ndarray]:
-    """The box around some pixels of a flattened window, and which pixels of the box they are."""
-    top, bottom = int(pixels.min()) // width, int(pixels.max()) // width + 1
-    inside = np.zeros((bottom - top, width), bool)
-    inside.reshape(-1)[pixels - top * width] = True
-    left, right = np.flatnonzero(inside.any(axis=0))[[0, -1]]
-    return np.s_[top:bottom, left : right + 1], inside[:, left : right + 1]
+def _valid_shares(valid: np.ndarray, spans: Spans) -> np.ndarray:
+    if valid.all():
+        return np.asarray(spans.count > 0, float)
+    before = np.concatenate([[0], valid.cumsum(dtype=np.int32)], dtype=np.int32)
+    in_runs = before[spans.start + spans.length] - before[spans.start]
+    return np.bincount(spans.plot, in_runs, len(spans.count)) / np.maximum(spans.count, 1)
+
+
+def _painted(spans: Spans, shape: tuple[int, ...]) -> np.ndarray:
+    """Which pixels of a window lie in one large plot, whose runs are few and long."""
+    inside = np.zeros(math.prod(shape), bool)
+    for start, length in zip(spans.start.tolist(), spans.length.tolist(), strict=True):
+        inside[start : start + length] = True
+    return inside.reshape(shape)
