@@ -156,7 +156,7 @@ def _under(patch: Patch, mask: Patch) -> Patch:
 
 @dataclass(frozen=True)
 class _Nearest(Raster):
-    """A raster on a grid whose rows and columns run along its own, many times faster than warped."""
+    """A raster on a grid whose rows and columns run along its own, which needs no warping."""
 
     source: Raster
 

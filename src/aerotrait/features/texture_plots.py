@@ -11,7 +11,6 @@ from rasterio.windows import Window
 
 from aerotrait.features.formulas import Formula
 from aerotrait.features.texture import (
-    HARALICK,
     MAX_CLIPPED_SHARE,
     grey_levels,
     grey_range,

@@ -40,21 +40,37 @@ def overview(layer: Layer, max_px: int = 1600, around: "GeoSeries | None" = None
     grey. Stored overviews are used where the file has them. With `around`, only those plots and
     a margin are read and shown.
     """
-    mosaic = open_mosaic(layer)
+    return overview_of(layer, open_mosaic(layer), max_px, around)
+
+
+def overview_of(
+    layer: Layer, mosaic: Mosaic, max_px: int, around: "GeoSeries | None" = None
+) -> Overview:
+    """The same from a layer's open mosaic, for several pictures of it."""
     small = thumbnail(mosaic, max_px, around)
-    values, valid = small.patch.filled(), small.patch.valid
+    valid = small.patch.valid
     choices = (RGB, ("nir", "red", "green"), (small.bands[::-1] * 3)[:3])
     shown = next(bands for bands in choices if set(bands) <= set(small.bands))
-    channels = values[[small.bands.index(band) for band in shown]]
+    channels = {band: small.patch.values[small.bands.index(band)] for band in shown}
     if isinstance(layer, Rgb) and mosaic.scale:
-        channels *= mosaic.scale
-    elif valid.any():
-        low, high = np.percentile(channels[:, valid], [1, 99], axis=1)[..., None, None]
+        limits = dict.fromkeys(shown, (0.0, 1 / mosaic.scale))
+    else:
+        limits = {band: _bulk(values[valid]) for band, values in channels.items()}
         if shown == RGB:  # one stretch for all keeps the colours true
-            low, high = 0, high.max()
-        channels = (channels - low) / np.where(high > low, high - low, 1)
-    rgba = np.dstack([*np.nan_to_num(channels).clip(0, 1), valid])
-    return Overview((rgba * 255).round().astype(np.uint8), small.grid.transform, small.grid.crs)
+            limits = dict.fromkeys(shown, (0.0, max(high for _, high in limits.values())))
+    planes = {band: _stretched(channels[band], *limits[band]) * valid for band in channels}
+    rgba = np.dstack([*(planes[band] for band in shown), valid * np.uint8(255)])
+    return Overview(rgba, small.grid.transform, small.grid.crs)
+
+
+def _bulk(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.percentile(values, [1, 99]).tolist() if len(values) else (0, 1)
+    return low, high
+
+
+def _stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    levels = (values - low) * (255 / (high - low if high > low else 1))
+    return np.asarray(levels.clip(0, 255, out=levels).round(out=levels), np.uint8)
 
 
 def thumbnail(mosaic: Mosaic, max_px: int, around: "GeoSeries | None" = None) -> InMemory:

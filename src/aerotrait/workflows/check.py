@@ -4,16 +4,19 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 
 from aerotrait.examples.studies import is_simulated
 from aerotrait.features.indices import pinned
 from aerotrait.field.plots import in_metres, read_plots
 from aerotrait.imagery.describe import describe
-from aerotrait.imagery.overview import Overview, overview
+from aerotrait.imagery.mosaic import open_mosaic
+from aerotrait.imagery.overview import Overview, overview_of
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.project import paths
 from aerotrait.project.errors import AerotraitError, listing
@@ -23,8 +26,8 @@ from aerotrait.project.progress import track
 from aerotrait.project.schema.base import Settings
 from aerotrait.project.schema.layers import Layer
 from aerotrait.project.schema.params import Params
-from aerotrait.report.overlay import overlay_figure
-from aerotrait.report.style import Subject, save_figure
+from aerotrait.report.overlay import Overlay, save_picture
+from aerotrait.report.wording import SIMULATED
 from aerotrait.workflows.gather import is_season, match_records, measured_trials, season_axis
 from aerotrait.workflows.scan import Planner, missing_files, unknown_methods
 from aerotrait.workflows.scenes import describe_scenes
@@ -53,6 +56,28 @@ class Findings:
                 self.problems.append(f"{subject}: {error}")
 
 
+class _Field(Overlay):
+    """A trial's plots, with what the pictures of all its flights share."""
+
+    @cached_property
+    def centres_m(self) -> pd.DataFrame:
+        return in_metres(self.plots).centroid.get_coordinates()
+
+    def ends(self, poor: pd.Index) -> Iterator[gpd.GeoSeries]:
+        """The plots around each of the two that lie furthest apart, without the `poor` ones."""
+        centres = self.centres_m.drop(poor)
+
+        def distances(at: int) -> pd.Series:
+            return pd.Series(
+                np.hypot(*(centres.to_numpy() - centres.to_numpy()[at]).T), centres.index
+            )
+
+        if len(centres):
+            from_start = distances(int(distances(0).argmax()))
+            for own in (distances(int(from_start.argmax())), from_start):
+                yield self.plots[own.nsmallest(_CLOSE_UP_PLOTS).index]
+
+
 def check(pictures: bool = True) -> Findings:
     """Check the project in the working folder, and draw its plots over each layer."""
     params, problems = inspect_params()
@@ -66,11 +91,12 @@ def check(pictures: bool = True) -> Findings:
         pinned(params.features)
     planner = Planner(params)
     shapes, trials = _check_trials(planner, found)
+    fields = {name: _Field(plots) for name, plots in shapes.items()}
     with replacing(paths.CHECK) as draft:
         draft.mkdir()
         for name in track(params.flights, "Checking flights", len(params.flights)):
-            plots = shapes.get(params.flights[name].trial)
-            _check_flight(params, name, plots, found, draft if pictures else None)
+            flown = fields.get(params.flights[name].trial)
+            _check_flight(params, name, flown, found, draft if pictures else None)
             if trial := trials.get(params.flights[name].trial):
                 with found.noting(f"Flight {name}"):
                     trial.excluded(params.flights[name].exclude)
@@ -125,7 +151,7 @@ def _record_notes(trial: TrialData) -> Iterator[str]:
 
 
 def _check_flight(
-    params: Params, name: str, plots: gpd.GeoSeries | None, found: Findings, folder: Path | None
+    params: Params, name: str, flown: _Field | None, found: Findings, folder: Path | None
 ) -> None:
     flight, views = params.flights[name], {}
     found.notes.append(f"Flight {name}: {flight.trial}, {flight.date}")
@@ -133,32 +159,28 @@ def _check_flight(
         if not _present(layer):
             continue
         with found.noting(f"Flight {name}"):
-            described = describe(layer, plots)
+            described = describe(layer, flown.plots if flown else None)
             first, *rest = described.lines()
             found.notes += [f"  {key}: {first}", *(f"  {line}" for line in rest)]
-            if plots is not None and described.coverage is not None:
+            if flown and described.coverage is not None:
                 poor = described.coverage.index[described.coverage < flight.min_valid]
                 lacking = f"; not {listing(poor)}" if len(poor) else ""
-                found.notes.append(
-                    f"    covers {len(plots) - len(poor)} of {len(plots)} plots{lacking}"
-                )
+                count = len(flown.plots)
+                found.notes.append(f"    covers {count - len(poor)} of {count} plots{lacking}")
                 if folder:
-                    views[key] = _views(layer, plots.drop(poor), described.quick_overview)
-    if folder and plots is not None and any(views.values()):
-        subject = Subject(name, simulated=is_simulated(flight))
-        save_figure(overlay_figure(views, plots, f"Flight {name}", subject), folder / f"{name}.png")
+                    views[key] = _views(layer, flown.ends(poor), described.quick_overview)
+    if folder and flown and any(views.values()):
+        title = f"Flight {name} [{SIMULATED}]" if is_simulated(flight) else f"Flight {name}"
+        save_picture(flown.sheet(views, title), folder / f"{name}.png")
         found.pictures.append(paths.CHECK / f"{name}.png")
 
 
-def _views(layer: Layer, plots: gpd.GeoSeries, whole: bool) -> dict[str, Overview]:
+def _views(layer: Layer, ends: Iterator[gpd.GeoSeries], whole: bool) -> dict[str, Overview]:
     """The field where that is quick to read, and its two ends, where a shift or a turn shows."""
-    views = {"whole": overview(layer, 900)} if whole else {}
-    centres = in_metres(plots).centroid if len(plots) else None
-    if centres is not None:
-        start = centres.iloc[np.argmax(centres.distance(centres.iloc[0]))]
-        for end in (centres.iloc[np.argmax(centres.distance(start))], start):
-            near = centres.distance(end).nsmallest(_CLOSE_UP_PLOTS).index
-            views[f"around plot {near[0]}"] = overview(layer, 700, around=plots[near])
+    mosaic = open_mosaic(layer)
+    views = {"whole": overview_of(layer, mosaic, 900)} if whole else {}
+    for near in ends:
+        views[f"around plot {near.index[0]}"] = overview_of(layer, mosaic, 700, near)
     return views
 
 

@@ -20,8 +20,7 @@ from aerotrait.project.files import replacing
 from aerotrait.project.params import parse_settings
 from aerotrait.project.schema.layers import Layer, Multispectral, Rgb, Surface
 from aerotrait.project.tables import write_layers
-from aerotrait.report.overlay import labelled_figure
-from aerotrait.report.style import save_figure
+from aerotrait.report.overlay import Overlay, save_picture
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +101,9 @@ def _any_layer(path: Path) -> Layer:
 
 def _write(plots: gpd.GeoDataFrame, view: Overview | None, output: Path) -> None:
     shapes = plots.set_index("plot_id").geometry
-    figure = labelled_figure(view, shapes if view else in_metres(shapes), f"{len(plots)} plots")
+    drawn = Overlay(shapes if view else in_metres(shapes)).labelled(view, f"{len(plots)} plots")
     picture = output.with_name(f"{output.stem}_preview.png")
     with replacing(picture) as draft:
-        save_figure(figure, draft)
+        save_picture(drawn, draft)
     write_layers({"plots": plots}, output)
     log.info("Wrote %d plots to %s. Check their IDs in %s.", len(plots), output, picture)
