@@ -4,15 +4,22 @@ import pytest
 from canopies import BANDS, CRS, NORTH, REFLECTANCE, WEST, boxes, flown, statistic, surface, write
 from hypothesis import given
 from hypothesis import strategies as st
+from rasterio import Affine
+from rasterio.enums import Resampling
 from rasterio.windows import Window
 from scipy.ndimage import gaussian_filter
+from skimage import segmentation
 from skimage.filters import threshold_otsu
 from sklearn.metrics import cohen_kappa_score
 
+from aerotrait.features import masks_rasters
 from aerotrait.features.masks import make_mask, mask_of
+from aerotrait.features.masks_contours import chan_vese
 from aerotrait.features.masks_review import mask_accuracy, preview
 from aerotrait.features.masks_rules import BORDERS, guarded_otsu
+from aerotrait.imagery.grid import Grid
 from aerotrait.imagery.mosaic import open_mosaic
+from aerotrait.imagery.rasters import File, InMemory, Patch, on_grid
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.schema.layers import Multispectral
 from aerotrait.project.schema.masks import Mask, Masking, MaskLimits, ReferencePoints
@@ -140,6 +147,53 @@ def test_neither_windows_nor_the_order_of_plots_matter(tmp_path, method):
     other = mask_for(mosaic, method, PLOTS[::-1])
     for window in (Window(370, 33, 61, 50), Window(5, 100, 200, 100)):
         np.testing.assert_array_equal(pixels(other, window), whole[window.toslices()])
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (9, 1), (70, 131)])
+@pytest.mark.parametrize("smoothness", [0, 0.1, 1])
+def test_contours_are_those_of_scikit_image(shape, smoothness):
+    image = gaussian_filter(np.random.default_rng(1).normal(size=shape), 1).astype("f4")
+    start = image > np.median(image)
+    level = np.where(start, 0.1, -0.1).astype("f4")
+    expected = segmentation.chan_vese(
+        image, smoothness, tol=0, max_num_iter=20, init_level_set=level
+    )
+    np.testing.assert_array_equal(chan_vese(image, start, smoothness, 20), expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_further_layers_do_not_read_the_masks_mosaic_again(tmp_path, mosaic, method, monkeypatch):
+    mask, dsm = mask_for(mosaic, method), surface(tmp_path / "d.tif", 9.0 + CANOPY, PIXEL_M)
+    statistic(PLOTS, mask.apply(mosaic), formula="nir")
+    opened, read = set(), File._read
+    monkeypatch.setattr(
+        File, "_read", lambda own, *rest: opened.add(own.path.name) or read(own, *rest)
+    )
+    assert statistic(PLOTS, mask.apply(dsm))[1:] == pytest.approx(10, abs=0.05)
+    assert opened == {"d.tif"}
+
+
+def test_a_mask_too_large_to_remember_is_the_same(mosaic, monkeypatch):
+    expected = pixels(mask_for(mosaic))
+    monkeypatch.setattr(masks_rasters, "_REMEMBERED_BYTES", 0)
+    mask = mask_for(mosaic)
+    for _ in range(2):
+        np.testing.assert_array_equal(pixels(mask), expected)
+    assert len(mask.mosaic.images[0]._memory.packed) == 1
+
+
+@given(st.sampled_from([0.25, 0.6, 1.4, 3]), st.integers(-300, 300), st.integers(-300, 300))
+def test_on_a_parallel_grid_the_nearest_pixels_are_gdals(ratio, east, south):
+    random = np.random.default_rng(0)
+    patch = Patch(random.integers(0, 2, (1, 20, 30), "u1"), random.random((20, 30)) > 0.1)
+    source = InMemory.of(patch, Grid(Affine(1, 0, 500, 0, -1, 900), None, 20, 30), ("value",))
+    moved = Affine.translation(east / 10 + 0.013, south / 10 + 0.013) @ Affine.scale(ratio)
+    grid = Grid(source.grid.transform @ moved, None, 17, 23)
+    with (
+        masks_rasters.joined_on(grid, [source], Resampling.nearest).open() as ours,
+        on_grid(source, grid, Resampling.nearest).open() as warped,
+    ):
+        np.testing.assert_array_equal(ours(grid.window).filled(), warped(grid.window).filled())
 
 
 def test_chan_vese_and_slic_remove_specks(tmp_path):

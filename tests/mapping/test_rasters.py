@@ -185,3 +185,23 @@ def test_refusals_leave_no_file(mapped, stack, tmp_path):
     with pytest.raises(AerotraitError, match="limit is 100,000,000"):
         mapped(model(["vi_ndvi_mean"]), flight(multispectral=stack), cell_m=0.0001)
     assert not (tmp_path / "map.tif").exists()
+
+
+@pytest.mark.parametrize("settings", [{"native": True}, {"cell_m": 0.3}])
+def test_tiles_are_mapped_in_squares_with_the_same_result(
+    mapped, stack, tmp_path, monkeypatch, settings
+):
+    monkeypatch.setattr(rasters, "_BLOCK_CELLS", 144)
+    expected = mapped(model(["vi_ndvi_mean"]), flight(multispectral=stack), **settings)
+    layout = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+    tiles = write(tmp_path / "tiles.tif", STACK, descriptions=BANDS, **layout)
+    shapes, read = [], rasters._Predicted._read
+    monkeypatch.setattr(
+        rasters._Predicted,
+        "_read",
+        lambda own, w: shapes.append((w.height, w.width)) or read(own, w),
+    )
+    monkeypatch.setattr(rasters, "_PART_VALUES", 50)
+    found = mapped(model(["vi_ndvi_mean"]), flight(multispectral=tiles), **settings)
+    assert shapes[0] == (12, 12)
+    np.testing.assert_equal(found.bands, expected.bands)

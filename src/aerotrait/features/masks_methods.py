@@ -44,11 +44,13 @@ def _superpixel_indices(scene: Scene) -> list[np.ndarray]:
         return indices
     colour = set(scene.bands) == {"red", "green", "blue"}
     bands = [scene.bands.index(b) for b in (("red", "green", "blue") if colour else scene.bands)]
-    image = np.moveaxis(scene.patch.filled()[bands], 0, -1)
+    image = scene.patch.filled()[bands]
     # SLIC stretches its input to 0-1, which one glint or a background fill would decide.
-    low, high = np.percentile(image[valid], [0.5, 99.5]).tolist()
+    known = image.reshape(len(bands), -1).compress(valid.ravel(), axis=1)
+    low, high = np.percentile(known, [0.5, 99.5], overwrite_input=True).tolist()
+    np.copyto(image, low, where=~valid)
     labels = slic(
-        np.nan_to_num(np.clip(image, low, high), nan=low),
+        np.stack(list(image.clip(low, high, out=image)), axis=-1),
         n_segments=max(1, round(valid.size / area_px)),
         compactness=scene.mask.compactness or (20 if colour else 0.05),
         convert2lab=colour,

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
 
 import numpy as np
 from rasterio.enums import Resampling
@@ -16,14 +15,14 @@ from aerotrait.features.masks_methods import Method, Scene
 from aerotrait.features.masks_rules import Rule
 from aerotrait.imagery.grid import Grid, same_crs
 from aerotrait.imagery.lattices import picked
-from aerotrait.imagery.rasters import Patch, Raster, Read, Tiles, edges, on_grid
+from aerotrait.imagery.rasters import InMemory, Patch, Raster, Read, Tiles, edges, on_grid
 from aerotrait.project.errors import AerotraitError
 from aerotrait.project.schema.masks import Mask
 
 BANDS = ("value",)
 TILE_PX, _MARGIN_PX = 384, 24
-# Where neighbours do not matter, tiles are those of most files, so that no more is decoded.
-_PLAIN_TILE_PX = 256
+# Where neighbours do not matter, tiles follow the file's blocks, so that little more is decoded.
+_LIKE_TILES_PX, _LIKE_STRIPS_PX = (256, 256), (32, 2048)
 # Remembering the mask spares each further layer from decoding and segmenting its source again.
 _REMEMBERED_BYTES = 128 << 20
 _ENTRY_BYTES = 200
@@ -80,31 +79,52 @@ class Segmented(Raster):
 
     def through(self, read: Read, window: Window) -> Patch:
         """The mask of a window, by a function that reads the source."""
-        left, top, right, bottom = edges(window)
-        side = TILE_PX if self.method.tiled else _PLAIN_TILE_PX
-        first_row, first_column = top - top % side, left - left % side
-        rows, columns = range(first_row, bottom, side), range(first_column, right, side)
-        planes = np.empty((2, len(rows) * side, len(columns) * side), np.uint8)
-        for row, column in product(rows, columns):
-            tile = self._tile(read, row, column, side)
-            place = planes[:, row - first_row :, column - first_column :]
-            place[:, : tile.shape[1], : tile.shape[2]] = tile
-        planes = planes[:, top % side : bottom - first_row, left % side : right - first_column]
+        (left, top, right, bottom), (down, across) = edges(window), self._tile_px
+        rows = range(top - top % down, bottom, down)
+        columns = range(left - left % across, right, across)
+        planes = np.block([self._row_of_tiles(read, row, columns) for row in rows])
+        planes = planes[:, top - rows[0] : bottom - rows[0], left - columns[0] : right - columns[0]]
         return Patch(planes[:1], planes[1].view(bool))
 
-    def _tile(self, read: Read, top: int, left: int, side: int) -> np.ndarray:
-        """Which of its pixels are canopy, and which are valid."""
-        height, width = min(side, self.grid.height - top), min(side, self.grid.width - left)
-        if (planes := self._memory.recall((top, left), (2, height, width))) is None:
-            margin = _MARGIN_PX if self.method.tiled else 0
-            wider = self.grid.window_around((left, top, left + width - 1, top + height - 1), margin)
-            scene = self.scene(patch := read(wider))
-            canopy = self.method.canopy(self.method.indices(scene), scene) & patch.valid
-            planes = np.stack([canopy, patch.valid])[
-                :, top - wider.row_off :, left - wider.col_off :
-            ]
-            self._memory.keep((top, left), planes := planes[:, :height, :width])
-        return planes
+    @property
+    def _tile_px(self) -> tuple[int, int]:
+        if self.method.tiled:
+            return TILE_PX, TILE_PX
+        return _LIKE_STRIPS_PX if self.blocks.columns > self.blocks.rows else _LIKE_TILES_PX
+
+    def _row_of_tiles(self, read: Read, top: int, lefts: range) -> list[np.ndarray]:
+        """For each, which pixels are canopy and which are valid. New ones are read together."""
+        height = min(self._tile_px[0], self.grid.height - top)
+        widths = {left: min(lefts.step, self.grid.width - left) for left in lefts}
+        tiles = {
+            left: self._memory.recall((top, left), (2, height, widths[left])) for left in lefts
+        }
+        if new := [left for left in lefts if tiles[left] is None]:
+            around = self._with_margin(new[0], top, new[-1] + lefts.step - new[0], height)
+            source = InMemory.of(read(around), self.grid.part(around), self.source.bands)
+            with source.open() as read_part:
+                for left in new:
+                    wider = self._with_margin(left, top, widths[left], height)
+                    planes = self._classes(read_part(_within(wider, around)))
+                    inner = _within(Window(left, top, widths[left], height), wider)
+                    tiles[left] = planes = planes[:, *inner.toslices()]
+                    self._memory.keep((top, left), planes)
+        return [tile for tile in tiles.values() if tile is not None]
+
+    def _with_margin(self, left: int, top: int, width: int, height: int) -> Window:
+        bounds = left, top, left + width - 1, top + height - 1
+        return self.grid.window_around(bounds, _MARGIN_PX if self.method.tiled else 0)
+
+    def _classes(self, patch: Patch) -> np.ndarray:
+        scene = self.scene(patch)
+        canopy = self.method.canopy(self.method.indices(scene), scene) & patch.valid
+        return np.stack([canopy, patch.valid]).view(np.uint8)
+
+
+def _within(part: Window, whole: Window) -> Window:
+    return Window(
+        part.col_off - whole.col_off, part.row_off - whole.row_off, part.width, part.height
+    )
 
 
 @dataclass(frozen=True)

@@ -96,9 +96,9 @@ def preview(mask: CanopyMask, mosaic: Mosaic, plots: gpd.GeoSeries) -> np.ndarra
     """
     places = []
     for image, _, shapes, _ in place(plots, mask.apply(mosaic)):
-        edge = shapely.box(0, 0, image.grid.width, image.grid.height)
-        centres = shapely.centroid(shapely.intersection(shapely.envelope(shapes), edge))
-        places += [(image, centre) for centre in sorted(shapely.get_coordinates(centres).tolist())]
+        corners = shapely.bounds(shapes).reshape(-1, 2, 2)
+        centres = corners.clip(0, (image.grid.width, image.grid.height)).mean(axis=1)
+        places += [(image, centre) for centre in centres[np.lexsort(centres.T[::-1])]]
     chosen = np.unique(((np.arange(_PREVIEWS) + 0.5) * len(places) / _PREVIEWS).astype(int))
     step = _PREVIEW_PX + 4
     picture = np.ones((2 * step, len(chosen) * step, 3))
