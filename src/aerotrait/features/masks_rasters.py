@@ -36,7 +36,7 @@ class _Memory:
     size: int = 0
 
     def keep(self, corner: tuple[int, int], planes: np.ndarray) -> None:
-        packed = zlib.compress(np.packbits(planes), 1)
+        packed = zlib.compress(np.packbits(planes).tobytes(), 1)
         if self.size > _REMEMBERED_BYTES:
             self.packed, self.size = {}, 0
         self.packed[corner] = packed

@@ -122,7 +122,7 @@ class _Measure:
         """A layer's formula, a few rows at a time, which then stay in the processor's cache."""
         formula, image = self.layers[name], np.empty(patch.valid.shape, np.float32)
         scale = np.float32(1 if formula.degree == 0 else self.scale)
-        step = max(1, _AT_ONCE_PX // image.shape[1])
+        step = max(1, _AT_ONCE_PX // patch.valid.shape[1])
         for top in range(0, len(image), step):
             values = patch.values[:, top : top + step]
             with np.errstate(over="ignore"):
