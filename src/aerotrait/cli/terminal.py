@@ -74,9 +74,7 @@ def _bar(items: Iterable[Any], label: str, total: int | None) -> Iterable[Any]:
 
     pace = {"mininterval": 0.2 if sys.stderr.isatty() else 5, "miniters": 1}
     form = "{desc}: {percentage:3.0f}% |{bar:20}| {n_fmt}/{total_fmt}, {remaining} left"
-    bar: Iterable[Any] = Bar(
-        items, label, total, None, delay=1, bar_format=total and form, **pace
-    )
+    bar: Iterable[Any] = Bar(items, label, total, None, delay=1, bar_format=total and form, **pace)
     return bar
 
 

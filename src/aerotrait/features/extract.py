@@ -36,16 +36,23 @@ def extract_features(
     than `layers.min_valid` of it. With a `cache` folder, each family is computed once for the same
     plots, files, settings and code.
     """
+    return scene_features(Scene(plots, layers, recipe), families, cache)
+
+
+def scene_features(
+    scene: Scene, families: Sequence[str], cache: Path | None = None
+) -> pd.DataFrame:
+    """The same for a scene, which keeps its masks for whatever else is asked of it."""
     for family in set(families) - set(FAMILIES):
         raise AerotraitError(f'"{family}" is not a feature family. {suggestion(family, FAMILIES)}')
-    scene = Scene(plots, layers, recipe)
     tables: dict[str, list[tuple[str, pd.DataFrame]]] = {family: [] for family in FAMILIES}
     for layer, own in FAMILIES_OF_LAYER.items():
         wanted = [f for f in own if f in families and scene.has(layer)]
-        wanted = [f for f in wanted if f != "texture" or formulas_of(f, layer, recipe)]
+        wanted = [f for f in wanted if f != "texture" or formulas_of(f, layer, scene.recipe)]
         for family, table in _tables(scene, layer, wanted, cache).items():
             tables[family].append((layer, table))
-    return _joined([part for own in tables.values() for part in own], plots.index, layers)
+    parts = [part for own in tables.values() for part in own]
+    return _joined(parts, scene.plots.index, scene.layers)
 
 
 def _joined(parts: list[tuple[str, pd.DataFrame]], index: pd.Index, layers: Layers) -> pd.DataFrame:

@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from geopandas import GeoSeries
 
 from aerotrait.features.coverage import FAMILIES_OF_LAYER
 from aerotrait.features.masks import SENSORS
 from aerotrait.features.masks_review import MaskAccuracy, mask_accuracy, preview
 from aerotrait.features.scene import Scene
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
 
 
 @dataclass(frozen=True)
@@ -27,11 +24,9 @@ class MaskReview:
     """Against the flight's `mask.reference` points, if it has them."""
 
 
-def review_masks(
-    plots: GeoSeries, layers: Layers, recipe: Recipe, *, cover: bool = False
-) -> list[MaskReview]:
+def review_masks(scene: Scene, *, cover: bool = False) -> list[MaskReview]:
     """Each mask that extraction applies. With `cover`, also the one that only gives cover."""
-    scene = Scene(plots, layers, recipe)
+    plots, layers = scene.plots, scene.layers
     masks = {layer: scene.mask_settings(layer) for layer in FAMILIES_OF_LAYER if scene.has(layer)}
     reviews, seen = [], []
     for layer, settings in masks.items():

@@ -33,6 +33,8 @@ Z_LIMIT = 3
 _HATCH: dict[str, Any] = {"facecolor": "none", "hatch": "////", "edgecolor": "#FFFFFF"}
 # Quadrats smaller than this share of the field's width are drawn larger than life.
 _SMALLEST_SHARE = 0.006
+# More plots than this are stored as pixels in a vector file, where each takes 200 bytes.
+_MOST_VECTOR_PLOTS = 10_000
 
 
 @styled
@@ -124,7 +126,8 @@ def visible(plots_m: gpd.GeoSeries) -> np.ndarray:
 def _fill(axes: Axes, shapes: np.ndarray, colours: np.ndarray, outlined: bool) -> None:
     outlines, owners = rings(shapes)
     edges: dict[str, Any] = {"edgecolors": MUTED, "linewidths": 0.3 * outlined}
-    axes.add_collection(PolyCollection(outlines, facecolors=colours[owners], **edges))
+    fills = PolyCollection(outlines, facecolors=colours[owners], **edges)
+    axes.add_collection(fills).set_rasterized(len(outlines) > _MOST_VECTOR_PLOTS)
 
 
 def _hatch(axes: Axes, shapes: np.ndarray) -> None:
@@ -134,7 +137,8 @@ def _hatch(axes: Axes, shapes: np.ndarray) -> None:
     codes = np.full(sum(map(len, outlines)), Path.LINETO)
     codes[np.cumsum([0, *map(len, outlines[:-1])])] = Path.MOVETO
     patch = PathPatch(Path(np.concatenate(outlines), codes), linewidth=0, **_HATCH)
-    axes.add_artist(patch).set_in_layout(False)
+    patch.set(in_layout=False, rasterized=len(outlines) > _MOST_VECTOR_PLOTS)
+    axes.add_artist(patch)
 
 
 def frame_map(axes: Axes, width_m: float) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
-from aerotrait.features.extract import extract_features
+from aerotrait.features.extract import scene_features
+from aerotrait.features.scene import Scene
 from aerotrait.field.plots import read_plots
 from aerotrait.project import paths
 from aerotrait.project.errors import AerotraitError, about, suggestion
@@ -31,10 +32,11 @@ _USUAL_FAMILIES = ("bands", "vi", "rgb", "dsm", "elevation", "height")
 def extract_flight(name: str) -> None:
     plan = FlightPlan.read(name)
     plots = read_plots(plan.plots).set_index("plot_id").geometry
+    scene = Scene(plots, plan.layers, plan.recipe)
     with about(f"Flight {name}"), replacing(paths.FLIGHT_REVIEWS / name) as review:
-        table = extract_features(plots, plan.layers, plan.recipe, plan.families, paths.CACHE)
+        table = scene_features(scene, plan.families, paths.CACHE)
         review.mkdir()
-        write_review(plots, plan.layers, plan.recipe, table, review)
+        write_review(scene, table, review)
         if plan.texture_rasters:
             _write_textures(plots, plan.layers, plan.recipe, review)
         write_parquet(table.reset_index(), paths.FEATURES / f"{name}.parquet")
@@ -71,7 +73,8 @@ def extract(
     _check_request(layer, flight, families, output)
     polygons = read_plots(layer).set_index("plot_id").geometry
     usual = [*_USUAL_FAMILIES, *(["cover"] if "mask" in (features or {}) else [])]
-    table = extract_features(polygons, flight, recipe, families or usual)
+    scene = Scene(polygons, flight, recipe)
+    table = scene_features(scene, families or usual)
     for family in families or ():
         if not feature_columns(table, [family]):
             raise AerotraitError(
@@ -80,7 +83,7 @@ def extract(
             )
     if review is not None:
         with adding_to(Path(review), keep=flight.input_files()) as draft:
-            write_review(polygons, flight, recipe, table, draft)
+            write_review(scene, table, draft)
     if texture_rasters is not None:
         with adding_to(Path(texture_rasters), keep=flight.input_files()) as draft:
             _write_textures(polygons, flight, recipe, draft)

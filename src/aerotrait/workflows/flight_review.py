@@ -5,30 +5,26 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import geopandas as gpd
 import pandas as pd
 from PIL import Image
 
 from aerotrait.features.coverage import enough
 from aerotrait.features.review import review_masks
+from aerotrait.features.scene import Scene
 from aerotrait.project.errors import listing
 from aerotrait.project.files import write_json
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
 
 log = logging.getLogger(__name__)
 
 
-def write_review(
-    plots: gpd.GeoSeries, layers: Layers, recipe: Recipe, table: pd.DataFrame, folder: Path
-) -> None:
+def write_review(scene: Scene, table: pd.DataFrame, folder: Path) -> None:
     """Write review.json, and a preview of each mask."""
     covered = {
-        column.removeprefix("valid_"): int(enough(table[column], layers).sum())
+        column.removeprefix("valid_"): int(enough(table[column], scene.layers).sum())
         for column in table.filter(regex="^valid_")
     }
     masks: list[dict[str, Any]] = []
-    for mask in review_masks(plots, layers, recipe, cover="cover" in table):
+    for mask in review_masks(scene, cover="cover" in table):
         picture = f"mask_{mask.applies_to[0]}.png"
         Image.fromarray(mask.preview).save(folder / picture)
         about = {key: getattr(mask, key) for key in ("applies_to", "method", "thresholds")}
