@@ -215,8 +215,10 @@ class TestStoredModel:
     def test_loading_imports_no_learning_library(self, stored):
         code = (
             "import sys; from aerotrait.modelling.model import TraitModel;"
+            "from aerotrait.modelling import recalibration, sampling;"
             "TraitModel.load(sys.argv[1]);"
-            "print(sorted({'sklearn', 'xgboost', 'lightgbm', 'numba', 'skops'} & set(sys.modules)))"
+            "heavy = {'sklearn', 'xgboost', 'lightgbm', 'numba', 'skops', 'scipy'};"
+            "print(sorted(heavy & set(sys.modules)))"
         )
         command = [sys.executable, "-c", code, str(stored[0])]
         assert subprocess.check_output(command, text=True).strip() == "[]"

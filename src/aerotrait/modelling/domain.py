@@ -69,7 +69,10 @@ class Domain:
 
     def points(self, features: pd.DataFrame) -> np.ndarray:
         """Where these plots lie among the training samples."""
-        return np.nan_to_num(self._standardised(features)) * self.weights
+        points = self._standardised(features)
+        points[np.isnan(points)] = 0
+        points *= self.weights
+        return points
 
     def dissimilarity(self, features: pd.DataFrame) -> np.ndarray:
         """The distance to the nearest training sample, over the mean distance between them."""
@@ -86,4 +89,7 @@ class Domain:
         return pd.DataFrame({"feature": np.array(self.columns)[order], "shift": shift[order]})
 
     def _standardised(self, features: pd.DataFrame) -> np.ndarray:
-        return (feature_matrix(features[self.columns]) - self.median) / self.scale
+        X = feature_matrix(features[self.columns])
+        X -= self.median
+        X /= self.scale
+        return X

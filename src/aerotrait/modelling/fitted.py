@@ -1,6 +1,7 @@
 """Fitted candidates, and the average of several."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from aerotrait.modelling.archives import pack, unpack
 from aerotrait.modelling.predictors import Network, Predictor, Wrapped
 from aerotrait.modelling.preparation import Preparation
 from aerotrait.modelling.samples import feature_matrix
+
+# Rows are prepared and predicted in parts that stay in the processor's cache.
+_ROWS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +38,9 @@ class Fitted:
     predictor: Predictor
     decoding: Decoding
 
-    def outputs(self, X: np.ndarray) -> np.ndarray:
-        return self.decoding.apply(self.predictor.predict(self.preparation.apply(X)))
+    def outputs(self, prepared: np.ndarray) -> np.ndarray:
+        """What it says of rows that its `preparation` was applied to."""
+        return self.decoding.apply(self.predictor.predict(prepared))
 
     def to_bytes(self) -> bytes:
         return pack(preparation=self.preparation, predictor=self.predictor, decoding=self.decoding)
@@ -68,11 +73,30 @@ class Ensemble:
 
     members: list[Member]
 
-    @property
+    @cached_property
     def feature_names(self) -> list[str]:
         return list(dict.fromkeys(name for member in self.members for name in member.columns))
 
     def outputs(self, features: pd.DataFrame) -> np.ndarray:
         """Rows × 1 for a quantity, or rows × classes of probabilities. Every gap is imputed."""
-        each = [m.fitted.outputs(feature_matrix(features[m.columns])) for m in self.members]
-        return np.mean(each, axis=0)
+        X = feature_matrix(features[self.feature_names])
+        parts = np.array_split(X, 1 + len(X) // _ROWS_AT_ONCE)
+        return np.concatenate([self._mean(part) for part in parts])
+
+    def _mean(self, X: np.ndarray) -> np.ndarray:
+        each = {}
+        for preparation, members in self._preparations:
+            prepared = preparation.apply(X)
+            each |= {member: member.fitted.outputs(prepared) for member in members}
+        return np.mean([each[member] for member in self.members], axis=0)
+
+    @cached_property
+    def _preparations(self) -> list[tuple[Preparation, list[Member]]]:
+        """Each distinct preparation, made to read `feature_names`, with the members that use it."""
+        position = {name: number for number, name in enumerate(self.feature_names)}
+        shared: dict[bytes, tuple[Preparation, list[Member]]] = {}
+        for member in self.members:
+            own = member.fitted.preparation
+            own = replace(own, kept=np.array([position[member.columns[k]] for k in own.kept]))
+            shared.setdefault(pack(preparation=own), (own, []))[1].append(member)
+        return list(shared.values())

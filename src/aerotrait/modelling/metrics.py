@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 # The lower limit of each grade of RPD, after Viscarra Rossel.
 _RPD_GRADES = {2.5: "excellent", 2.0: "very good", 1.8: "good", 1.4: "fair", 0.0: "very poor"}
@@ -79,7 +78,7 @@ def per_class(y: np.ndarray, outputs: np.ndarray) -> dict[str, np.ndarray]:
     counts = confusion(y, outputs)
     hits, observed, predicted = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
     member = y[:, None] == np.arange(outputs.shape[1])
-    rank_sums = (rankdata(outputs, axis=0) * member).sum(axis=0)
+    rank_sums = (_ranks(outputs) * member).sum(axis=0)
     precisions = [
         average_precision_score(member[:, k], outputs[:, k]) if observed[k] else np.nan
         for k in range(outputs.shape[1])
@@ -97,13 +96,20 @@ def per_class(y: np.ndarray, outputs: np.ndarray) -> dict[str, np.ndarray]:
 def full_scores(y: np.ndarray, outputs: np.ndarray) -> dict[str, float]:
     """The main metrics and those of ranking: Spearman's correlation, or means over the classes."""
     if outputs.shape[1] == 1:
-        return {**scores(y, outputs), "spearman": correlation(rankdata(y), rankdata(outputs))}
+        spearman = correlation(_ranks(y), _ranks(outputs[:, 0]))
+        return {**scores(y, outputs), "spearman": spearman}
     each = per_class(y, outputs)
     means = {}
     for name in ("roc_auc", "average_precision"):
         defined = each[name][~np.isnan(each[name])]
         means[name] = float(ratio(defined.sum(), len(defined)))
     return {**scores(y, outputs), **means}
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata  # scoring a flight need not wait for it
+
+    return rankdata(values, axis=0)
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

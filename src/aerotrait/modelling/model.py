@@ -90,7 +90,7 @@ class TraitModel:
         size, outputs, dissimilarity = max(_CELLS_AT_ONCE // features.shape[1], 1), [], []
         for start in range(0, len(features) or 1, size):
             part = feature_matrix(features.iloc[start : start + size])
-            table = pd.DataFrame(part, columns=features.columns)
+            table = pd.DataFrame(part, columns=features.columns, copy=False)
             each = [model.outputs(table) for model in (self.final, *self.fold_models)]
             outputs.append(np.stack(each, axis=1))
             blind = table[self.final.feature_names].isna().to_numpy().mean(axis=1) > 0.5

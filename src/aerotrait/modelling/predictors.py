@@ -146,4 +146,5 @@ class Wrapped(Predictor):
         return skops.io.loads(data, trusted=types)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return outputs_of(self._estimator, X, self.n_classes)
+        # A copy, since some estimators write into their input and the next member needs it.
+        return outputs_of(self._estimator, X.copy(), self.n_classes)

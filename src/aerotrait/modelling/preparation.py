@@ -46,13 +46,18 @@ class Preparation:
         deviations out, and a linear model would follow it there. The curve beyond the bounds keeps
         rising, so that plots keep their order even when a whole flight lies outside.
         """
-        X = X[:, self.kept]
-        X = np.ascontiguousarray((np.where(np.isnan(X), self.median, X) - self.mean) / self.scale)
-        if self.bounds is None:
-            return X
-        inside = np.clip(X, self.bounds[0], self.bounds[1])
-        excess = X - inside
-        return inside + _REACH * excess / (_REACH + np.abs(excess))
+        X = np.take(X, self.kept, axis=1).astype(np.float64, copy=False)
+        np.copyto(X, self.median, where=np.isnan(X))
+        X -= self.mean
+        X /= self.scale
+        if self.bounds is not None:
+            low, high = self.bounds
+            beyond = np.flatnonzero(np.less(X, low) | np.greater(X, high))
+            values, columns = X.take(beyond), beyond % len(low)
+            inside = np.clip(values, low[columns], high[columns])
+            excess = values - inside
+            X.put(beyond, inside + _REACH * excess / (_REACH + np.abs(excess)))
+        return X
 
 
 def informative(X: np.ndarray) -> np.ndarray:

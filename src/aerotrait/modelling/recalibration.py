@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from aerotrait.modelling.intervals import SET_SEPARATOR, quantile_of, residuals_of, set_names
 from aerotrait.modelling.metrics import correlation, defined, scores
@@ -114,7 +113,9 @@ class _Quantity:
 
     def _reach(self, errors: np.ndarray, freedom: int) -> float:
         """Half an interval's width, for normal errors: the ranks of so few would be too coarse."""
-        return float(stats.t.ppf((1 + self.level) / 2, freedom) * np.sqrt(np.mean(errors**2)))
+        from scipy.special import stdtrit  # a flight without measurements need not wait for it
+
+        return float(stdtrit(freedom, (1 + self.level) / 2) * np.sqrt(np.mean(errors**2)))
 
 
 def _lines(value: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -131,8 +132,10 @@ def _lines(value: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _falls_short(before: dict[str, float], n: int, level: float) -> bool:
     """Whether fewer measurements are covered than chance can explain."""
+    from scipy.special import bdtr
+
     covered = round(before.get("coverage", 1) * n)
-    return bool(stats.binom.cdf(covered, n, level) < _SIGNIFICANCE)
+    return bool(bdtr(covered, n, level) < _SIGNIFICANCE)
 
 
 class _Classes:

@@ -97,8 +97,9 @@ class Samples:
 
 def feature_matrix(features: pd.DataFrame) -> np.ndarray:
     """The features as floats, with NaN for whatever is not finite."""
-    values = features.to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
+    values = np.array(features.to_numpy(dtype=np.float64, na_value=np.nan), order="C")
+    values[np.isinf(values)] = np.nan
+    return values
 
 
 def usable(samples: Samples) -> Samples:

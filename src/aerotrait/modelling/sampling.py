@@ -11,6 +11,7 @@ from aerotrait.modelling.samples import feature_matrix
 # A random few thousand plots stand for a larger trial.
 _MOST_PLOTS_COMPARED = 2000
 _ODD_SHARE = 0.01
+_COLUMNS_AT_ONCE = 32
 
 
 def plots_to_measure(
@@ -24,8 +25,7 @@ def plots_to_measure(
     importance.
     """
     features = features[model.domain.columns] if model else features
-    X = feature_matrix(features)
-    visible = np.flatnonzero((~np.isnan(X)).any(axis=1))
+    visible = np.flatnonzero(~np.isnan(feature_matrix(features)).all(axis=1))
     done = measured.reindex(features.index, fill_value=False).to_numpy(dtype=bool)[visible]
     if n < 1 or done.all():
         return features.index[:0]
@@ -40,16 +40,29 @@ def plots_to_measure(
 
 
 def _points(features: pd.DataFrame, model: TraitModel | None) -> np.ndarray:
-    X = feature_matrix(features)
     if model:
-        points = model.domain.points(features)
-    elif informative(X).any():
-        points = Preparation.learn(X).apply(X)
-    else:
-        return np.zeros((len(X), 1))
-    # One wild pixel does not make a plot worth the walk.
-    points = np.clip(points, *np.quantile(points, [_ODD_SHARE, 1 - _ODD_SHARE], axis=0))
-    return points if model else points / np.maximum(points.std(axis=0), 1e-9)
+        return _without_oddities(model.domain.points(features))
+    parts = _in_parts(feature_matrix(features))
+    points = [_equally_spread(X) for X in parts if informative(X).any()]
+    return np.hstack(points) if points else np.zeros((len(features), 1))
+
+
+def _in_parts(X: np.ndarray) -> list[np.ndarray]:
+    """Views of a few columns each, since preparing or sorting a table copies it."""
+    return np.array_split(X, 1 + X.shape[1] // _COLUMNS_AT_ONCE, axis=1)
+
+
+def _equally_spread(X: np.ndarray) -> np.ndarray:
+    points = _without_oddities(Preparation.learn(X).apply(X))
+    return points / np.maximum(points.std(axis=0), 1e-9)
+
+
+def _without_oddities(points: np.ndarray) -> np.ndarray:
+    """Clips in place. One wild pixel does not make a plot worth the walk."""
+    for part in _in_parts(points):
+        limits = np.quantile(part.T.copy(), [_ODD_SHARE, 1 - _ODD_SHARE], axis=1)
+        np.clip(part, *limits, out=part)
+    return points
 
 
 def _greedy(apart: np.ndarray, gaps: np.ndarray, n: int) -> list[int]:

@@ -1,6 +1,7 @@
 """Forests and boosted trees as plain arrays."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numba
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from aerotrait.modelling.predictors import Predictor, linked
 
 LEAF = -1
-_BLOCK = 128
+_BLOCK = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,20 @@ def single(X: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.clip(X, -3e38, 3e38), dtype=np.float32)
 
 
+@numba.njit(inline="always")
+def _child(
+    X: np.ndarray,
+    row: Any,
+    node: Any,
+    children: np.ndarray,
+    feature: np.ndarray,
+    threshold: np.ndarray,
+) -> np.uint32:
+    # Unsigned positions spare Numba's test for those that count from the end.
+    right = X[np.uint32(row), np.uint32(feature[node])] > threshold[node]
+    return np.uint32(children[node, np.uint32(right)])
+
+
 @numba.njit(cache=True, nogil=True)
 def _sum_leaves(
     X: np.ndarray,
@@ -74,9 +89,9 @@ def _sum_leaves(
                 still = 0
                 for place in range(count):
                     one, node = moving[place], at[moving[place]]
-                    at[one] = children[node, int(block[one, feature[node]] > threshold[node])]
-                    moving[still] = one
-                    still += feature[at[one]] != LEAF
+                    at[one] = node = _child(block, one, node, children, feature, threshold)
+                    moving[np.uint32(still)] = one
+                    still += feature[node] != LEAF
                 count = still
             for output in range(value.shape[1]):
                 for row in range(len(block)):
@@ -102,20 +117,30 @@ def _add_changes(
     with the number of features.
     """
     last_visit = np.full(len(changes), -1)
+    at, moving = np.empty(donors.shape[1], np.uint32), np.empty(donors.shape[1], np.uint32)
     for visit in range(len(roots) * len(X)):
         row = visit % len(X)
-        fork = leaf = roots[visit // len(X)]
+        fork = leaf = np.uint32(roots[visit // len(X)])
         while feature[leaf] != LEAF:
-            leaf = children[leaf, int(X[row, feature[leaf]] > threshold[leaf])]
+            leaf = _child(X, row, leaf, children, feature, threshold)
         while fork != leaf:
             block = block_of[feature[fork]]
             if block >= 0 and last_visit[block] != visit:
-                last_visit[block] = visit
-                for repeat in range(donors.shape[1]):
-                    node = fork
-                    while feature[node] != LEAF:
-                        source = donors[row, repeat] if block_of[feature[node]] == block else row
-                        node = children[node, int(X[source, feature[node]] > threshold[node])]
-                    for k in range(value.shape[1]):
-                        changes[block, row, repeat, k] += value[node, k] - value[leaf, k]
-            fork = children[fork, int(X[row, feature[fork]] > threshold[fork])]
+                last_visit[block], count = visit, len(at)
+                for repeat in range(count):
+                    at[repeat], moving[repeat] = fork, repeat
+                # The repeats descend side by side, so that their steps overlap.
+                while count:
+                    still = 0
+                    for place in range(count):
+                        one, node = moving[place], at[moving[place]]
+                        shuffled = block_of[np.uint32(feature[node])] == block
+                        source = row + shuffled * (donors[np.uint32(row), one] - row)
+                        at[one] = node = _child(X, source, node, children, feature, threshold)
+                        moving[np.uint32(still)] = one
+                        still += feature[node] != LEAF
+                    count = still
+                for k in range(value.shape[1]):
+                    for repeat in range(len(at)):
+                        changes[block, row, repeat, k] += value[at[repeat], k] - value[leaf, k]
+            fork = _child(X, row, fork, children, feature, threshold)
