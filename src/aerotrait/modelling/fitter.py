@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from aerotrait.modelling.fitted import Fitted
 from aerotrait.modelling.fitting import Dataset, Job, Outcome, run_job
 from aerotrait.modelling.selectors import Ranking, RankingJob, run_ranking
 from aerotrait.modelling.setups import Setup
@@ -22,10 +23,11 @@ from aerotrait.modelling.store import Store
 from aerotrait.project.cluster_jobs import on_worker
 from aerotrait.project.digests import code_digest, digest_of, input_digest
 from aerotrait.project.errors import AerotraitError
-from aerotrait.project.parallel import parallel_map
+from aerotrait.project.parallel import jobs_at_once, parallel_map
 
 # Enough to share the cost of preparing a training set, and few enough that a kill loses little.
 _SERIES_PER_JOB = 8
+_JOBS_PER_WORKER = 3
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "imbalanced-learn", "skops")
 
 
@@ -79,7 +81,9 @@ class Fitter:
         """For each request, the positions of its columns from best to worst, or why it failed."""
         code = code_digest(run_ranking.__module__)
         keys = [
-            digest_of(self._table_key(r.train, r.columns), code, r.method, r.measure, r.depth)
+            digest_of(
+                self._table_key(r.train, r.columns), code, r.method, r.measure, r.depth, r.fewest
+            )
             for r in rankings
         ]
         wanted = {}
@@ -118,7 +122,8 @@ class Fitter:
         model = self._store.get(f"{key}.model") if keep else None
         if outputs is None or (keep and model is None):
             return False
-        self._known[key] = Outcome(np.frombuffer(outputs).reshape(len(self.data.y), -1), model)
+        fitted = Fitted.from_bytes(model) if model else None
+        self._known[key] = Outcome(np.frombuffer(outputs).reshape(len(self.data.y), -1), fitted)
         return True
 
     def _batches(self, wanted: dict[str, Fit]) -> Iterator[list[list[str]]]:
@@ -127,10 +132,15 @@ class Fitter:
         for key, fit in sorted(wanted.items(), key=lambda item: -len(item[1].columns)):
             series = f"kept {key}" if fit.keep else self._key(fit, fit.setup.series)
             tables[self._table_key(fit.train, fit.columns), fit.resampler][series].append(key)
+        left = sum(map(len, tables.values()))
+        parts = _JOBS_PER_WORKER * jobs_at_once() if left else 1
         for table in tables.values():
             every = list(table.values())
-            for start in range(0, len(every), _SERIES_PER_JOB):
-                yield every[start : start + _SERIES_PER_JOB]
+            while every:
+                # Jobs shrink towards the end, so that the workers finish together.
+                size = min(_SERIES_PER_JOB, len(every), max(left // parts, 1))
+                yield every[:size]
+                every, left = every[size:], left - size
 
     def _job(self, batch: list[list[Fit]]) -> Job:
         first = batch[0][0]
@@ -159,7 +169,7 @@ def _entries(done: dict[str, Outcome]) -> Iterator[tuple[str, bytes]]:
         if outcome.outputs is not None:
             yield key, outcome.outputs.tobytes()
         if outcome.model is not None:
-            yield f"{key}.model", outcome.model
+            yield f"{key}.model", outcome.model.to_bytes()
 
 
 def _hash(*arrays: np.ndarray) -> str:

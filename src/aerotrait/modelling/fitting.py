@@ -16,7 +16,7 @@ from aerotrait.modelling.fitted import Decoding, Fitted
 from aerotrait.modelling.predictors import outputs_of
 from aerotrait.modelling.preparation import Preparation, standardised
 from aerotrait.modelling.resamplers import resample
-from aerotrait.modelling.setups import Setup, build, first_trees, size_reached
+from aerotrait.modelling.setups import Setup, build, first_trees, limits_answered
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Outcome:
     """A fit's outputs for every sample, and its model if kept; or why it failed."""
 
     outputs: np.ndarray | None = None
-    model: bytes | None = None
+    model: Fitted | None = None
     failure: str | None = None
 
 
@@ -123,7 +123,9 @@ class _TrainingSet:
                 model = None
                 if series[number][1]:
                     predictor = portable(estimator, *training, n_classes)
-                    model = Fitted(self.preparation, predictor, decoding).to_bytes()
+                    # As it is read back, so that stored and fresh fits agree to the last bit.
+                    stored = Fitted(self.preparation, predictor, decoding).to_bytes()
+                    model = Fitted.from_bytes(stored)
                 outcomes[number] = Outcome(outputs[trees], model)
         return [outcomes[number] for number in range(len(series))]
 
@@ -137,12 +139,9 @@ class _TrainingSet:
             largest = setup.changed(n_estimators=trees) if trees else setup
             estimator = build(largest, bool(self.data.n_classes), self.data.seed, len(y))
             training = self._fit(estimator, self.X, y)
-            lowest = setup.limit
-            if setups[left[-1]].limit < lowest:
-                lowest = min(lowest, size_reached(estimator) + 1)
-            answered = [number for number in left if setups[number].limit >= lowest]
-            yield answered, estimator, training
-            left = left[len(answered) :]
+            count = limits_answered(estimator, [setups[number].limit for number in left])
+            yield left[:count], estimator, training
+            left = left[count:]
 
     def _encoded(self, scale_target: bool) -> tuple[np.ndarray, Decoding]:
         if self.data.n_classes:

@@ -39,9 +39,10 @@ def _likeliest(values: np.ndarray, projections: np.ndarray, y: np.ndarray) -> tu
     return float(costs.min()), float(_NOISES[costs.argmin()])
 
 
-def _dual(kernel: np.ndarray, y: np.ndarray) -> tuple[float, float, np.ndarray]:
-    """The cost, noise ratio and dual coefficients. One decomposition serves every noise ratio."""
-    values, vectors = np.linalg.eigh(kernel)
+def _dual(
+    values: np.ndarray, vectors: np.ndarray, y: np.ndarray
+) -> tuple[float, float, np.ndarray]:
+    """The cost, noise ratio and dual coefficients. A kernel's spectrum serves every noise ratio."""
     along = vectors.T @ y
     cost, noise = _likeliest(values, along**2, y)
     return cost, noise, vectors @ (along / (np.maximum(values, 0) + noise))
@@ -50,16 +51,15 @@ def _dual(kernel: np.ndarray, y: np.ndarray) -> tuple[float, float, np.ndarray]:
 def _ridge(X: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
     """The noise ratio and coefficients, through the smaller of the two Gram matrices."""
     if X.shape[1] >= len(X):
-        _, noise, dual = _dual(X @ X.T, y)
+        _, noise, dual = _dual(*np.linalg.eigh(X @ X.T), y)
         return noise, X.T @ dual
-    values, vectors = _spectrum(X.T @ X)
+    values, vectors = _above_rounding(*np.linalg.eigh(X.T @ X))
     along = vectors.T @ (X.T @ y)
     _, noise = _likeliest(values, along**2 / values, y)
     return noise, vectors @ (along / (values + noise))
 
 
-def _spectrum(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(gram)
+def _above_rounding(values: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     real = values > 1e-12 * values[-1]
     return values[real], vectors[:, real]
 
@@ -102,11 +102,12 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         some = np.random.default_rng(self.random_state).permutation(len(X))[: self.max_centres]
         self.centres_ = X[some]
         distances = euclidean_distances(self.centres_, squared=True)
-        fits = {gamma: _dual(np.exp(-gamma * distances), y[some]) for gamma in self._GAMMAS}
+        spectra = {gamma: np.linalg.eigh(np.exp(-gamma * distances)) for gamma in self._GAMMAS}
+        fits = {gamma: _dual(*spectrum, y[some]) for gamma, spectrum in spectra.items()}
         self.gamma_ = min(fits, key=lambda gamma: fits[gamma][0])
         _, self.noise_, self.dual_coef_ = fits[self.gamma_]
         if len(some) < len(X):
-            values, vectors = _spectrum(np.exp(-self.gamma_ * distances))
+            values, vectors = _above_rounding(*spectra[self.gamma_])
             whitening = vectors / np.sqrt(values)
             basis = rbf_kernel(X, self.centres_, gamma=self.gamma_) @ whitening
             self.noise_, coefficients = _ridge(basis, y)

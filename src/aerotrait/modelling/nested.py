@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -132,7 +133,7 @@ class Findings:
         members = []
         for candidate in outer.chosen:
             entry = outer.entries[candidate]
-            fitted = Fitted.from_bytes(entry.outcome.model or b"")
+            fitted = cast(Fitted, entry.outcome.model)
             # A member asks only for the columns that passed its screening.
             kept = fitted.preparation.kept
             names = list(self.samples.features.columns[entry.columns[kept]])

@@ -21,13 +21,17 @@ _GRA_RHO = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """A request to rank columns on training rows. Only the first `depth` need be in order."""
+    """A request to rank columns on training rows.
+
+    Only the first `depth` need be in order, and the first `fewest` are always taken together.
+    """
 
     train: np.ndarray
     columns: np.ndarray
     method: str
     measure: str | None
     depth: int
+    fewest: int = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,7 @@ class Table:
     measure: str | None = None
     depth: int = 64
     seed: int = 0
+    fewest: int = 1
 
 
 def run_ranking(job: RankingJob) -> np.ndarray | str:
@@ -59,7 +64,7 @@ def run_ranking(job: RankingJob) -> np.ndarray | str:
             preparation = Preparation.learn(raw)
             X, classify = preparation.apply(raw), bool(data.n_classes)
             y = y if classify else standardised(y)[0]
-            table = Table(X, y, classify, ranking.measure, ranking.depth, data.seed)
+            table = Table(X, y, classify, ranking.measure, ranking.depth, data.seed, ranking.fewest)
             return preparation.kept[RANKERS[ranking.method](table)]
         except Exception as error:
             return reason(error)
@@ -91,7 +96,7 @@ def grey_relational(table: Table) -> np.ndarray:
 
 
 def recursive_elimination(table: Table) -> np.ndarray:
-    """Refit a random forest and drop its least important features, until one is left.
+    """Refit a random forest and drop its least important features, until the `fewest` are left.
 
     A fifth goes at each step, so the last nine go one by one.
     """
@@ -99,7 +104,7 @@ def recursive_elimination(table: Table) -> np.ndarray:
     forest = kind(_RFE_TREES, min_samples_leaf=2, random_state=table.seed)
     order = np.arange(table.X.shape[1])
     left = len(order)
-    while left > 1:
+    while left > table.fewest:
         importance = forest.fit(table.X[:, order[:left]], table.y).feature_importances_
         order[:left] = order[:left][_descending(importance)]
         left -= max(1, int(left * _RFE_SHARE_DROPPED))

@@ -2,6 +2,7 @@
 
 import pkgutil
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -89,12 +90,25 @@ def first_trees(estimator: Any, count: int) -> dict[str, Any]:
     return {"iteration_range": (0, count)} if is_xgboost else {"num_iteration": count}
 
 
-def size_reached(estimator: Any) -> int:
-    """The size of a forest's or booster's largest tree, as its `limit` counts it."""
+def _tree_sizes(estimator: Any) -> Iterator[int]:
+    """The sizes of a forest's or booster's trees, as its `limit` counts them.
+
+    Reading all of XGBoost's takes a fifth as long as growing them, so they come as they are needed.
+    """
     if isinstance(estimator, Forest):
-        return int(max(tree.max_depth for tree in estimator.trees_))
-    if hasattr(estimator, "get_booster"):
-        indents = re.findall("\t+", "".join(estimator.get_booster().get_dump()))
-        return max(map(len, indents), default=0)
-    leaves = re.findall(r"^num_leaves=(\d+)", estimator.booster_.model_to_string(), re.MULTILINE)
-    return max(map(int, leaves))
+        yield from (tree.max_depth for tree in estimator.trees_)
+    elif hasattr(estimator, "get_booster"):
+        for one_round in estimator.get_booster():
+            yield max(map(len, re.findall("\t+", "".join(one_round.get_dump()))), default=0)
+    else:
+        text = estimator.booster_.model_to_string()
+        yield from map(int, re.findall(r"^num_leaves=(\d+)", text, re.MULTILINE))
+
+
+def limits_answered(estimator: Any, limits: list[int]) -> int:
+    """How many of these limits, largest first, give the same trees as the first one did."""
+    count = len(limits)
+    own, sizes = limits.count(limits[0]), _tree_sizes(estimator)
+    while count > own and (size := next(sizes, None)) is not None:
+        count = min(count, max(own, sum(limit > size for limit in limits)))
+    return count

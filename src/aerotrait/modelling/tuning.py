@@ -64,8 +64,11 @@ def _rankings(task: Task) -> list[Ranking]:
         return []
     partial = [count for count in candidate.counts if count and count < len(candidate.columns)]
     depth = max(partial, default=64) if selector.name == "mrmr" else 0
+    fewest = min(count or 1 for count in candidate.counts) if selector.name == "rfe" else 1
     methods = [selector.name, "cfs"] if selector.counts == "cfs" else [selector.name]
-    return [Ranking(task.train, candidate.columns, m, selector.measure, depth) for m in methods]
+    return [
+        Ranking(task.train, candidate.columns, m, selector.measure, depth, fewest) for m in methods
+    ]
 
 
 def _selected(task: Task, orders: list[np.ndarray | str]) -> np.ndarray | str:
