@@ -131,3 +131,12 @@ def test_a_stored_forest_is_the_same_as_a_fresh_one(tmp_path, fits):
     recalled = run_experiment(samples, search, 1, tmp_path).model.predict(samples.features)
     assert not fits
     pd.testing.assert_frame_equal(recalled, fresh, check_exact=True)
+
+
+@pytest.mark.parametrize("cores", ["1", "2"])
+def test_a_long_table_gets_the_values_that_its_rows_get_alone(cores, monkeypatch):
+    search = quick(algorithms=[small("extra_trees")], validation={"folds": 3})
+    model, new = run_experiment(linear(), search, 1).model, linear(4500, seed=1).features
+    monkeypatch.setenv("AEROTRAIT_CORES", cores)
+    alone = pd.concat(model.predict(new[start : start + 450]) for start in range(0, 4500, 450))
+    pd.testing.assert_frame_equal(model.predict(new), alone)

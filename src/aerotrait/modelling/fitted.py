@@ -84,7 +84,7 @@ class Ensemble:
         return np.concatenate([self._mean(part) for part in parts])
 
     def _mean(self, X: np.ndarray) -> np.ndarray:
-        each = {}
+        each: dict[Member, np.ndarray] = {}
         for preparation, members in self._preparations:
             prepared = preparation.apply(X)
             each |= {member: member.fitted.outputs(prepared) for member in members}

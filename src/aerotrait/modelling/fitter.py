@@ -27,7 +27,8 @@ from aerotrait.project.parallel import jobs_at_once, parallel_map
 
 # Enough to share the cost of preparing a training set, and few enough that a kill loses little.
 _SERIES_PER_JOB = 8
-_JOBS_PER_WORKER = 3
+# No job is so large that the other workers could run out of jobs meanwhile.
+_SPARE_JOBS_PER_WORKER = 3
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "imbalanced-learn", "skops")
 
 
@@ -133,7 +134,7 @@ class Fitter:
             series = f"kept {key}" if fit.keep else self._key(fit, fit.setup.series)
             tables[self._table_key(fit.train, fit.columns), fit.resampler][series].append(key)
         left = sum(map(len, tables.values()))
-        parts = _JOBS_PER_WORKER * jobs_at_once() if left else 1
+        parts = 1 + _SPARE_JOBS_PER_WORKER * (jobs_at_once() - 1) if left else 1
         for table in tables.values():
             every = list(table.values())
             while every:

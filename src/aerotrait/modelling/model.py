@@ -1,8 +1,12 @@
 """The trained model: what is registered, stored and applied to new plots."""
 
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
+from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -16,11 +20,14 @@ from aerotrait.modelling.samples import feature_matrix
 from aerotrait.project.errors import AerotraitError, listing
 from aerotrait.project.files import read_json, replacing, write_json
 
+T = TypeVar("T")
+
 MODEL_FORMAT = 1
 _MANIFEST = "model.json"
 _UNCERTAINTY = "uncertainty.npz"
-# Preparing a table copies it several times. In parts of this size the copies stay small.
+# Preparing a table copies it several times. Small parts keep the copies small and the cores busy.
 _CELLS_AT_ONCE = 1 << 21
+_ROWS_AT_ONCE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +94,17 @@ class TraitModel:
 
     def _outputs(self, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Rows × (final, then fold models) × outputs, and the dissimilarity (NaN if blind)."""
-        size, outputs, dissimilarity = max(_CELLS_AT_ONCE // features.shape[1], 1), [], []
-        for start in range(0, len(features) or 1, size):
-            part = feature_matrix(features.iloc[start : start + size])
-            table = pd.DataFrame(part, columns=features.columns, copy=False)
-            each = [model.outputs(table) for model in (self.final, *self.fold_models)]
-            outputs.append(np.stack(each, axis=1))
-            blind = table[self.final.feature_names].isna().to_numpy().mean(axis=1) > 0.5
-            dissimilarity.append(np.where(blind, np.nan, self.domain.dissimilarity(table)))
+        size = min(_ROWS_AT_ONCE, max(_CELLS_AT_ONCE // features.shape[1], 1))
+        edges = np.linspace(0, len(features), 2 + len(features) // size, dtype=int)
+        parts = [features.iloc[start:end] for start, end in pairwise(edges)]
+        outputs, dissimilarity = zip(*_side_by_side(self._part_outputs, parts), strict=True)
         return np.concatenate(outputs), np.concatenate(dissimilarity)
+
+    def _part_outputs(self, part: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        table = pd.DataFrame(feature_matrix(part), columns=part.columns, copy=False)
+        each = [model.outputs(table) for model in (self.final, *self.fold_models)]
+        blind = table[self.final.feature_names].isna().to_numpy().mean(axis=1) > 0.5
+        return np.stack(each, axis=1), np.where(blind, np.nan, self.domain.dissimilarity(table))
 
     def _table(self, outputs: np.ndarray, by_fold: np.ndarray) -> pd.DataFrame:
         table = output_table(outputs, self.classes, "value")
@@ -150,6 +159,18 @@ class TraitModel:
         parts = unpack((folder / _UNCERTAINTY).read_bytes())
         calibration, domain = Calibration(**parts["calibration"][1]), Domain(**parts["domain"][1])
         return cls(final, fold_models, calibration, domain, manifest["classes"])
+
+
+def _side_by_side(function: Callable[[pd.DataFrame], T], parts: list[pd.DataFrame]) -> list[T]:
+    # Any thread but the main one is among several already, as for the blocks of a raster map.
+    if len(parts) == 1 or threading.current_thread() is not threading.main_thread():
+        return [function(part) for part in parts]
+    from threadpoolctl import threadpool_limits
+
+    from aerotrait.project.parallel import parallel_map
+
+    with threadpool_limits(1):
+        return list(parallel_map(function, parts, "Predicting", threads=True))
 
 
 def _levelled(outputs: np.ndarray, means: np.ndarray) -> np.ndarray:
