@@ -16,6 +16,7 @@ from aerotrait.project.parallel import cores
 # soybean-traits' features and algorithms.
 WIDTHS = {"band": 36, "vi": 144, "rgb": 90, "dsm": 19}
 SIX = ["plsr", "bayesian_ridge", "svr", "random_forest", "extra_trees", "xgboost"]
+RESAMPLERS = "smote,smote_tomek,smote_enn,borderline_smote,adasyn"
 # The grids that the tea-physiology example gives as its study's.
 TREES, RATES = [50, 75, 100, 125, 150], [0.001, 0.005, 0.01, 0.05, 0.1]
 GRIDS = {
@@ -130,11 +131,47 @@ def selectors(bench):
             _experiment(bench, label, count, **one | settings)
 
 
+def _compare_simulated(label, count, *options, classes=False):
+    """Time `aerotrait compare`. The classes hold 70%, 22% and 8% of the samples."""
+    table = simulated(count)
+    if classes:
+        table["y"] = np.digitize(table["y"], table["y"].quantile([0.7, 0.92]))
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(Path(folder) / "table.csv", index=False, float_format="%.5f")
+        timing = _compare(folder, *options, *(["--classify"] if classes else []))
+    timing.show(f"{label}, {count:,} samples")
+
+
 def many_samples(bench):
-    heading("aerotrait compare: ridge and LightGBM, 289 features")
+    heading("aerotrait compare, 289 features")
+    one_group = ["--set", "groups={all: ['*']}"]
+    boosted = ["--set", "algorithms={ridge: {}, lightgbm: {settings: {n_estimators: 30}}}"]
     for count in bench.pick(quick=[300], standard=[1000, 10_000]):
-        folder = _folder(bench)
-        simulated(count).to_csv(folder / "table.csv", index=False, float_format="%.5f")
-        boosted = "{ridge: {}, lightgbm: {settings: {n_estimators: 30}}}"
-        options = ["--set", f"algorithms={boosted}", "--set", "groups={all: ['*']}"]
-        _compare(folder, *options).show(f"{count:,} samples")
+        _compare_simulated("ridge and LightGBM", count, *boosted, *one_group)
+    for count in bench.pick(quick=[60], standard=[235], full=[235, 2350, 10_000]):
+        _compare_simulated("the default search", count)
+    for count in bench.pick(quick=[], standard=[], full=[235, 2350]):
+        _compare_simulated("the default search for classes", count, classes=True)
+    resampled = ["--algorithms", "weighted_logistic", "--resamplers", RESAMPLERS, *one_group]
+    for count in bench.pick(quick=[100], standard=[235, 2350], full=[235, 2350, 10_000]):
+        _compare_simulated("five resamplers", count, *resampled, classes=True)
+    _predictions(bench)
+
+
+def _predictions(bench):
+    heading("A stored model: values, intervals and domain")
+    counts = bench.pick(quick=[1, 620], standard=[1, 6200, 100_000])
+    searches = {
+        "ridge and GP": {"algorithms": ["weighted_ridge", "weighted_gp"]},
+        **{
+            name: {"algorithms": name, "groups": {"all": "*"}}
+            for name in ("random_forest", "xgboost")
+        },
+    }
+    table = simulated(235 + max(counts))
+    for label, search in searches.items():
+        folder, search = _folder(bench), search | {"explain": False, "validation": {"beside": []}}
+        contest("search_ours", "stored_model", folder, table[:235], search)
+        timing, steps = contest("search_scoring", "steps", folder, table[235:], {"counts": counts})
+        timing.show(f"{label}, all steps")
+        print("    " + "; ".join(f"{step} {seconds:.3f} s" for step, seconds in steps.items()))

@@ -63,5 +63,9 @@ def experiment(table, task):
     return run_experiment(samples_of(table), Search(**task), SEED).metrics["nested"]["rmse"]
 
 
+def stored_model(table, task):
+    run_experiment(samples_of(table), Search(**task), SEED).model.save(Path("model"))
+
+
 if __name__ == "__main__":
-    perform(candidates, grids, experiment)
+    perform(candidates, grids, experiment, stored_model)
