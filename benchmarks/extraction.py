@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from extraction_scenes import BANDS, lay_out, side_for, write_layers
+from extraction_scenes import BANDS, lay_out, save_plots, side_for, write_layers
 from timing import HERE, Timing, heading, in_turns, timed
 
 from aerotrait.features.indices import chosen
@@ -35,9 +35,7 @@ class Run(Timing):
 
 
 def _save(bench, plots):
-    file = bench.scratch / "plots.fgb"
-    plots.rename("geometry").to_frame().assign(plot=plots.index).to_file(file, spatial_index=False)
-    return str(file)
+    return save_plots(plots, bench.scratch / "plots.gpkg")
 
 
 def command(layers, plots_file, output, families=FAMILIES):
@@ -75,6 +73,12 @@ def script(bench, name, layers, plots):
 
 def usual_plots(bench):
     return bench.pick(quick=300, standard=6197)
+
+
+def tiny_plots(bench, side_m):
+    count = bench.pick(quick=5000, standard=100_000)
+    pitch_m = side_m / 1.15 / count**0.5
+    return lay_out(count, side_m, [pitch_m * 0.85] * 2, pitch_m * 0.15)
 
 
 def field(bench, count, *, strips=False):
@@ -152,12 +156,11 @@ def area(bench):
 def shapes(bench):
     warm_up(bench)
     layers, usual = field(bench, usual_plots(bench))
-    side_m, tiny = side_for(len(usual)), bench.pick(quick=5000, standard=100_000)
-    pitch_m = side_m / 1.15 / tiny**0.5
+    side_m = side_for(len(usual))
     heading("Other plots on the same mosaics")
     for plots in (
         usual,
-        lay_out(tiny, side_m, [pitch_m * 0.85] * 2, pitch_m * 0.15),
+        tiny_plots(bench, side_m),
         lay_out(4, side_m, [side_m * 0.44] * 2),
         lay_out(1, side_m, [side_m * 0.88] * 2),
     ):

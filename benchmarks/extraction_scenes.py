@@ -37,6 +37,13 @@ def lay_out(count, side_m, size_m=PLOT_M, gap_m=GAP_M):
     return boxes.rotate(ANGLE, origin=(0, 0)).translate(WEST + side_m / 2, NORTH - side_m / 2)
 
 
+def save_plots(plots, file: Path):
+    """Write them in their order, with their numbers under `plot`."""
+    file.unlink(missing_ok=True)
+    plots.rename("geometry").to_frame().assign(plot=plots.index).to_file(file)
+    return str(file)
+
+
 def write_layers(folder: Path, side_m, *, strips=False):
     """Write deflated mosaics unless they are there, and return each layer's settings."""
     folder.mkdir(parents=True, exist_ok=True)

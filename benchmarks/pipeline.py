@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 
 import pandas as pd
 import requests
-from extraction import command, field, usual_plots, warm_up
-from extraction_scenes import BANDS, LAYERS
+from extraction import command, field, tiny_plots, usual_plots, warm_up
+from extraction_scenes import BANDS, LAYERS, save_plots, side_for
 from timing import environment, heading, in_turns, median_of, timed
 
 from aerotrait.examples.soybean import simulate
@@ -51,11 +51,14 @@ class Project:
         (self.folder / "data/flights" / name).mkdir()
         for key, layer in layers.items():
             shutil.copyfile(layer["file"], self.folder / f"data/flights/{name}/{key}.tif")
-        file = f"data/plots/{name}.gpkg"
-        plots.rename("geometry").to_frame().assign(plot=plots.index).to_file(self.folder / file)
-        self.params["trials"][name] = {"plots": {"file": file, "id": "plot"}}
+        self.add_plots(name, plots)
         self._add_flight(name, name)
         return name
+
+    def add_plots(self, trial, plots):
+        file = f"data/plots/{trial}.gpkg"
+        save_plots(plots, self.folder / file)
+        self.params["trials"][trial] = {"plots": {"file": file, "id": "plot"}}
 
     def _add_flight(self, name, trial):
         layers = {key: {"file": f"data/flights/{name}/{key}.tif"} for key in LAYERS}
@@ -108,23 +111,45 @@ def commands(bench):
 
 def outputs(bench):
     project = Project(bench.scratch / "outputs", 1)
+    experiments, first = project.params["experiments"], {"flights": ["f0"], "trait": "spad"}
+    experiments["usual"] = first
+    means = {"groups": {"means": ["vi_*_mean", "band_*_mean"]}, "algorithms": ["plsr", "ridge"]}
+    experiments["means"] = first | means
     heading("Maps and the report")
     project.run("dvc", "repro")
-    for count in bench.pick(quick=[100], standard=[300, 3000], full=[620, 6200]):
+    warm_up(bench, [*FAMILIES, "height"])
+    for count in bench.pick(quick=[100], standard=[300, 3000], full=[620, 6197]):
         name, size = project.add_field(bench, count), f"{count:,} plots"
-        project.run(*_score_call("spad/1", name)).show(f"aerotrait.score(), unseen, {size}")
         score = (*SCORE, "spad/1", "--flights", name, "-o", name)
+        project.run("aerotrait", "check").show(f"aerotrait check, {size}")
+        project.unseen(*_score_call("spad/1", name)).show(f"aerotrait.score(), unseen, {size}")
+        project.unseen(*score).show(f"aerotrait score, unseen, {size}")
         project.run(*score).show(f"aerotrait score, features kept, {size}")
         project.run(*score, "--raster").show(f"the same with --raster, {size}")
-        project.params["maps"] = {name: {"flights": [name]}}
-        project.run("dvc", "repro").show(f"dvc repro with its map, {size}")
+        usual = (*SCORE, "usual/1", "--flights", name, "-o", name)
+        project.unseen(*usual).show(f"the default model, unseen, {size}")
+        if count < 1000:
+            native = (*SCORE, "means/1", "--flights", name, "--set", "raster.native=true")
+            project.run(*native, "-o", name).show(f"a map of native pixels, {size}")
+        project.params["maps"] = {name: {"flights": [name], "models": ["spad/1"]}}
+        project.unseen("dvc", "repro").show(f"dvc repro with its map, unseen, {size}")
         project.run("aerotrait", "stage", "report").show(f"the report, {size}")
-    _requests(project)
+    _tiny_plots(bench, project, name, count)
+    for model in ("spad", "usual"):
+        _requests(project, model)
 
 
-def _requests(project):
-    features = pd.read_parquet(project.folder / "data/samples/spad/features.parquet")
-    with _server(project) as address:
+def _tiny_plots(bench, project, flight, count):
+    plots = tiny_plots(bench, side_for(count))
+    project.add_plots("tiny", plots)
+    project.params["flights"]["tiny"] = project.params["flights"][flight] | {"trial": "tiny"}
+    score = (*SCORE, "spad/1", "--flights", "tiny", "-o", "tiny")
+    project.unseen(*score).show(f"aerotrait score, unseen, {len(plots):,} tiny plots")
+
+
+def _requests(project, model):
+    features = pd.read_parquet(project.folder / f"data/samples/{model}/features.parquet")
+    with _server(project, model) as address:
         for count in (1, 620, 6200):
             rows = features.sample(count, replace=True, random_state=0).astype(float)
             body = f'{{"dataframe_split": {rows.to_json(orient="split", index=False)}}}'
@@ -142,11 +167,11 @@ def _post(address, body, count):
 
 
 @contextmanager
-def _server(project):
+def _server(project, model):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     address, started = f"http://127.0.0.1:{port}", time.perf_counter()
-    words = ["aerotrait", "serve", "spad/1", "--port", str(port)]
+    words = ["aerotrait", "serve", f"{model}/1", "--port", str(port)]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(words, cwd=project.folder, env=environment(), **quiet) as server:
         try:
@@ -154,7 +179,7 @@ def _server(project):
                 if server.poll() is not None or time.perf_counter() - started > 120:
                     sys.exit("The model server did not start.")
                 time.sleep(0.1)
-            print(f"aerotrait serve answers after {time.perf_counter() - started:.1f} s")
+            print(f"aerotrait serve {model} answers after {time.perf_counter() - started:.1f} s")
             yield address
         finally:
             server.terminate()
@@ -188,3 +213,7 @@ def many_flights(bench):
             project.run(sys.executable, "-c", stages).show(f"{flights} flights, in one process")
             project.run("dvc", "commit", "--force").show("dvc commit")
         project.run("dvc", "repro").show(f"dvc repro, nothing changed, {flights} flights")
+        project.run("aerotrait", "check").show(f"aerotrait check, {flights} flights")
+        every = ",".join(project.params["flights"])
+        score = (*SCORE, "spad/1", "--flights", every, "-o", "scored")
+        project.run(*score).show(f"aerotrait score, features kept, {flights} flights")

@@ -201,7 +201,6 @@ def test_tiles_are_mapped_in_squares_with_the_same_result(
         "_read",
         lambda own, w: shapes.append((w.height, w.width)) or read(own, w),
     )
-    monkeypatch.setattr(rasters, "_PART_VALUES", 50)
     found = mapped(model(["vi_ndvi_mean"]), flight(multispectral=tiles), **settings)
     assert shapes[0] == (12, 12)
     np.testing.assert_equal(found.bands, expected.bands)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,12 @@ from aerotrait.project.schema.layers import Layers
 from aerotrait.project.tables import read_parquet, write_parquet
 
 _TO_ADD = {"height": "dsm or points", "mask": "multispectral or rgb"}
+
+
+class _Part(NamedTuple):
+    layer: str
+    features: pd.DataFrame
+    valid: np.ndarray
 
 
 def extract_features(
@@ -45,30 +52,35 @@ def scene_features(
     """The same for a scene, which keeps its masks for whatever else is asked of it."""
     for family in set(families) - set(FAMILIES):
         raise AerotraitError(f'"{family}" is not a feature family. {suggestion(family, FAMILIES)}')
-    tables: dict[str, list[tuple[str, pd.DataFrame]]] = {family: [] for family in FAMILIES}
+    parts: dict[str, list[_Part]] = {family: [] for family in FAMILIES}
     for layer, own in FAMILIES_OF_LAYER.items():
         wanted = [f for f in own if f in families and scene.has(layer)]
         wanted = [f for f in wanted if f != "texture" or formulas_of(f, layer, scene.recipe)]
-        for family, table in _tables(scene, layer, wanted, cache).items():
-            tables[family].append((layer, table))
-    parts = [part for own in tables.values() for part in own]
-    return _joined(parts, scene.plots.index, scene.layers)
+        tables = _tables(scene, layer, wanted, cache)
+        for family in wanted:
+            parts[family].append(_covered(layer, tables.pop(family), scene.layers))
+    return _joined([part for own in parts.values() for part in own], scene.plots.index)
 
 
-def _joined(parts: list[tuple[str, pd.DataFrame]], index: pd.Index, layers: Layers) -> pd.DataFrame:
+def _covered(layer: str, table: pd.DataFrame, layers: Layers) -> _Part:
+    """A family's columns, without the values of plots that the layer covers too little of."""
+    features, valid = table.iloc[:, :-1], table["valid"].to_numpy(copy=True)
+    if not (covered := enough(valid, layers)).all():
+        features = features * np.where(covered, 1, np.nan)[:, None]
+    return _Part(layer, features, valid)
+
+
+def _joined(parts: list[_Part], index: pd.Index) -> pd.DataFrame:
     """One table, without a copy: with 100,000 plots each would take a quarter of a GB."""
-    shares = {f"valid_{layer}": table.pop("valid").to_numpy() for layer, table in parts}
-    for layer, table in parts:
-        if not (covered := enough(shares[f"valid_{layer}"], layers)).all():
-            table.loc[~covered] = np.nan
-    tables = [*(table for _, table in parts), pd.DataFrame(shares, pd.RangeIndex(len(index)))]
-    return pd.concat(tables, axis=1).set_axis(index.rename("plot_id"))
+    shares = pd.DataFrame({f"valid_{part.layer}": part.valid for part in parts}, range(len(index)))
+    table = pd.concat([*(part.features for part in parts), shares], axis=1)
+    return table.set_axis(index.rename("plot_id"))
 
 
 def _tables(
     scene: Scene, layer: str, families: list[str], cache: Path | None
 ) -> dict[str, pd.DataFrame]:
-    """The columns of some families of a layer, each with the plots' valid share."""
+    """The columns of some families of a layer, each followed by the plots' valid share."""
     files = _cache_files(scene, layer, families, cache) if cache and families else {}
     tables = {family: read_parquet(file) for family, file in files.items() if file.exists()}
     if missing := [family for family in families if family not in tables]:

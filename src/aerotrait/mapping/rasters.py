@@ -19,13 +19,10 @@ from aerotrait.imagery.grid import Grid
 from aerotrait.imagery.rasters import Blocks, Patch, Raster, Read
 from aerotrait.imagery.writing import write_cog
 from aerotrait.project.errors import AerotraitError
-from aerotrait.project.parallel import parallel_map
 
 MAX_CELLS = 100_000_000
 # What is held at once: cells, and feature values of all of them.
 _BLOCK_CELLS, _BLOCK_VALUES = 1 << 16, 4_000_000
-# The feature values that a core predicts from at once. Many fewer would be slower.
-_PART_VALUES = 1 << 18
 
 Features = Callable[[Grid], pd.DataFrame]
 """Gives the features of those cells of a part of the grid that can be scored. The index counts
@@ -100,16 +97,10 @@ class _Predicted(Raster):
     def _read(self, window: Window) -> Patch:
         shape = (int(window.height), int(window.width))
         values = np.full((len(self.bands), math.prod(shape)), np.nan, np.float32)
-        table = self.features(self.grid.part(window))
-        size = max(1, _PART_VALUES // max(table.shape[1], 1))
-        parts = [table.iloc[first : first + size] for first in range(0, len(table), size)]
-        for found in parallel_map(self._numbers, parts, "Predicting", threads=True):
+        if len(table := self.features(self.grid.part(window))):
+            found = self.mapper.predict(table)[list(self.bands)]
+            if classes := self.mapper.classes:
+                numbers = {name: number for number, name in enumerate(classes, 1)}
+                found = found.assign(value=found["value"].astype(object).map(numbers))
             values[:, found.index] = found.to_numpy(np.float32, na_value=np.nan).T
         return Patch(values.reshape(-1, *shape), ~np.isnan(values[0]).reshape(shape))
-
-    def _numbers(self, table: pd.DataFrame) -> pd.DataFrame:
-        found = self.mapper.predict(table)[list(self.bands)]
-        if classes := self.mapper.classes:
-            numbers = {name: number for number, name in enumerate(classes, 1)}
-            return found.assign(value=found["value"].astype(object).map(numbers))
-        return found

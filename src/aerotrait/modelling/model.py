@@ -26,8 +26,8 @@ MODEL_FORMAT = 1
 _MANIFEST = "model.json"
 _UNCERTAINTY = "uncertainty.npz"
 # Preparing a table copies it several times. Small parts keep the copies small and the cores busy.
-_CELLS_AT_ONCE = 1 << 21
-_ROWS_AT_ONCE = 2000
+_CELLS_AT_ONCE = 1 << 19
+_FEWEST_ROWS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ class TraitModel:
 
     def _outputs(self, features: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Rows × (final, then fold models) × outputs, and the dissimilarity (NaN if blind)."""
-        size = min(_ROWS_AT_ONCE, max(_CELLS_AT_ONCE // features.shape[1], 1))
+        size = max(_CELLS_AT_ONCE // features.shape[1], _FEWEST_ROWS)
         edges = np.linspace(0, len(features), 2 + len(features) // size, dtype=int)
         parts = [features.iloc[start:end] for start, end in pairwise(edges)]
         outputs, dissimilarity = zip(*_side_by_side(self._part_outputs, parts), strict=True)
@@ -162,7 +162,7 @@ class TraitModel:
 
 
 def _side_by_side(function: Callable[[pd.DataFrame], T], parts: list[pd.DataFrame]) -> list[T]:
-    # Any thread but the main one is among several already, as for the blocks of a raster map.
+    # Any thread but the main one is among several already, as in a server or a Dask worker.
     if len(parts) == 1 or threading.current_thread() is not threading.main_thread():
         return [function(part) for part in parts]
     from threadpoolctl import threadpool_limits
