@@ -151,7 +151,7 @@ def test_a_project_comes_out_the_same_although_workers_are_killed(cluster, tmp_p
     monkeypatch.setattr(rasters, "_BLOCK_CELLS", 40)
     for name in ("_TILED_CELL_PX", "_STRIPED_CELL_PX"):
         monkeypatch.setattr(zones, name, (32, 2048))
-    monkeypatch.setattr(zones, "_job_cells", lambda *_: (1, 1))  # many jobs from a small mosaic
+    monkeypatch.setattr(zones, "_job_grid", lambda *_: (99, 1))  # many jobs from a small mosaic
     here, there = _mapping_project(tmp_path / "here"), _mapping_project(tmp_path / "there")
     succeed(here)
     sent, send = [], sending.map_on_cluster
