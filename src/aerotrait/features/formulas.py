@@ -2,7 +2,8 @@
 
 import ast
 import operator
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -70,8 +71,44 @@ class Formula:
 
     def __call__(self, bands: Values) -> np.ndarray:
         """The value of each pixel, which is not finite where it is undefined."""
+        return next(evaluate_all([self], bands))
+
+
+def evaluate_all(formulas: Sequence[Formula], bands: Values) -> Iterator[np.ndarray]:
+    """Each formula in turn. A term that recurs, such as nir - red, is computed once.
+
+    The results may share memory with one another and with the bands, so they are not to be changed.
+    """
+    uses = _uses(tuple(formula.tree for formula in formulas)).copy()
+    known: dict[_Tree, Any] = {}
+    for formula in formulas:
         with np.errstate(all="ignore"):
-            return np.asarray(_evaluate(self.tree, bands))
+            result = np.asarray(_evaluate(formula.tree, bands, uses, known))
+        yield result
+
+
+def _evaluate(tree: _Tree, bands: Values, uses: Counter[_Tree], known: dict[_Tree, Any]) -> Any:
+    """A term stays `known` until its last use."""
+    if not isinstance(tree, tuple):
+        return bands[tree] if isinstance(tree, str) else tree
+    if (result := known.pop(tree, None)) is None:
+        result = tree[0](*[_evaluate(argument, bands, uses, known) for argument in tree[1:]])
+    uses[tree] -= 1
+    if uses[tree]:
+        known[tree] = result
+    return result
+
+
+@cache
+def _uses(trees: tuple[_Tree, ...]) -> Counter[_Tree]:
+    """How often each term is asked for, if its own terms are computed only the first time."""
+    uses: Counter[_Tree] = Counter()
+    waiting = list(trees)
+    while waiting:
+        if isinstance(tree := waiting.pop(), tuple):
+            uses[tree] += 1
+            waiting += tree[1:] if uses[tree] == 1 else ()
+    return uses
 
 
 @cache
@@ -155,9 +192,3 @@ def _degree(tree: _Tree) -> float | None:
     if function in (operator.neg, operator.pos, np.abs):
         return degrees[0]
     return None if any(degrees) and function is not _step else 0.0
-
-
-def _evaluate(tree: _Tree, bands: Values) -> Any:
-    if isinstance(tree, tuple):
-        return tree[0](*[_evaluate(argument, bands) for argument in tree[1:]])
-    return bands[tree] if isinstance(tree, str) else tree

@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
-from aerotrait.features.formulas import Formula
+from aerotrait.features.formulas import Formula, evaluate_all
 from aerotrait.features.statistics import MOMENTS, quantile_of, summarise
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.rasters import Patch, Read
@@ -38,11 +38,13 @@ class Request:
 
     def evaluate(self, bands: Sequence[str], values: np.ndarray) -> Iterator[np.ndarray]:
         """Each formula of the pixels, before `factors`."""
-        stored = dict(zip(bands, values, strict=True))
-        scaled = stored
-        if self.scale != 1 and any(formula.degree is None for formula in self.formulas):
-            scaled = dict(zip(bands, values * self.scale, strict=True))
-        return (f(scaled if f.degree is None else stored) for f in self.formulas)
+        as_stored = [formula for formula in self.formulas if formula.degree is not None]
+        others = [formula for formula in self.formulas if formula.degree is None]
+        if self.scale == 1 or not others:
+            return evaluate_all(self.formulas, dict(zip(bands, values, strict=True)))
+        stored = evaluate_all(as_stored, dict(zip(bands, values, strict=True)))
+        scaled = evaluate_all(others, dict(zip(bands, values * self.scale, strict=True)))
+        return (next(scaled if f.degree is None else stored) for f in self.formulas)
 
     def factors(self) -> np.ndarray:
         """Scaling last keeps whole numbers whole, so a zero denominator is exactly zero."""
