@@ -10,7 +10,6 @@ from rasterio import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
-from aerotrait.features.masks_fitting import fit_rules
 from aerotrait.features.masks_methods import METHODS, Method
 from aerotrait.features.masks_rasters import BANDS, Masked, Segmented, Supplied, joined_on
 from aerotrait.features.masks_rules import make_rules
@@ -92,7 +91,7 @@ def make_mask(
     images = [Segmented.of(image, method, mask, rules) for image in mosaic.images]
     if any(rule.border for rule in rules):
         samples = _samples(images, method, plots, mosaic.label)
-        rules = fit_rules(rules, samples, plots, mosaic)
+        rules = [rule.fitted(own, mosaic.label) for rule, own in zip(rules, samples, strict=True)]
     fitted = tuple(replace(image, rules=tuple(rules)) for image in images)
     thresholds = {rule.name: rule.threshold * rule.sign for rule in rules}
     return CanopyMask(Mosaic(mosaic.label, fitted, 1.0), thresholds)

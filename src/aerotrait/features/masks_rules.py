@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -64,11 +64,19 @@ class Rule:
     def allows(self, values: np.ndarray) -> np.ndarray:
         return (values >= self.limits[0]) & (values <= self.limits[1])
 
-    @property
-    def usual_border(self) -> bool:
-        """Whether the flight leaves the threshold wholly to the defaults."""
-        usual = BORDERS.get(self.name.lower())
-        return usual is not None and self.border == _signed(usual, self.sign)
+    def fitted(self, sample: np.ndarray, label: str) -> "Rule":
+        """With Otsu's threshold for a sample of the flight, unless the threshold is fixed."""
+        sample = sample[self.allows(sample)]
+        if self.border is None or not len(sample):
+            return self
+        threshold, clear = guarded_otsu(sample, *self.border)
+        if not clear:
+            log.warning(
+                "%s: %s does not clearly separate canopy from background. The threshold is %.3g; "
+                "look at the mask's preview, and set the flight's mask.thresholds if it is wrong.",
+                *(label, self.name, threshold * self.sign),
+            )
+        return replace(self, threshold=threshold)
 
 
 def guarded_otsu(values: np.ndarray, lowest: float, highest: float) -> tuple[float, bool]:
