@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from extraction_peers import STATISTICS, answers_of
 from extraction_scenes import BANDS, lay_out, save_plots, side_for, write_layers
 from timing import HERE, Timing, heading, in_turns, timed
 
@@ -14,14 +15,13 @@ from aerotrait.project.parallel import cores
 from aerotrait.project.schema.features import Recipe
 
 FAMILIES = ["bands", "vi", "rgb", "dsm", "elevation"]
-# The columns by which answers are compared, with the formula behind each.
+# The images whose statistics are compared, with the formula behind each.
 FORMULAS = {
-    "multispectral": {f"band_{band}_mean": band for band in BANDS}
-    | {f"vi_{name}_mean": formula.text for name, formula in chosen(Recipe(), "vi").items()},
-    "rgb": {f"rgb_{name}_mean": formula.text for name, formula in chosen(Recipe(), "rgb").items()},
-    "dsm": {"elevation_mean": "value"},
+    "multispectral": {f"band_{band}": band for band in BANDS}
+    | {f"vi_{name}": formula.text for name, formula in chosen(Recipe(), "vi").items()},
+    "rgb": {f"rgb_{name}": formula.text for name, formula in chosen(Recipe(), "rgb").items()},
+    "dsm": {"elevation": "value"},
 }
-COMPARED = [column for own in FORMULAS.values() for column in own]
 # exactextract weights the pixels on a plot's edge by their overlap; the others go by centres.
 TOLERANCES = {"rasterio.mask": 1e-5, "rasterstats": 1e-5, "exactextract": 0.01}
 SPEED_UPS = {"rasterio.mask": 5, "rasterstats": 20, "exactextract": 20}
@@ -29,7 +29,7 @@ SPEED_UPS = {"rasterio.mask": 5, "rasterstats": 20, "exactextract": 20}
 
 @dataclass(frozen=True)
 class Run(Timing):
-    means: np.ndarray
+    answers: np.ndarray
     work_s: float = 0
     """Of a peer, the time without the start of its process and its imports."""
 
@@ -57,8 +57,7 @@ def command(layers, plots_file, output, families=FAMILIES):
 def ours(bench, layers, plots, families=FAMILIES, *options):
     output = bench.scratch / "features.parquet"
     timing = timed(*command(layers, _save(bench, plots), output, families), *options)
-    means = pd.read_parquet(output).reindex(columns=COMPARED).to_numpy()
-    return Run(**vars(timing), means=means)
+    return Run(**vars(timing), answers=answers_of(pd.read_parquet(output), FORMULAS))
 
 
 def script(bench, name, layers, plots):
@@ -68,7 +67,7 @@ def script(bench, name, layers, plots):
     (bench.scratch / "task.json").write_text(json.dumps(task), encoding="utf-8")
     timing = timed(sys.executable, HERE / "extraction_peers.py", name, bench.scratch / "task.json")
     with np.load(task["result"]) as result:
-        return Run(**vars(timing), work_s=float(result["work_s"]), means=result["means"])
+        return Run(**vars(timing), work_s=float(result["work_s"]), answers=result["answers"])
 
 
 def usual_plots(bench):
@@ -97,11 +96,14 @@ def warm_up(bench, families=FAMILIES):
 
 
 def _require_agreement(own, theirs, tolerance, label):
-    # One pixel with red edge near red decides a plot's mean MTCI, whose weight peers differ on.
-    stable = [column != "vi_mtci_mean" for column in COMPARED]
-    difference = (np.abs(own - theirs) / (1 + np.abs(theirs)))[:, stable]
+    difference = np.abs(own - theirs) / (1 + np.abs(theirs))
+    if label == "exactextract":
+        # A single pixel on the edge can decide an extreme, or all of a plot's MTCI.
+        stable = [name != "vi_mtci" for names in FORMULAS.values() for name in names]
+        difference = difference[:, stable][..., ~np.isin(STATISTICS, ["min", "max"])]
     if not np.quantile(difference, 0.999) <= tolerance:
-        sys.exit(f"The means differ from those of {label} by more than {tolerance}.")
+        sys.exit(f"The features differ from those of {label} by more than {tolerance}.")
+    print(f"    {difference.size:,} values: 99.9% within {np.quantile(difference, 0.999):.0e}")
 
 
 def peers(bench):
@@ -115,13 +117,15 @@ def peers(bench):
     )
     decoding.show("decoding alone")
     own.show("aerotrait extract")
-    _require_agreement(own.means, called.show("aerotrait.extract()").means, 0, "the Python call")
+    _require_agreement(
+        own.answers, called.show("aerotrait.extract()").answers, 0, "the Python call"
+    )
     bench.at_most("Extraction, against decoding alone", own.wall_s / decoding.wall_s, 2)
     for name, tolerance in TOLERANCES.items():
         parts = 1 if name == "rasterio.mask" else bench.pick(quick=1, standard=4, full=1)
         count = len(plots) // parts
         theirs = script(bench, name, layers, plots[:count]).show(f"{name}, {count:,} plots")
-        _require_agreement(own.means[:count], theirs.means, tolerance, name)
+        _require_agreement(own.answers[:count], theirs.answers, tolerance, name)
         theirs = replace(theirs, wall_s=theirs.wall_s + theirs.work_s * (len(plots) / count - 1))
         label = f"Extraction, faster than {name}{f' (from 1/{parts} of the plots)' * (parts > 1)}"
         bench.at_least(label, theirs.wall_s / own.wall_s, SPEED_UPS[name])
@@ -137,7 +141,7 @@ def layouts(bench):
     cases = {"one-row strips": (strips, plots), "plots in random order": (layers, shuffled)}
     for label, (files, order) in cases.items():
         found = ours(bench, files, order).show(label)
-        _require_agreement(tiled.means[order.index], found.means, 1e-6, label)
+        _require_agreement(tiled.answers[order.index], found.answers, 1e-6, label)
         bench.at_most(f"Extraction, {label}, against tiled", found.wall_s / tiled.wall_s, 1.5)
 
 

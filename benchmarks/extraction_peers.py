@@ -1,7 +1,7 @@
 """The contestants of the extraction benchmark. Each runs as a process of its own.
 
-A task names the plots, the layers, the formulas of each layer and where to save the plots' means,
-by which the answers are compared. Every contestant computes all nine statistics, on all cores.
+A task names the plots, the layers, the formulas of each layer and where to save the answers, as
+plots × formulas × `STATISTICS`. Every contestant computes all nine statistics, on all cores.
 """
 
 import json
@@ -16,6 +16,7 @@ import rasterio
 from rasterio.windows import Window, from_bounds
 
 PERCENTILES = [10, 25, 50, 75, 90]
+STATISTICS = ["mean", "std", "min", "max", "p10", "p25", "median", "p75", "p90"]
 BANDS = {
     "multispectral": ["green", "red", "rededge", "nir"],
     "rgb": ["red", "green", "blue"],
@@ -28,7 +29,14 @@ def aerotrait(task):
 
     started, plots = time.perf_counter(), {"file": task["plots"], "id": "plot"}
     table = extract(plots, families=task["families"], **task["layers"])
-    return started, table.reindex(columns=[c for own in task["formulas"].values() for c in own])
+    return started, answers_of(table, task["formulas"])
+
+
+def answers_of(table, formulas):
+    """aerotrait's features in the peers' order."""
+    names = [f"{name}_{each}" for own in formulas.values() for name in own for each in STATISTICS]
+    chosen = table.rename(columns={"dsm_std": "elevation_std"}).reindex(columns=names)
+    return chosen.to_numpy().reshape(len(table), -1, len(STATISTICS))
 
 
 def decode(task):
@@ -65,7 +73,7 @@ def images(key, formulas, pixels):
 def mask_loop(file, key, formulas, plots):
     from rasterio.mask import mask
 
-    means = []
+    answers = []
     for plot in plots:
         cut, _ = mask(file, [plot], crop=True, filled=False)
         rows = images(key, formulas, cut.data[:, ~cut.mask[0]])
@@ -74,8 +82,8 @@ def mask_loop(file, key, formulas, plots):
             row = row[~np.isnan(row)]
             moments = row.mean(dtype=float), row.std(dtype=float), row.min(), row.max()
             found.append([*moments, *np.percentile(row, PERCENTILES)])
-        means.append(np.array(found)[:, 0])
-    return means
+        answers.append(found)
+    return answers
 
 
 def _around(file, key, formulas, plots):
@@ -92,7 +100,8 @@ def rasterstats(file, key, formulas, plots):
     wanted = ["mean", "std", "min", "max", *(f"percentile_{p}" for p in PERCENTILES)]
     options = {"affine": file.window_transform(window), "nodata": np.nan, "stats": wanted}
     found = [zonal_stats(list(plots), layer, **options) for layer in layers]
-    return np.array([[plot["mean"] for plot in layer] for layer in found]).T
+    answers = [[[plot[each] for each in wanted] for plot in layer] for layer in found]
+    return np.swapaxes(answers, 0, 1)
 
 
 def exactextract(file, key, formulas, plots):
@@ -107,7 +116,7 @@ def exactextract(file, key, formulas, plots):
     ]
     wanted = ["mean", "stdev", "min", "max", *(f"quantile(q={p / 100})" for p in PERCENTILES)]
     found = exact_extract(sources, plots.to_frame(), wanted, output="pandas")
-    return found.filter(like="mean").to_numpy()
+    return found.to_numpy().reshape(len(plots), len(wanted), len(layers)).swapaxes(1, 2)
 
 
 def _chunk(peer, task, plots):
@@ -133,9 +142,9 @@ def main(name, task_file):
     task = json.loads(Path(task_file).read_text(encoding="utf-8"))
     peers = {"rasterio.mask": mask_loop, "rasterstats": rasterstats, "exactextract": exactextract}
     contestants = {name: partial(in_chunks, peer) for name, peer in peers.items()}
-    started, means = (contestants | {"aerotrait": aerotrait, "decode": decode})[name](task)
+    started, answers = (contestants | {"aerotrait": aerotrait, "decode": decode})[name](task)
     work_s = time.perf_counter() - started
-    np.savez(task["result"], work_s=work_s, means=np.asarray(means, float))
+    np.savez(task["result"], work_s=work_s, answers=np.asarray(answers, float))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import pandas as pd
 import requests
@@ -16,6 +17,7 @@ from extraction_scenes import BANDS, LAYERS, save_plots, side_for
 from timing import environment, heading, in_turns, median_of, timed
 
 from aerotrait.examples.soybean import simulate
+from aerotrait.project.groups import family_of
 from aerotrait.project.schema.simulation import Simulation
 
 NURSERY = Simulation(rows=20, ranges=20, measured=120)
@@ -69,10 +71,10 @@ class Project:
         (self.folder / "params.yaml").write_text(json.dumps(self.params), encoding="utf-8")
         return median_of(rounds, *words, cwd=self.folder)
 
-    def extract(self, name):
+    def extract(self, name, families):
         layers = {key: self.params["flights"][name][key] for key in LAYERS}
         plots = self.params["trials"][name]["plots"]["file"]
-        return self.run(*command(layers, plots, f"{name}.parquet", FAMILIES))
+        return self.run(*command(layers, plots, f"{name}.parquet", families))
 
     def unseen(self, *words):
         """Run as on a flight that has just arrived: neither its digests nor features are kept."""
@@ -88,25 +90,38 @@ def _score_call(model, flight):
 def commands(bench):
     flights = bench.pick(quick=3, standard=15)
     project = Project(bench.scratch / "commands", flights - 1)
+    project.params["experiments"]["usual"] = {"flights": ["f0"], "trait": "spad"}
     heading("Commands")
     start = median_of(5, "aerotrait", "--help").show("aerotrait --help")
     bench.at_most("aerotrait --help", start.wall_s, 0.3, " s")
     project.run("dvc", "repro").show(f"dvc repro, {flights - 1} small flights: first run")
     project.run("dvc", "repro", rounds=3).show("dvc repro, nothing changed")
     name = project.add_field(bench, count := usual_plots(bench))
-    warm_up(bench)
-    extraction, scoring, called = in_turns(
-        lambda: project.extract(name),
-        lambda: project.unseen(*SCORE, "spad/1", "--flights", name, "-o", "scored"),
-        lambda: project.unseen(*_score_call("spad/1", name)),
-    )
-    extraction.show(f"aerotrait extract, {count:,} plots")
-    for label, timing in {"aerotrait score": scoring, "aerotrait.score()": called}.items():
-        timing.show(f"{label}, the same, unseen")
-        bench.at_most(f"{label}, against extract", timing.wall_s / extraction.wall_s, 1.5)
+    warm_up(bench, [*FAMILIES, "height"])
+    _scoring(bench, project, name, f"{count:,} plots")
     project.run("dvc", "repro").show("dvc repro, that flight added")
     idle = project.run("dvc", "repro", rounds=3).show("dvc repro, nothing changed")
     bench.at_most(f"dvc repro, nothing changed, {flights} flights", idle.wall_s, 5, " s")
+
+
+def _scoring(bench, project, flight, size):
+    """Each model against the extraction of the families that it uses."""
+    for model, label in {"spad": "PLSR and ridge", "usual": "the default search"}.items():
+        (manifest,) = (project.folder / "models/trained" / model).rglob("model.json")
+        ensembles = json.loads(manifest.read_text(encoding="utf-8"))["ensembles"]
+        used = {family_of(c) for own in ensembles for member in own for c in member["columns"]}
+        score = (*SCORE, f"{model}/1", "--flights", flight, "-o", "scored")
+        extraction, scoring, called = in_turns(
+            partial(project.extract, flight, sorted(used)),
+            partial(project.unseen, *score),
+            partial(project.unseen, *_score_call(f"{model}/1", flight)),
+        )
+        extraction.show(f"aerotrait extract, {size}", ", ".join(sorted(used)))
+        for way, timing in {"aerotrait score": scoring, "aerotrait.score()": called}.items():
+            timing.show(f"{way}, unseen, {label}")
+            bench.at_most(
+                f"{way}, {label}, against extract", timing.wall_s / extraction.wall_s, 1.5
+            )
 
 
 def outputs(bench):

@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from contextlib import ExitStack
 
 import pandas as pd
 import pytest
@@ -26,7 +27,7 @@ from aerotrait.tracking import store
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("team")]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def database():
     pytest.importorskip("psycopg", reason="psycopg is not installed")
     with servers.postgres() as address:
@@ -99,6 +100,28 @@ def _without_the_server(project, monkeypatch):
     assert code == 1 and f"The MLflow store http://{place} failed: it does not answer" in output
     assert not (project / "models/trained/height").exists()
     return output
+
+
+def test_a_server_that_dies_while_runs_are_logged_loses_no_fit(database, tmp_path, monkeypatch):
+    with editing(project := small_project(tmp_path / "project")) as params:
+        del params["experiments"]["spad"], params["maps"]
+    (folder := tmp_path / "server").mkdir()
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with ExitStack() as running, monkeypatch.context() as patch:
+        address = running.enter_context(servers.mlflow_server(folder, database))
+        patch.setenv("MLFLOW_TRACKING_URI", address)
+        log_batch = MlflowClient.log_batch
+        patch.setattr(
+            MlflowClient, "log_batch", lambda *a, **k: (log_batch(*a, **k), running.close())[0]
+        )
+        code, output = run_stages(project)
+    assert code == 1 and "finished fits are kept" in output
+
+    monkeypatch.setattr(fitter, "parallel_map", lambda *_: pytest.fail("a finished fit was lost"))
+    with servers.mlflow_server(folder, database) as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        succeed(project)
+        assert [each.version for each in MlflowClient(address).search_model_versions()] == ["1"]
 
 
 def _logged(client):

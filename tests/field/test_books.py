@@ -405,12 +405,15 @@ def sampled_sites(codes, order, readings, shared=(3, 17)):
 
 
 @pytest.mark.parametrize("readings", [1, 3])
-@pytest.mark.parametrize("order", [None, "plot", "chance"])
 @pytest.mark.parametrize(
-    "codes", [("CAS", "PRO"), (1, 2), (7, 12, 31, 40), ("21CAS", "21PRO", "21LAN")]
+    ("codes", "order"),
+    [
+        *((("CAS", "PRO"), order) for order in (None, "plot", "chance")),
+        *((codes, None) for codes in ((1, 2), (7, 12, 31, 40), ("21CAS", "21PRO", "21LAN"))),
+    ],
 )
 @pytest.mark.parametrize("shared", [(3,), (3, 17)])
-def test_sites_that_share_one_or_two_plots_in_any_order(understood, codes, order, readings, shared):
+def test_sites_that_share_one_or_two_plots(understood, codes, order, readings, shared):
     book = sampled_sites(codes, order, readings, shared).to_csv(index=False)
     with pytest.raises(AerotraitError, match=r"not averaged.*`where: {Lok: "):
         understood(book)
@@ -437,6 +440,16 @@ def test_scores_do_not_keep_unequal_numbers_of_readings_apart(understood, seed):
     table = pd.DataFrame({"plot": plots, "height": rng.integers(50, 90, len(plots)), **scores})
     found = [float(value) for *_, value in understood(table.to_csv(index=False))]
     assert found == pytest.approx(table.groupby("plot")["height"].mean().tolist())
+
+
+@pytest.mark.parametrize("scores", [[1, 2, 3, 4, 5], [58, 59, 60, 61]])
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_score_may_change_when_a_plot_is_measured_again(understood, scores, count):
+    drawn = np.random.default_rng(0).integers(0, len(scores), 60)
+    table = pd.DataFrame({"plot": range(60), "height": 60, "score": np.take(scores, drawn)})
+    again = table[:count].assign(height=62, score=np.take(scores, drawn[:count] - 1))
+    found = understood(pd.concat([table, again]).to_csv(index=False))
+    assert [value for *_, value in found] == ["61"] * count + ["60"] * (60 - count)
 
 
 def test_wheat_plots_that_were_measured_again_are_averaged(understood, wheat):

@@ -78,6 +78,12 @@ def test_a_csv_reads_back_as_the_one_that_pandas_writes(decimals, text):
     pd.testing.assert_frame_equal(ours, theirs, rtol=1e-14, atol=0)
 
 
+def test_only_the_cells_that_need_quotes_get_them():
+    table = pd.DataFrame({"id": ["a", "b"], "class": ["low, high", None], "rank": [1, 2]})
+    assert csv_text(table.assign(z=0.5)) == 'id,class,rank,z\na,"low, high",1,0.5\nb,,2,0.5\n'
+    assert csv_text(table[["class"]]) == 'class\n"low, high"\n""\n'
+
+
 def test_a_code_digest_follows_every_import_of_ours():
     for module in digests._modules():
         tree = ast.parse(digests._module_file(module).read_text(encoding="utf-8"))

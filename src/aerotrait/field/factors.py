@@ -6,7 +6,6 @@ from aerotrait.field.ids import id_keys
 
 _NEARLY_ALL = 0.9
 _FEW = 0.2
-_MOST_CODES = 12
 
 
 def is_factor(texts: pd.Series, used: pd.DataFrame, stacked: bool) -> bool:
@@ -38,8 +37,8 @@ def _divides(readings: pd.DataFrame, stacked: bool) -> bool:
         return False
     words = spellings.str.contains(r"^[^\d.,+-]").all()
     again = _listed_again(label, record, readings["numbered"].reset_index(drop=True))
-    as_large = size >= size[again].min()
-    if again.any() and ((words and again[as_large].all()) or _are_codes(spellings, label)):
+    every = again[size >= size[again].min()].all()
+    if again.any() and ((words and every) or _are_codes(spellings, label)):
         return True
     if words:
         return bool(split[size > 1].mean() > _NEARLY_ALL)
@@ -63,12 +62,10 @@ def _listed_again(label: pd.Series, record: pd.Series, numbered: pd.Series) -> p
 
 
 def _are_codes(spellings: pd.Series, label: pd.Series) -> bool:
-    """Whether labels come in blocks, or are few and about as common. A measurement has tails."""
+    """Whether whole numbers or words come in blocks. In any other order they may be scores."""
     if spellings.str.contains(r"\d[.,]\d*[1-9]").any():
         return False
-    counts = label.value_counts()
-    in_blocks = (label.diff() != 0).sum() <= min(3 * len(counts), len(label) / 3)
-    return bool(in_blocks or (len(counts) <= _MOST_CODES and 4 * counts.min() >= counts.max()))
+    return bool((label.diff() != 0).sum() <= min(3 * label.nunique(), len(label) / 3))
 
 
 def _is_stacked(label: pd.Series, record: pd.Series, split: pd.Series) -> bool:

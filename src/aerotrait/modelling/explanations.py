@@ -80,7 +80,7 @@ def model_shap(model: Ensemble, features: pd.DataFrame, seed: int) -> np.ndarray
         values = shap_values(member.fitted.predictor, _prepared(member, features), seed)
         return values @ member.fitted.decoding.matrix / len(model.members)
 
-    results = parallel_map(of_member, model.members, "SHAP values", threads=True)
+    results = list(parallel_map(of_member, model.members, "SHAP values", threads=True))
     for values, member in zip(results, model.members, strict=True):
         total[:, names.get_indexer(member.columns)] += values
     return total

@@ -34,14 +34,16 @@ def write_csv(table: pd.DataFrame, target: Path) -> None:
 
 
 def _spell(table: pd.DataFrame, file: BinaryIO) -> None:
-    """Arrow spells decimals ten times as fast as pandas, but quotes all text or none."""
+    """Arrow spells decimals ten times as fast as pandas, but cannot quote just some cells."""
+    columns = {str(at): _cells(column) for at, (_, column) in enumerate(table.items())}
     header = pd.DataFrame(columns=_as_text(table.columns.to_series()))
-    file.write(header.to_csv(index=False, lineterminator="\n").encode())
-    columns = [_cells(column) for _, column in table.items()]
-    texts = (column for column in columns if column.dtype.kind != "f")
-    quote = any(column.str.contains(r'[,"\r\n]').any() for column in texts)
-    options = csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
-    csv.write_csv(pa.table({str(at): own for at, own in enumerate(columns)}), file, options)
+    header.to_csv(file, index=False, lineterminator="\n")
+    texts = (column for column in columns.values() if column.dtype.kind != "f")
+    if len(columns) < 2 or any(column.str.contains(r'[,"\r\n]').any() for column in texts):
+        pd.DataFrame(columns).to_csv(file, header=False, index=False, lineterminator="\n")
+    else:
+        options = csv.WriteOptions(include_header=False, quoting_style="none")
+        csv.write_csv(pa.table(columns), file, options)
 
 
 def _cells(column: pd.Series) -> pd.Series:
