@@ -1,5 +1,6 @@
 """A trait value for every plot of a field trial, from drone mosaics and a field book."""
 
+import gc
 import importlib
 import os
 from typing import Any
@@ -35,7 +36,14 @@ __all__ = list(_PUBLIC)
 def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    # Imports make many objects and no garbage. Searching them would add a third to their time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -209,8 +209,9 @@ def _job_grid(
     """How many jobs lie down and across: some for each core, but few, as seams decode twice."""
     (height, width), blocks, workers = size_px, raster.blocks, jobs_at_once()
     # The columns of pixels for which the cache holds all the blocks that are in use.
-    bytes_per_column = (cell_px[0] + plot_rows + 2 * blocks.rows) * max(blocks.pixel_bytes, 1)
-    room_px = 0.9 * _cache_bytes(raster) / bytes_per_column
+    rows_of_blocks = ceil((cell_px[0] + plot_rows) / blocks.rows) + bool(cell_px[0] % blocks.rows)
+    bytes_per_column = rows_of_blocks * blocks.rows * max(blocks.pixel_bytes, 1)
+    room_px = (0.9 if _striped(raster) else 0.7) * _cache_bytes(raster) / bytes_per_column
     if _striped(raster):
         across = 1
         # More jobs at once than there is room for would decode each strip many times.

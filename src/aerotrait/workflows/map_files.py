@@ -1,25 +1,18 @@
 """The files of a map: tables, a workbook, pictures, rasters and map.json."""
 
-import textwrap
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import pandas as pd
-from matplotlib.figure import Figure
 
-from aerotrait.field.plots import in_metres
 from aerotrait.mapping.workbook import design_columns, field_book_template, write_workbook
 from aerotrait.project.errors import about
 from aerotrait.project.files import write_json
-from aerotrait.project.progress import track
 from aerotrait.project.schema.rasters import RasterMap
 from aerotrait.project.schema.traits import Trait
 from aerotrait.project.tables import write_csv, write_layers
-from aerotrait.report.field_map import field_map
-from aerotrait.report.style import Subject, save_figure
-from aerotrait.report.wording import accuracy, headline
+from aerotrait.report.wording import headline
 from aerotrait.workflows.plot_map import MappedModel, PlotMap
 from aerotrait.workflows.rasters import write_raster_map
 from aerotrait.workflows.trials import TrialData
@@ -28,6 +21,8 @@ TO_MEASURE = "to_measure.csv"
 
 
 def write_map(plot_map: PlotMap, folder: Path) -> None:
+    from aerotrait.workflows.map_pictures import write_pictures  # it imports Matplotlib
+
     table = plot_map.table
     write_csv(table, folder / "plots.csv")
     write_layers(_layers(table, plot_map.trials), folder / "plots.gpkg")
@@ -42,16 +37,9 @@ def write_map(plot_map: PlotMap, folder: Path) -> None:
         write_csv(own, folder / f"{name}.csv")
     sheets = {"plots": _with_design(plot_map), **decisions, "models": _origins(plot_map)}
     write_workbook(sheets, folder / "plots.xlsx")
-    flights = list(table.groupby("flight", sort=False))
-    for flight, rows in track(flights, "Drawing maps", len(flights)):
-        for name, figure in _pictures(plot_map, str(flight), rows):
-            save_figure(figure, folder / f"{_file_stem(plot_map, name, str(flight))}.png")
+    write_pictures(plot_map, folder)
     if raster := plot_map.plan.settings.raster:
         _write_rasters(plot_map, raster, folder)
-
-
-def _file_stem(plot_map: PlotMap, name: str, flight: str) -> str:
-    return name if plot_map.table["flight"].nunique() == 1 else f"{name}.{flight}"
 
 
 def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None:
@@ -61,7 +49,7 @@ def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None
             trial, flight = scored.rows.trial, scored.rows.flight
             season = model.packaged.card.season_axis
             flights = survey.flights_of(trial.name) if season else {flight: survey.flights[flight]}
-            target = folder / f"{_file_stem(plot_map, model.column, flight)}.tif"
+            target = folder / f"{plot_map.file_stem(model.column, flight)}.tif"
             with about(f"Model {model.reference}"):
                 write_raster_map(
                     model.packaged,
@@ -165,36 +153,3 @@ def _provenance(plot_map: PlotMap) -> dict[str, Any]:
         "flights": list(plot_map.plan.survey.flights),
         "inputs": {path: d for plan in (*trials, plot_map.plan) for path, d in plan.inputs.items()},
     }
-
-
-def _pictures(plot_map: PlotMap, flight: str, rows: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
-    trial = rows["trial"].iloc[0]
-    plots = in_metres(plot_map.trials[trial].plots.geometry[rows["plot_id"]])
-    for model in plot_map.models:
-        card, name = model.packaged.card, model.column
-        if rows[name].notna().any():
-            caption = (
-                f"{card.name} version {model.version}, data {card.data_digest[:8]}, commit "
-                f"{card.commit[:11]}\nNested validation: {accuracy(card.metrics)}"
-            )
-            (found,) = (s.findings for s in plot_map.scores[name] if s.rows.flight == flight)
-            if "measured" in found:
-                caption += "\n" + textwrap.fill(f"This flight: {found['measured']['summary']}", 110)
-            if found["outside_share"] > 0.5:
-                caption += (
-                    "\nThis flight is unlike the training data: the nested figure does not hold."
-                )
-            subject = Subject(card.trait_name, card.trait.unit, plot_map.simulated)
-            impossible, unusual = (_negated(rows, f"{name}_in_{f}") for f in ("range", "domain"))
-            title = f"Predicted {name}: {trial}, {flight}"
-            yield name, field_map(plots, rows[name], title, caption, subject, impossible, unusual)
-    for first, second in plot_map.pairs:
-        if rows[name := f"{first}_{second}_class"].notna().any():
-            title = f"{first} and {second}: {trial}, {flight}"
-            caption = "High and Low are above and below this field's mean prediction."
-            subject = Subject(name, simulated=plot_map.simulated)
-            yield name, field_map(plots, rows[name], title, caption, subject)
-
-
-def _negated(rows: pd.DataFrame, column: str) -> pd.Series | None:
-    return ~rows[column].astype("boolean") if column in rows else None

@@ -104,6 +104,13 @@ class PlotMap:
             for scored in self.scores[model.column]
         }
 
+    def file_stem(self, name: str, flight: str) -> str:
+        return name if len(self._flights) == 1 else f"{name}.{flight}"
+
+    @cached_property
+    def _flights(self) -> set[str]:
+        return set(self.table["flight"])
+
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(simulated=True) if self.simulated and len(table) else table
 
