@@ -31,7 +31,7 @@ def test_a_pixel_belongs_to_a_plot_when_its_centre_does(seed, window):
     origin = Affine.translation(window.col_off, window.row_off)
     for number, shape in enumerate(shapes):
         expected = np.flatnonzero(inside(shape, origin, (window.height, window.width)))
-        assert sorted(spans.pixels(number, number + 1)) == expected.tolist()
+        assert sorted(spans.of(number, number + 1).pixels()) == expected.tolist()
         assert spans.count[number] == len(expected)
 
 

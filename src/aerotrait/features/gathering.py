@@ -14,13 +14,18 @@ def gather(patch: Patch, spans: Spans) -> tuple[np.ndarray, np.ndarray, np.ndarr
     """
     stored = patch.values.reshape(len(patch.values), -1)
     values = np.empty((len(stored), spans.count.sum()), np.result_type(stored, np.float32))
-    valid, counted = (mask.ravel().view(np.uint8) for mask in (patch.valid, patch.counted))
+    counted = patch.counted.ravel().view(np.uint8)
     kept = _tally(counted, spans.start, spans.length)
     for band, own in zip(stored, values, strict=True):
         _copy(np.ascontiguousarray(band), counted, spans.start, spans.length, kept, own)
-    seen = kept if patch.canopy is None else _tally(valid, spans.start, spans.length)
-    ends = spans.by_plot(kept).cumsum()
-    return values[:, : ends[-1]], ends, spans.by_plot(seen)
+    counts = spans.by_plot(kept)
+    valid = counts if patch.canopy is None else count_in_plots(patch.valid, spans)
+    return values[:, : counts.sum()], counts.cumsum(), valid
+
+
+def count_in_plots(mask: np.ndarray, spans: Spans) -> np.ndarray:
+    """How many of each plot's pixels a mask of the window marks."""
+    return spans.by_plot(_tally(mask.ravel().view(np.uint8), spans.start, spans.length))
 
 
 @njit(nogil=True, cache=True)

@@ -58,9 +58,7 @@ class Cells:
         """One value for each cell. `reduction` gets images of whole cells, NaN where not valid."""
         grid, (rows, columns) = self.grid, self.size_px
         # A strip is decoded whole, so a piece then takes the full width.
-        across = (
-            grid.width if raster.blocks.columns >= raster.grid.width else max(1, 4096 // columns)
-        )
+        across = grid.width if raster.striped else max(1, 4096 // columns)
         down = max(1, (1 << 22) // (min(across, grid.width) * rows * columns))
         parts = [
             Window(left, top, across, down).intersection(grid.window)

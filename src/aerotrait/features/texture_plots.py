@@ -68,6 +68,7 @@ class _Measure:
     settings: Texture
 
     def __call__(self, read: Read, zones: Zones) -> tuple[np.ndarray, np.ndarray]:
+        from aerotrait.features.gathering import count_in_plots
         from aerotrait.features.texture_kernels import features_of_runs
 
         if zones.huge:
@@ -81,7 +82,8 @@ class _Measure:
             features_of_runs(self._image(patch, name), *plots, self._limits(name), *steps)
             for name in self.layers
         ]
-        return _valid_shares(patch.valid, spans), np.stack(tables, axis=1)
+        share = count_in_plots(patch.valid, spans) / np.maximum(spans.count, 1)
+        return share, np.stack(tables, axis=1)
 
     def _in_pieces(self, read: Read, zones: Zones) -> tuple[np.ndarray, np.ndarray]:
         """Strips that overlap by a pair's reach, less the pairs that lie in the overlap alone."""
@@ -129,14 +131,6 @@ class _Measure:
                 bands = {band: values[self.bands.index(band)] * scale for band in formula.bands}
                 image[top : top + step] = formula(bands)
         return image
-
-
-def _valid_shares(valid: np.ndarray, spans: Spans) -> np.ndarray:
-    if valid.all():
-        return np.asarray(spans.count > 0, float)
-    before = np.concatenate([[0], valid.cumsum(dtype=np.int32)], dtype=np.int32)
-    in_runs = before[spans.start + spans.length] - before[spans.start]
-    return np.bincount(spans.plot, in_runs, len(spans.count)) / np.maximum(spans.count, 1)
 
 
 def _painted(spans: Spans, shape: tuple[int, ...]) -> np.ndarray:

@@ -14,7 +14,7 @@ _JOB_BYTES = 32 << 20
 
 def by_rows(raster: Raster, step: float) -> bool:
     """Whether the strips between rows that are `step` apart can be left undecoded."""
-    return raster.blocks.columns >= raster.grid.width and raster.blocks.rows < step
+    return raster.striped and raster.blocks.rows < step
 
 
 def read_lattice(raster: Raster, rows: np.ndarray, columns: np.ndarray, label: str) -> Patch:

@@ -93,6 +93,11 @@ class Raster(ABC):
     def open(self) -> AbstractContextManager[Read]:
         """A function that reads windows inside the grid, for use in one thread."""
 
+    @property
+    def striped(self) -> bool:
+        """Whether each block reaches across the whole raster."""
+        return self.blocks.columns >= self.grid.width
+
     def coarser(self, step: int) -> "Raster":
         """A stored overview whose pixels are up to `step` times as wide, or else the raster."""
         return self

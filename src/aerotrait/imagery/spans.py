@@ -28,10 +28,9 @@ class Spans:
             self.plot[own] - first, self.start[own], self.length[own], self.count[first:stop]
         )
 
-    def pixels(self, first: int = 0, stop: int | None = None) -> np.ndarray:
-        """The positions in the flattened window of the pixels of plots first to stop."""
-        own = self.of(first, stop or len(self.count))
-        return runs(own.start, own.length)
+    def pixels(self) -> np.ndarray:
+        """The positions of the pixels in the flattened window."""
+        return runs(self.start, self.length)
 
     def by_plot(self, counts: np.ndarray) -> np.ndarray:
         """Add up a count that each run has."""

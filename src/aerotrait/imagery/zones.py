@@ -94,13 +94,9 @@ def _run_all(
             yield from results
 
 
-def _striped(raster: Raster) -> bool:
-    return raster.blocks.columns >= raster.grid.width
-
-
 def _cache_bytes(raster: Raster) -> int:
     tiled_bytes = min(BLOCK_CACHE_BYTES, max(cores(), 2) * _CACHE_BYTES_PER_JOB)
-    return BLOCK_CACHE_BYTES if _striped(raster) else tiled_bytes
+    return BLOCK_CACHE_BYTES if raster.striped else tiled_bytes
 
 
 def _run(measure: Measure, job: tuple[Raster, list[Zones]]) -> list[tuple[np.ndarray, ...]]:
@@ -180,7 +176,7 @@ def _in_order_of_merit(placed: list[Placement]) -> Iterator[list[Placement]]:
 def _jobs(raster: Raster, positions: np.ndarray, shapes: np.ndarray) -> list[list[Zones]]:
     """Share out plots, whatever their order, as runs of neighbouring windows."""
     grid, blocks = raster.grid, raster.blocks
-    cell_px = np.array(_STRIPED_CELL_PX if _striped(raster) else _TILED_CELL_PX)
+    cell_px = np.array(_STRIPED_CELL_PX if raster.striped else _TILED_CELL_PX)
     bounds = np.clip(shapely.bounds(shapes), 0, [grid.width, grid.height] * 2)
     corner, extent = bounds[:, [1, 0]], bounds[:, [3, 2]] - bounds[:, [1, 0]]
     # Counted from the raster's corner, cells start where blocks do, and jobs share fewer of them.
@@ -211,8 +207,8 @@ def _job_grid(
     # The columns of pixels for which the cache holds all the blocks that are in use.
     rows_of_blocks = ceil((cell_px[0] + plot_rows) / blocks.rows) + bool(cell_px[0] % blocks.rows)
     bytes_per_column = rows_of_blocks * blocks.rows * max(blocks.pixel_bytes, 1)
-    room_px = (0.9 if _striped(raster) else 0.7) * _cache_bytes(raster) / bytes_per_column
-    if _striped(raster):
+    room_px = (0.9 if raster.striped else 0.7) * _cache_bytes(raster) / bytes_per_column
+    if raster.striped:
         across = 1
         # More jobs at once than there is room for would decode each strip many times.
         if (at_once := max(1, room_px // raster.grid.width)) < cores():
