@@ -11,12 +11,12 @@ import accuracy_data as data
 import numpy as np
 import pandas as pd
 
-from aerotrait.modelling.folds import Fold, resolve, split
 from aerotrait.modelling.metrics import scores
 from aerotrait.modelling.samples import usable
-from aerotrait.modelling.searching import run_search
-from aerotrait.project.paths import CACHE
-from aerotrait.project.schema.search import Search, Validation
+from aerotrait.modelling.search.folds import Fold, resolve, split
+from aerotrait.modelling.search.searching import run_search
+from aerotrait.settings.paths import CACHE
+from aerotrait.settings.schema.search import Search, Validation
 
 STORE = data.ROOT / CACHE
 SEED = 42

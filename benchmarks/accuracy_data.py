@@ -13,12 +13,12 @@ import pandas as pd
 import rasterio
 
 from aerotrait.features.extract import extract_features
-from aerotrait.features.season import fit_axis, season_features, season_groups
+from aerotrait.features.season.columns import fit_axis, season_features, season_groups
 from aerotrait.modelling.samples import Samples
-from aerotrait.project.groups import families_needed
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
-from aerotrait.project.schema.season import Season
+from aerotrait.settings.groups import families_needed
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.season import Season
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("AEROTRAIT_TEST_DATA", ROOT.parent / "shared" / "data"))

@@ -12,12 +12,12 @@ from accuracy import SEED, STORE
 
 from aerotrait.modelling.experiment import trait_model
 from aerotrait.modelling.kernels import WeightedRidge
-from aerotrait.modelling.preparation import Preparation
-from aerotrait.modelling.recalibration import recalibrate
+from aerotrait.modelling.model.preparation import Preparation
+from aerotrait.modelling.model.recalibration import recalibrate
+from aerotrait.modelling.model.sampling import plots_to_measure
 from aerotrait.modelling.samples import usable
-from aerotrait.modelling.sampling import plots_to_measure
-from aerotrait.modelling.searching import run_search
-from aerotrait.project.schema.search import Search
+from aerotrait.modelling.search.searching import run_search
+from aerotrait.settings.schema.search import Search
 
 LEVEL = 0.9
 SPLITS = 20

@@ -12,17 +12,17 @@ from accuracy_data import DATA, ROOT, wheat
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from aerotrait.varieties.columns import FIXED, Columns
 from aerotrait.varieties.covariates import Covariates
+from aerotrait.varieties.design import FIXED, Columns
 from aerotrait.varieties.equations import Equations
 from aerotrait.varieties.estimates import estimate
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.ranking import Contest, ranked
 from aerotrait.varieties.reml import fit_reml
 from aerotrait.varieties.screening import odd_records
 from aerotrait.varieties.selection import Decision, Goal
 from aerotrait.varieties.threads import on_one_thread
-from aerotrait.varieties.trial import TrialModel
 
 
 def real_sets():

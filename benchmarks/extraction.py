@@ -10,9 +10,9 @@ from extraction_peers import STATISTICS, answers_of
 from extraction_scenes import BANDS, lay_out, save_plots, side_for, write_layers
 from timing import HERE, Timing, heading, in_turns, timed
 
+from aerotrait.core.parallel import cores
 from aerotrait.features.indices import chosen
-from aerotrait.project.parallel import cores
-from aerotrait.project.schema.features import Recipe
+from aerotrait.settings.schema.features import Recipe
 
 FAMILIES = ["bands", "vi", "rgb", "dsm", "elevation"]
 # The images whose statistics are compared, with the formula behind each.

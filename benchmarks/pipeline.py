@@ -17,8 +17,8 @@ from extraction_scenes import BANDS, LAYERS, save_plots, side_for
 from timing import environment, heading, in_turns, median_of, timed
 
 from aerotrait.examples.soybean import simulate
-from aerotrait.project.groups import family_of
-from aerotrait.project.schema.simulation import Simulation
+from aerotrait.settings.groups import family_of
+from aerotrait.settings.schema.simulation import Simulation
 
 NURSERY = Simulation(rows=20, ranges=20, measured=120)
 FAMILIES = ["bands", "vi", "rgb", "dsm"]

@@ -9,10 +9,10 @@ import shapely
 from timing import heading, timed
 
 from aerotrait.features.formulas import parse
-from aerotrait.features.height import height_mosaic
-from aerotrait.features.zonal import zonal_statistics
+from aerotrait.features.height.crop import height_mosaic
+from aerotrait.features.zonal.measure import zonal_statistics
 from aerotrait.imagery.points import CHUNK_POINTS
-from aerotrait.project.schema.height import Height, Points
+from aerotrait.settings.schema.height import Height, Points
 
 SIDE_M, CROP_M = 300, 0.7
 

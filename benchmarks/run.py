@@ -16,7 +16,7 @@ import texture
 import varieties
 from timing import Bench
 
-from aerotrait.project.parallel import cores
+from aerotrait.core.parallel import cores
 
 TARGETS = {
     "peers": extraction.peers,

@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 
 import aerotrait
 from aerotrait.cli.stages import stage
-from aerotrait.project.files import read_json
+from aerotrait.core.files import read_json
 
 STAGES = ["prepare", "scan", "validate wheat", "clip chips", "gather"]
 TREES = {"algorithms": ["random_forest", "xgboost"], "rule": "winner"}

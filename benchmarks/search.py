@@ -10,8 +10,8 @@ from search_ours import three_folds
 from search_tasks import contest
 from timing import heading, timed
 
-from aerotrait.project.groups import resolve_groups
-from aerotrait.project.parallel import cores
+from aerotrait.core.parallel import cores
+from aerotrait.settings.groups import resolve_groups
 
 # soybean-traits' features and algorithms.
 WIDTHS = {"band": 36, "vi": 144, "rgb": 90, "dsm": 19}

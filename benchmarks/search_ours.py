@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from search_tasks import SEED, perform
 
-from aerotrait.modelling.candidates import list_candidates
 from aerotrait.modelling.experiment import run_experiment
-from aerotrait.modelling.fitter import Fitter
-from aerotrait.modelling.fitting import Dataset
-from aerotrait.modelling.folds import split
 from aerotrait.modelling.samples import Samples
-from aerotrait.modelling.tuning import Study, run_studies
-from aerotrait.project.schema.search import Search, Validation
+from aerotrait.modelling.search.candidates import list_candidates
+from aerotrait.modelling.search.fitter import Fitter
+from aerotrait.modelling.search.fitting import Dataset
+from aerotrait.modelling.search.folds import split
+from aerotrait.modelling.search.tuning import Study, run_studies
+from aerotrait.settings.schema.search import Search, Validation
 
 
 def samples_of(table):

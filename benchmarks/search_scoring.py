@@ -19,9 +19,9 @@ def steps(table, task):
         seconds[name] = time.perf_counter() - started
 
     with step("imports"):
-        from aerotrait.modelling.model import TraitModel
-        from aerotrait.modelling.recalibration import recalibrate
-        from aerotrait.modelling.sampling import plots_to_measure
+        from aerotrait.modelling.model.recalibration import recalibrate
+        from aerotrait.modelling.model.sampling import plots_to_measure
+        from aerotrait.modelling.model.trait_model import TraitModel
     with step("loading"):
         model = TraitModel.load(Path("model"))
     with step("first call"):

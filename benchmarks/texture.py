@@ -12,8 +12,8 @@ from scipy.ndimage import gaussian_filter
 from skimage.feature import graycomatrix, graycoprops
 from threadpoolctl import threadpool_limits
 
-from aerotrait.features.texture import plot_texture, window_texture
-from aerotrait.project.schema.texture import Texture
+from aerotrait.features.texture.glcm import plot_texture, window_texture
+from aerotrait.settings.schema.texture import Texture
 
 PLOTS = {"small": (14, 36), "medium": (125, 188), "large": (500, 1500)}
 PROPERTIES = "mean variance homogeneity contrast dissimilarity entropy ASM correlation"

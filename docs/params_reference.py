@@ -10,14 +10,14 @@ from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
-from aerotrait.project.schema.base import Settings
-from aerotrait.project.schema.params import Params
+from aerotrait.settings.schema.base import Settings
+from aerotrait.settings.schema.root import Params
 
 PAGE = Path(__file__).with_name("params.md")
 INTRODUCTION = """\
 # params.yaml
 
-<!-- Written by `make docs` from the docstrings in src/aerotrait/project/schema. Edit those. -->
+<!-- Written by `make docs` from the docstrings in src/aerotrait/settings/schema. Edit those. -->
 
 Every key of a project's settings. An unknown key is an error that names the nearest valid one.
 

@@ -8,9 +8,9 @@ import rasterio
 import shapely
 
 from aerotrait.features.formulas import parse
-from aerotrait.features.zonal import zonal_statistics
+from aerotrait.features.zonal.measure import zonal_statistics
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.project.schema.layers import Multispectral, Rgb, Surface
+from aerotrait.settings.schema.layers import Multispectral, Rgb, Surface
 
 CRS, WEST, NORTH = "EPSG:32614", 600_000, 5_000_000
 BANDS = ["blue", "green", "red", "rededge", "nir"]

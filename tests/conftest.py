@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,17 @@ def real_data():
 @pytest.fixture(scope="session")
 def wheat(real_data):
     return real_data / "wheat-trial"
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A small project after all its stages. Tests only read it."""
+    from projects import finish, small_project  # it imports MLflow
+
+    return finish(small_project(tmp_path_factory.mktemp("finished")))
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    """A copy of the finished project, to change."""
+    return shutil.copytree(finished, tmp_path / "a copy")

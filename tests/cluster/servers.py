@@ -82,7 +82,7 @@ class Dask:
         self.folder, self.address, self.workers = folder, f"tcp://{HOST}:{port}", []
 
     def staff(self, count=2):
-        from aerotrait.project.cluster import worker_threads
+        from aerotrait.core.cluster.scheduler import worker_threads
 
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         wait_until(lambda: worker_threads(self.address) == len(self.workers), "farewell")

@@ -16,15 +16,15 @@ from imagery.scenes import BANDS, boxes, extract, reflectance, surface, write
 from projects import command, editing, plots_csv, small_project, succeed
 
 import aerotrait
+from aerotrait.core.cluster import jobs as cluster_jobs
+from aerotrait.core.cluster import scheduler as sending
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.parallel import cores, jobs_at_once, outer_map, parallel_map
+from aerotrait.core.progress import show_progress
 from aerotrait.imagery import zones
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.mapping import rasters
-from aerotrait.project import cluster as sending
-from aerotrait.project import cluster_jobs
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.parallel import cores, jobs_at_once, outer_map, parallel_map
-from aerotrait.project.progress import show_progress
-from aerotrait.project.schema.layers import Surface
+from aerotrait.maps import rasters
+from aerotrait.settings.schema.layers import Surface
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dask")]
 
@@ -165,7 +165,7 @@ def test_a_project_comes_out_the_same_although_workers_are_killed(cluster, tmp_p
                 cluster.kill_one()
                 cluster.staff()
 
-    monkeypatch.setattr("aerotrait.project.parallel.map_on_cluster", killing)
+    monkeypatch.setattr("aerotrait.core.parallel.map_on_cluster", killing)
     cluster.use()
     succeed(there)
     kinds = ("imagery.zones", "modelling.fitter", "imagery.writing")

@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from imagery.scenes import BANDS, boxes, extract, reflectance, surface, tilted_plots, write
 from projects import command
 
-from aerotrait.project.digests import input_digest
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.params import parse_settings
-from aerotrait.project.remote import ObjectPath
-from aerotrait.project.remote_secrets import without_secrets
-from aerotrait.project.schema.layers import Layers
-from aerotrait.project.schema.trials import PlotLayer
+from aerotrait.core.digests import input_digest
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.redaction import without_secrets
+from aerotrait.core.remote import ObjectPath
+from aerotrait.settings.params import parse_settings
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.trials import PlotLayer
 
 pytestmark = pytest.mark.xdist_group("s3")
 

@@ -21,7 +21,7 @@ from projects import (
     succeed,
 )
 
-from aerotrait.modelling import fitter
+from aerotrait.modelling.search import fitter
 from aerotrait.tracking import store
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("team")]

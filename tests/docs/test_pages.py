@@ -11,8 +11,8 @@ from projects import REPOSITORY
 
 import aerotrait
 from aerotrait.cli.main import main
-from aerotrait.modelling.catalogue import ALGORITHMS, RESAMPLERS, SCHEMES, SELECTORS
-from aerotrait.project.schema.params import Params
+from aerotrait.modelling.search.catalogue import ALGORITHMS, RESAMPLERS, SCHEMES, SELECTORS
+from aerotrait.settings.schema.root import Params
 
 DOCS = REPOSITORY / "docs"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,12 +6,12 @@ from ruamel.yaml import YAML
 
 from aerotrait.cli.options import merged
 from aerotrait.features.indices import pinned
-from aerotrait.field.suites import read_suites
-from aerotrait.project.params import inspect_params
-from aerotrait.project.schema.experiments import Experiment
-from aerotrait.project.schema.params import Params
-from aerotrait.project.schema.trials import Trial
-from aerotrait.workflows.scan import unknown_methods
+from aerotrait.field.records.suites import read_suites
+from aerotrait.pipeline.planner import unknown_methods
+from aerotrait.settings.params import inspect_params
+from aerotrait.settings.schema.experiments import Experiment
+from aerotrait.settings.schema.root import Params
+from aerotrait.settings.schema.trials import Trial
 
 PLOTS = {"plots": {"file": "plots.gpkg", "id": "PLOT"}}
 # What the excerpts refer to without showing it.
@@ -38,7 +38,10 @@ def readings(block):
 
 
 def in_its_place(excerpt):
-    for kind, section, name in ((Trial, "trials", "north"), (Experiment, "experiments", "height")):
+    for kind, section, name in (
+        (Trial, "trials", "north"),
+        (Experiment, "experiments", "height"),
+    ):
         if not set(excerpt) <= set(Params.model_fields) and set(excerpt) <= set(kind.model_fields):
             return {section: {name: excerpt}}
     return excerpt

@@ -6,8 +6,8 @@ from docs.pages import blocks, run_python
 from modelling.planted import linear, quick
 
 from aerotrait.features.formulas import parse
-from aerotrait.modelling.catalogue import ALGORITHMS, Learner
 from aerotrait.modelling.experiment import run_experiment
+from aerotrait.modelling.search.catalogue import ALGORITHMS, Learner
 
 
 def test_every_python_block_is_on_a_page_that_is_run():

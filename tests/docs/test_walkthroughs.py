@@ -17,7 +17,7 @@ from projects import QUICK, aliases, command, editing, plots_csv, shell, succeed
 from ruamel.yaml import YAML
 
 from aerotrait.examples.soybean import simulate
-from aerotrait.project.schema.simulation import Simulation
+from aerotrait.settings.schema.simulation import Simulation
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("docs")]
 

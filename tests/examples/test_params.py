@@ -8,10 +8,10 @@ from projects import REPOSITORY
 
 from aerotrait.examples.studies import STUDIES, project_files
 from aerotrait.features.indices import pinned
-from aerotrait.modelling.candidates import list_candidates
-from aerotrait.modelling.catalogue import check_search
-from aerotrait.project import paths
-from aerotrait.project.params import load_params
+from aerotrait.modelling.search.candidates import list_candidates
+from aerotrait.modelling.search.catalogue import check_search
+from aerotrait.settings import paths
+from aerotrait.settings.params import load_params
 
 # A line, and the comment under it that replaces it.
 FULL_SETTING = re.compile(r"^.*\n( *)# paper: (.*)$", re.MULTILINE)

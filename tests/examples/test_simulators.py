@@ -14,10 +14,10 @@ from rasterio.features import rasterize
 from scipy.stats import spearmanr
 
 from aerotrait.examples import lodging
-from aerotrait.examples.layout import Layout
-from aerotrait.examples.scene import Scene
+from aerotrait.examples.geometry import Layout
+from aerotrait.examples.painting import Scene
 from aerotrait.examples.studies import STUDIES
-from aerotrait.project.schema.simulation import Simulation
+from aerotrait.settings.schema.simulation import Simulation
 
 GRIDDED = ["soybean-traits", "wheat-spad", "soybean-lodging", "tea-physiology"]
 

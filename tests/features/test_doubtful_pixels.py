@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from imagery.scenes import BANDS, boxes, extract, write
 
-from aerotrait.project.errors import AerotraitError
+from aerotrait.core.errors import AerotraitError
 
 PLOTS = boxes(*[(x, y, x + 20, y + 30) for y in (10, 50) for x in range(10, 130, 30)])
 ROWS, COLUMNS = np.indices((90, 130))

@@ -25,16 +25,16 @@ from imagery.scenes import (
     write,
 )
 
-from aerotrait.features import zonal
+from aerotrait.core.errors import AerotraitError
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.extract import explain_missing
 from aerotrait.features.indices import INDICES
+from aerotrait.features.zonal import measure as zonal
 from aerotrait.imagery import zones
 from aerotrait.imagery.rasters import Blocks, File
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.groups import family_of
-from aerotrait.project.schema.features import DEFAULT_DESCRIPTORS, DEFAULT_INDICES, Recipe
-from aerotrait.project.schema.layers import Layers
+from aerotrait.settings.groups import family_of
+from aerotrait.settings.schema.features import DEFAULT_DESCRIPTORS, DEFAULT_INDICES, Recipe
+from aerotrait.settings.schema.layers import Layers
 
 PLOTS = tilted_plots()
 FOUR = BANDS[1:]

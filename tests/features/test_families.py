@@ -13,15 +13,15 @@ from skimage.feature import graycomatrix, graycoprops
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.extract import explain_missing
 from aerotrait.features.glcm_rasters import write_texture_rasters
+from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.review import review_masks
-from aerotrait.features.scene import Scene
-from aerotrait.features.texture import WINDOW_MEASURES, window_texture
+from aerotrait.features.texture.glcm import WINDOW_MEASURES, window_texture
 from aerotrait.imagery import writing
 from aerotrait.imagery.rasters import Blocks
 from aerotrait.imagery.zones import pieces
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
-from aerotrait.project.schema.texture import Texture
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.texture import Texture
 
 SHAPE = (200, 200)
 WINDOWS = [(x, y, x + 20, y + 30) for y in (20, 80, 140) for x in (20, 65, 110, 155)]
@@ -88,12 +88,12 @@ def test_a_mask_is_reviewed_against_reference_points(flight, tmp_path):
     classes = {"class": [1, 1, 1, 0, 0, 0, 0, 0]}
     gpd.GeoDataFrame(classes, geometry=places).to_file(tmp_path / "points.gpkg")
     layers = Layers(mask={"reference": {"file": tmp_path / "points.gpkg"}}, **flight)
-    (review,) = review_masks(Scene(PLOTS, layers, Recipe(mask="threshold")))
+    (review,) = review_masks(Mosaics(PLOTS, layers, Recipe(mask="threshold")))
     assert review.applies_to == ("multispectral", "rgb", "dsm", "height", "cover")
     assert (review.accuracy.overall_accuracy, review.accuracy.kappa) == (7 / 8, 0.75)
     assert (review.preview.dtype, review.preview.shape[2]) == (np.uint8, 3)
-    assert review_masks(Scene(PLOTS, layers, Recipe())) == []
-    assert review_masks(Scene(PLOTS, layers, Recipe()), cover=True)[0].applies_to == ("cover",)
+    assert review_masks(Mosaics(PLOTS, layers, Recipe())) == []
+    assert review_masks(Mosaics(PLOTS, layers, Recipe()), cover=True)[0].applies_to == ("cover",)
 
 
 def test_texture_is_of_the_pixels_within_the_mask(flight):

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.features.formulas import parse
 from aerotrait.features.indices import INDICES, WAVELENGTHS, chosen, list_indices, pinned
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import BANDS
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import BANDS
 
 PIXELS = dict(zip(BANDS, np.random.default_rng(0).uniform(0.02, 0.6, (13, 50)), strict=True))
 SYMBOLS = {

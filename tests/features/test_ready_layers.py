@@ -7,16 +7,16 @@ from click.testing import CliRunner
 from imagery.scenes import BANDS, SHAPE, boxes, colours, extract, reflectance, write
 
 from aerotrait.cli.main import main
-from aerotrait.features.cells import CellFeatures
+from aerotrait.core.errors import AerotraitError
 from aerotrait.features.coverage import is_covered
-from aerotrait.features.scene import Scene
-from aerotrait.features.season import season_features, season_groups
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.groups import resolve_groups
-from aerotrait.project.params import load_params
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
-from aerotrait.project.schema.season import SeasonAxis
+from aerotrait.features.grid_cells import CellFeatures
+from aerotrait.features.mosaics import Mosaics
+from aerotrait.features.season.columns import season_features, season_groups
+from aerotrait.settings.groups import resolve_groups
+from aerotrait.settings.params import load_params
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.season import SeasonAxis
 
 PLOTS = boxes(*[(left, 8, left + 16, 40) for left in range(0, 64, 16)])
 NDVI, CELSIUS = np.array([0.6, 0.7, 0.8, 0.9]), np.array([24.0, 25, 27, 32])
@@ -131,7 +131,7 @@ def test_cells_and_pixels_are_relative_to_the_plots_canopy(tmp_path):
     thermal, ndvi = (
         write(tmp_path / f"{n}.tif", painted(v)) for n, v in enumerate([CELSIUS, NDVI])
     )
-    scene = Scene(PLOTS, Layers(thermal=thermal, index={"ndvi": ndvi}), Recipe())
+    scene = Mosaics(PLOTS, Layers(thermal=thermal, index={"ndvi": ndvi}), Recipe())
     cells = CellFeatures(scene, columns := ["thermal_relative_mean", "vi_ndvi_mean"])
     assert cells.of_shapes(PLOTS[3:])[columns].to_numpy()[0] == pytest.approx([6, 0.9])
     assert cells.of_pixels(cells.grid())[columns].to_numpy()[0] == pytest.approx([-2, 0.6])

@@ -3,10 +3,10 @@ import openpyxl
 import pytest
 from shapely import box
 
-from aerotrait.field.plots import read_plots
-from aerotrait.field.records import read_records, understand_book
-from aerotrait.project.schema.traits import Trait
-from aerotrait.project.schema.trials import FieldBook, Trial
+from aerotrait.field.plots.layer import read_plots
+from aerotrait.field.records.measurements import read_records, understand_book
+from aerotrait.settings.schema.traits import Trait
+from aerotrait.settings.schema.trials import FieldBook, Trial
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from shapely import affinity, box
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.field.grid import Layout, draw_grid
-from aerotrait.project.errors import AerotraitError
 
 CORNERS = [(0, 10), (6, 10), (6, 0), (0, 0)]
 

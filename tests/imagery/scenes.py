@@ -8,8 +8,8 @@ from rasterio.enums import ColorInterp
 from rasterio.transform import from_origin
 
 from aerotrait.features.extract import extract_features
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import Layers
 
 CRS = "EPSG:32614"
 WEST, NORTH, PIXEL_M = 600_000.0, 5_200_000.0, 0.1

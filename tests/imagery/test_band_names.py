@@ -8,7 +8,7 @@ from aerotrait.imagery.band_names import bands_described, split_band, told_apart
 from aerotrait.imagery.bands import described_bands
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.sources import find_images
-from aerotrait.project.schema.layers import Multispectral
+from aerotrait.settings.schema.layers import Multispectral
 
 FIVE = {"Blue": 475, "Green": 560, "Red": 668, "Red edge": 717, "Near infrared": 842}
 DUAL = {

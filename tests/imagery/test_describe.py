@@ -20,7 +20,7 @@ from aerotrait.imagery import describe as describing
 from aerotrait.imagery.describe import describe
 from aerotrait.imagery.overview import overview
 from aerotrait.imagery.rasters import File
-from aerotrait.project.schema.layers import Layers, Multispectral, Rgb, Surface
+from aerotrait.settings.schema.layers import Layers, Multispectral, Rgb, Surface
 
 
 def test_bands_ranges_and_coverage(tmp_path):

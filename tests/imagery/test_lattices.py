@@ -6,7 +6,7 @@ from imagery.scenes import write
 
 from aerotrait.imagery.lattices import read_lattice
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.project.schema.layers import Surface
+from aerotrait.settings.schema.layers import Surface
 
 VALUES = np.arange(70 * 90, dtype="float32").reshape(70, 90) + 100
 VALUES[17, 12] = np.nan

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rasterio import Affine
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery import points
-from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.points import open_cloud
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.height import Points
+from aerotrait.settings.schema.height import Points
 
 CELLS = Grid(Affine(1, 0, WEST, 0, -1, NORTH), None, 2, 3)
 

@@ -18,8 +18,8 @@ from imagery.scenes import (
 from pydantic import ValidationError
 from rasterio import Affine
 
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.layers import Layers
+from aerotrait.core.errors import AerotraitError
+from aerotrait.settings.schema.layers import Layers
 
 PLOTS = tilted_plots()
 

@@ -7,7 +7,7 @@ from imagery.scenes import BANDS, SHAPE, boxes, colours, extract, write
 
 from aerotrait.imagery.describe import describe
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.project.schema.layers import Multispectral
+from aerotrait.settings.schema.layers import Multispectral
 
 WHOLE = boxes((0, 0, *SHAPE[::-1]))
 RED = colours()[0].mean() / 255

@@ -12,12 +12,12 @@ from laspy.vlrs.geotiff import GeoKeyEntryStruct
 from laspy.vlrs.known import GeoKeyDirectoryVlr
 
 import aerotrait
-from aerotrait.field.plots import read_plots
+from aerotrait.core.digests import input_digest
+from aerotrait.core.errors import AerotraitError
+from aerotrait.field.plots.layer import read_plots
 from aerotrait.imagery.points import open_cloud
-from aerotrait.project.digests import input_digest
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.height import Points
-from aerotrait.project.schema.trials import PlotLayer
+from aerotrait.settings.schema.height import Points
+from aerotrait.settings.schema.trials import PlotLayer
 
 IN_FEET, FOOT = "EPSG:2276", 0.3048
 FLAT = np.full(SHAPE, 1000, "f4")

@@ -7,7 +7,7 @@ import shapely
 from rasterio import Affine
 
 from aerotrait.imagery import zones
-from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import Blocks, InMemory, edges, smaller_block_cache
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from aerotrait.modelling import fitting
+from aerotrait.modelling.search import fitting
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.modelling.samples import Samples
-from aerotrait.project.schema.search import Search
+from aerotrait.settings.schema.search import Search
 
 
 def layout(n_plots, visits=1, trials=1):

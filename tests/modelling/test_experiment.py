@@ -11,14 +11,14 @@ import pytest
 from modelling.planted import binned, linear, quick, small, with_target
 from pydantic import ValidationError
 
-from aerotrait.modelling import fitting
-from aerotrait.modelling.catalogue import check_search
+from aerotrait.core.errors import AerotraitError
 from aerotrait.modelling.experiment import run_experiment
-from aerotrait.modelling.folds import Fold
-from aerotrait.modelling.preparation import Preparation
+from aerotrait.modelling.model.preparation import Preparation
 from aerotrait.modelling.samples import Samples
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.search import Search
+from aerotrait.modelling.search import fitting
+from aerotrait.modelling.search.catalogue import check_search
+from aerotrait.modelling.search.folds import Fold
+from aerotrait.settings.schema.search import Search
 
 TPE = {"method": "tpe", "trials": 6}
 

@@ -6,11 +6,11 @@ import pytest
 from modelling.planted import as_classes, layout, quick, table, with_target
 
 import aerotrait
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.wording import headline
 from aerotrait.modelling.experiment import run_experiment
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.strata import explaining_tags, with_places
-from aerotrait.project.errors import AerotraitError
-from aerotrait.report.wording import headline
 
 
 def grouped(tag, levels=2, signal=0.0, n=120):

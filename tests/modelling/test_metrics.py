@@ -9,7 +9,7 @@ from sklearn import metrics as reference
 
 from aerotrait.modelling.metrics import full_scores, per_class, rpd_grade, scores
 from aerotrait.modelling.skill import Design, bootstrap, holm, paired_test
-from aerotrait.project.schema.search import Validation
+from aerotrait.settings.schema.search import Validation
 
 
 def independent(n, strata=None):

@@ -8,12 +8,12 @@ from modelling.planted import with_target
 
 from aerotrait.features.extract import extract_features
 from aerotrait.modelling.experiment import run_experiment
-from aerotrait.modelling.recalibration import recalibrate
+from aerotrait.modelling.model.recalibration import recalibrate
 from aerotrait.modelling.samples import Samples
-from aerotrait.project.groups import families_needed
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
-from aerotrait.project.schema.search import Search
+from aerotrait.settings.groups import families_needed
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.search import Search
 
 pytestmark = pytest.mark.slow
 

@@ -8,8 +8,8 @@ import geopandas as gpd
 import pytest
 from projects import client, command, editing, succeed
 
+from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.report.verdicts import verdict
-from aerotrait.workflows.report_models import read_standings
 
 pytestmark = pytest.mark.slow
 

@@ -21,8 +21,8 @@ from projects import (
 )
 
 import aerotrait
-from aerotrait.features.curves import season_traits
-from aerotrait.field.matching import each_visit
+from aerotrait.features.season.curves import season_traits
+from aerotrait.field.records.matching import each_visit
 
 pytestmark = pytest.mark.xdist_group("varieties")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from projects import BOOK, command, editing, small_project, succeed
 
-from aerotrait.project.progress import show_progress
+from aerotrait.core.progress import show_progress
 
 PLOTS = "data/plots/simulated/soybean-traits/plots.geojson"
 

@@ -11,10 +11,10 @@ from aerotrait.modelling.experiment import run_experiment
 from aerotrait.report.accuracy import observed_predicted
 from aerotrait.report.data_figures import crossed_figure
 from aerotrait.report.experiment_figures import CAPTIONS
+from aerotrait.report.experiment_files import write_results
 from aerotrait.report.page import Table
 from aerotrait.report.style import Subject, save_figure
 from aerotrait.report.treatments import differences
-from aerotrait.workflows.results import write_results
 
 SUBJECT = Subject("spad", r"$\frac$ <b>", simulated=True)
 SEARCH = {"groups": {"G1": ["bands"], "G2": ["vi"]}, "explain": {"repeats": 2, "samples": 20}}

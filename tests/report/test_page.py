@@ -14,12 +14,12 @@ import pytest
 from projects import client, command, commit, editing, plots_csv, shell
 
 import aerotrait
-from aerotrait.project.plan import MapPlan, TrialPlan
+from aerotrait.datasets.trial import load_trial
+from aerotrait.pipeline.reporting import viewer as report_viewer
+from aerotrait.pipeline.reporting.fields import StoredMap
+from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.report.verdicts import verdict
-from aerotrait.workflows import report_viewer
-from aerotrait.workflows.report_fields import StoredMap
-from aerotrait.workflows.report_models import read_standings
-from aerotrait.workflows.trials import load_trial
+from aerotrait.settings.plans import MapPlan, TrialPlan
 
 pytestmark = pytest.mark.slow
 

@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 
 from aerotrait.imagery.sentinel.pins import Area, read_clips, update_clips
-from aerotrait.project.schema.satellite import Archive
+from aerotrait.settings.schema.satellite import Archive
 
 CRS, WEST, NORTH, SIDE = "EPSG:32632", 500_000, 5_200_000, 60
 NAME = "S2B_MSIL2A_20230630T101559_N0509_R065_T32TNT_20230702T120000"

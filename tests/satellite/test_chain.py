@@ -13,13 +13,13 @@ from scipy import stats
 from sklearn.metrics import r2_score
 
 import aerotrait
-from aerotrait.features.sentinel import plot_features
+from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.features.sentinel.clip_features import plot_features
 from aerotrait.imagery.sentinel.pins import read_clips
 from aerotrait.modelling.samples import usable
-from aerotrait.project.plan import SceneSamplesPlan, TrainingPlan
+from aerotrait.satellite.upscaling.chain import label_pixels
+from aerotrait.settings.plans import SceneSamplesPlan, TrainingPlan
 from aerotrait.tracking.packaged import PackagedModel
-from aerotrait.workflows.samples import SampleTable
-from aerotrait.workflows.upscaling import label_pixels
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("satellite")]
 

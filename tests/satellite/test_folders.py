@@ -25,10 +25,10 @@ from satellite.archives import (
     write,
 )
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.sentinel.folders import folder_products
 from aerotrait.imagery.sentinel.offsets import scaling_of
 from aerotrait.imagery.sentinel.products import Product
-from aerotrait.project.errors import AerotraitError
 
 
 def zipped(folder):

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from satellite.archives import DAY, NORTH, WEST, boxes, clipped, safe, write
 
-from aerotrait.features.sentinel_recipe import scene_recipe
-from aerotrait.mapping.upscaling_labels import Averager, Region
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.flights import Flight
-from aerotrait.project.schema.satellite import Labels, SceneSource
-from aerotrait.workflows.upscaling import _Places, _reader
+from aerotrait.features.sentinel.recipe import scene_recipe
+from aerotrait.satellite.upscaling.chain import _Places, _reader
+from aerotrait.satellite.upscaling.pixel_labels import Averager, Region
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.flights import Flight
+from aerotrait.settings.schema.satellite import Labels, SceneSource
 
 BANDS = ("green", "red", "rededge", "nir")
 

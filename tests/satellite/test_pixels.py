@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS as Crs
 from satellite.archives import CROP, CRS, NORTH, SIDE, WEST, boxes, clipped, safe, write
 
-from aerotrait.features.sentinel import plot_features
-from aerotrait.features.sentinel_recipe import scene_recipe
-from aerotrait.imagery.grid import Grid
+from aerotrait.features.sentinel.clip_features import plot_features
+from aerotrait.features.sentinel.recipe import scene_recipe
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.sentinel.pixels import Overlay
-from aerotrait.mapping.parcels import field_margin, parcel_means, per_area
-from aerotrait.mapping.upscaling_labels import cells_in
-from aerotrait.project.schema.satellite import SceneMap, SceneSource
+from aerotrait.maps.parcels import field_margin, parcel_means, per_area
+from aerotrait.satellite.upscaling.pixel_labels import cells_in
+from aerotrait.settings.schema.satellite import SceneMap, SceneSource
 
 GRID = Grid(Affine(10, 0, WEST, 0, -10, NORTH), Crs.from_string(CRS), 600, 600)
 

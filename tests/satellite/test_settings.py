@@ -3,10 +3,10 @@
 import pytest
 from projects import editing
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.examples.studies import project_files
-from aerotrait.project import paths
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.params import load_params
+from aerotrait.settings import paths
+from aerotrait.settings.params import load_params
 
 
 def changed(folder, changes):

@@ -13,9 +13,9 @@ from projects import contents
 from pyproj import Transformer
 from satellite.archives import CROP, NAME, SOIL, band_files, bands_of, boxes, clipped
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.sentinel import pins, stac
 from aerotrait.imagery.sentinel.products import band_code, solar_zone
-from aerotrait.project.errors import AerotraitError
 
 COLLECTION_1 = "earth-search-v1/S2B_T20EPT_20250731T131905_L2A.json"
 OLDER = "earth-search-v1/S2A_13TDE_20231008_0_L2A.json"

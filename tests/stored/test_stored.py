@@ -18,8 +18,8 @@ from projects import editing, plots_csv, repro, shell
 from ruamel.yaml import YAML
 
 import aerotrait
-from aerotrait.project.params import load_params
-from aerotrait.project.tables import read_parquet
+from aerotrait.core.tables import read_parquet
+from aerotrait.settings.params import load_params
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 BOTH = {"champion", "challenger"}

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from nurseries import nursery
 
-from aerotrait.project.errors import AerotraitError
+from aerotrait.core.errors import AerotraitError
 from aerotrait.varieties.estimates import INSEPARABLE, estimate
 from aerotrait.varieties.layout import Layout, field_map
-from aerotrait.varieties.trial import NothingToCompare, TrialModel
+from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
 
 REFERENCES = ["gilmour.serpentine", "stroup.nin", "wheat-casselton", "barley-ket21", "john.alpha"]
 

@@ -8,7 +8,7 @@ from aerotrait.cli import project, standalone
 from aerotrait.cli.analyse import analyse
 from aerotrait.cli.stages import stage
 from aerotrait.cli.terminal import Commands
-from aerotrait.project.cluster import SCHEDULER
+from aerotrait.core.cluster.scheduler import SCHEDULER
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

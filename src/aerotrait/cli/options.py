@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from aerotrait.project.remote import is_address
+from aerotrait.core.remote import is_address
 
 _RASTER_OPTIONS = ("multispectral", "rgb", "thermal", "dsm", "ground", "height", "mask_file")
 

@@ -20,7 +20,7 @@ from aerotrait.cli.options import (
 
 
 def _indices(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    from aerotrait.workflows.extraction import described_indices
+    from aerotrait.api.extract import described_indices
 
     found: dict[str, Any] = {}
     for text in texts:
@@ -103,7 +103,7 @@ def extract(output: Path, settings: dict[str, Any], **options: Any) -> None:
 @click.option("-o", "--output", type=OUTPUT_FOLDER, metavar="DIR", required=True)
 def compare(settings: dict[str, Any], **options: Any) -> None:
     """An experiment on a table that you already have."""
-    from aerotrait.report.wording import headline
+    from aerotrait.core.wording import headline
 
     if scheme := options.pop("validation"):
         options["validation"] = {"scheme": scheme}
@@ -126,7 +126,7 @@ def compare(settings: dict[str, Any], **options: Any) -> None:
 @settings_option("separator=';', encoding=windows-1252, value_column=score")
 def records(settings: dict[str, Any], **options: Any) -> None:
     """Print a field book as it is understood."""
-    from aerotrait.project.tables import csv_text
+    from aerotrait.core.tables import csv_text
 
     table = aerotrait.records(**merged(given(**options), settings))
     shown = [value if isinstance(value, str) else f"{value:.12g}" for value in table["value"]]
@@ -177,7 +177,7 @@ def grid(field_map: Path | None, settings: dict[str, Any], **options: Any) -> No
 @click.option("--csv", "as_csv", is_flag=True, help="Print a table for a spreadsheet.")
 def indices(bands: list[str] | None, as_csv: bool) -> None:
     """List the indices with their formulas, bands and sources."""
-    from aerotrait.project.tables import csv_text
+    from aerotrait.core.tables import csv_text
 
     table = aerotrait.indices(bands)
     if as_csv:

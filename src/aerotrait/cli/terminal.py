@@ -13,9 +13,9 @@ from typing import Any
 
 import click
 
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.progress import show_progress
-from aerotrait.project.remote_secrets import without_secrets
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.progress import show_progress
+from aerotrait.core.redaction import without_secrets
 
 
 class Commands(click.Group):

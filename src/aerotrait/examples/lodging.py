@@ -9,11 +9,11 @@ import pandas as pd
 from scipy.ndimage import map_coordinates
 from scipy.special import ndtri
 
-from aerotrait.examples.layout import Layout
-from aerotrait.examples.scene import Points, Scene, leaf_reflectances, varied
+from aerotrait.core.tables import write_csv
+from aerotrait.examples.geometry import Layout
+from aerotrait.examples.painting import Points, Scene, leaf_reflectances, varied
 from aerotrait.examples.survey import measured_plots, readings, write_plots
-from aerotrait.project.schema.simulation import Simulation
-from aerotrait.project.tables import write_csv
+from aerotrait.settings.schema.simulation import Simulation
 
 CROP_ROWS = 4
 # The study's plots in each class, and the unrounded scores at the edges of the classes.

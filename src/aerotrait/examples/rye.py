@@ -12,10 +12,10 @@ from rasterio.enums import Resampling
 from rasterio.warp import reproject
 from scipy.ndimage import gaussian_filter
 
-from aerotrait.examples.rye_landscape import CRS, FLOWN, LOT_M, ORIGIN, VERGE_M, Farm
-from aerotrait.project.progress import track
-from aerotrait.project.schema.simulation import Simulation
-from aerotrait.project.tables import write_csv
+from aerotrait.core.progress import track
+from aerotrait.core.tables import write_csv
+from aerotrait.examples.landscape import CRS, FLOWN, LOT_M, ORIGIN, VERGE_M, Farm
+from aerotrait.settings.schema.simulation import Simulation
 
 QUADRAT_M = 0.5
 PASSES = [FLOWN[0] + dt.timedelta(days) for days in range(-3, 50, 5)]

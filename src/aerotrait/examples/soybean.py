@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from aerotrait.examples.layout import Layout
-from aerotrait.examples.scene import Scene, leaf_reflectances, varied
+from aerotrait.core.tables import write_csv
+from aerotrait.examples.geometry import Layout
+from aerotrait.examples.painting import Scene, leaf_reflectances, varied
 from aerotrait.examples.survey import measured_plots, readings, write_plots
-from aerotrait.project.schema.simulation import Simulation
-from aerotrait.project.tables import write_csv
+from aerotrait.settings.schema.simulation import Simulation
 
 BANDS = ["green", "red", "rededge", "nir"]
 

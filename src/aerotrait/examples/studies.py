@@ -2,12 +2,10 @@
 
 from pathlib import Path
 
-from aerotrait.project import paths
-from aerotrait.project.errors import AerotraitError, suggestion
-from aerotrait.project.schema.base import Settings
+from aerotrait.core.errors import AerotraitError, suggestion
+from aerotrait.settings import paths
 
 TEMPLATE = Path(__file__).with_name("template")
-SIMULATED = "simulated"
 # Each study, and the module whose `simulate` writes its inputs.
 STUDIES = {
     "soybean-traits": "aerotrait.examples.soybean",
@@ -36,12 +34,3 @@ def project_files(study: str | None) -> dict[Path, Path]:
         if source.is_file() and source.parent.name != "params"
     }
     return {**files, paths.PARAMS: TEMPLATE / "params" / f"{study or 'empty'}.yaml"}
-
-
-def is_simulated(settings: Settings) -> bool:
-    """Whether any of the files that these settings name comes from a simulator."""
-    return any(map(is_simulated_file, settings.input_files()))
-
-
-def is_simulated_file(path: Path) -> bool:
-    return any(path.is_relative_to(folder / SIMULATED) for folder in paths.INPUTS)

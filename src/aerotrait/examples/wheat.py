@@ -7,11 +7,11 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from aerotrait.examples.layout import CRS, Layout
-from aerotrait.examples.scene import SOIL, Scene, leaf_reflectances, varied
+from aerotrait.core.tables import write_csv
+from aerotrait.examples.geometry import CRS, Layout
+from aerotrait.examples.painting import SOIL, Scene, leaf_reflectances, varied
 from aerotrait.examples.survey import measured_plots, readings, write_plots
-from aerotrait.project.schema.simulation import Simulation
-from aerotrait.project.tables import write_csv
+from aerotrait.settings.schema.simulation import Simulation
 
 CROP_ROWS = 12
 REFERENCE_POINTS = 300

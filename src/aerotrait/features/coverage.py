@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from aerotrait.project.groups import family_of
-from aerotrait.project.schema.layers import INDEX, Layers
+from aerotrait.settings.groups import family_of
+from aerotrait.settings.schema.layers import INDEX, Layers
 
 # `height` and `mask` are derived from the flight's own layers, and read like them.
 _FAMILIES_OF_LAYER: dict[str, tuple[str, ...]] = {

@@ -10,16 +10,16 @@ import pandas as pd
 import shapely
 from geopandas import GeoSeries
 
+from aerotrait.core.digests import code_digest, digest_of, input_digests
+from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.features.coverage import enough, families_by_layer, layer_of
 from aerotrait.features.families import formulas_of, obstacle, settings_of
-from aerotrait.features.scene import Scene
-from aerotrait.project.digests import code_digest, digest_of, input_digests
-from aerotrait.project.errors import AerotraitError, listing, suggestion
-from aerotrait.project.groups import FAMILIES, family_of
-from aerotrait.project.schema.base import Settings
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import INDEX, Layers
-from aerotrait.project.tables import read_parquet, write_parquet
+from aerotrait.features.mosaics import Mosaics
+from aerotrait.settings.groups import FAMILIES, family_of
+from aerotrait.settings.schema.base import Settings
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import INDEX, Layers
 
 _TO_ADD = {"height": "height layer, and no dsm or points", "mask": "multispectral, rgb or index"}
 
@@ -43,11 +43,11 @@ def extract_features(
     than `layers.min_valid` of it. With a `cache` folder, each family is computed once for the same
     plots, files, settings and code.
     """
-    return scene_features(Scene(plots, layers, recipe), families, cache)
+    return scene_features(Mosaics(plots, layers, recipe), families, cache)
 
 
 def scene_features(
-    scene: Scene, families: Sequence[str], cache: Path | None = None
+    scene: Mosaics, families: Sequence[str], cache: Path | None = None
 ) -> pd.DataFrame:
     """The same for a scene, which keeps its masks for whatever else is asked of it."""
     for family in set(families) - set(FAMILIES):
@@ -80,7 +80,7 @@ def _joined(parts: list[_Part], index: pd.Index) -> pd.DataFrame:
 
 
 def _tables(
-    scene: Scene, layer: str, families: list[str], cache: Path | None
+    scene: Mosaics, layer: str, families: list[str], cache: Path | None
 ) -> dict[str, pd.DataFrame]:
     """The columns of some families of a layer, each followed by the plots' valid share."""
     files = _cache_files(scene, layer, families, cache) if cache and families else {}
@@ -98,7 +98,7 @@ def _one_block(columns: dict[str, np.ndarray]) -> pd.DataFrame:
     return pd.DataFrame(np.array([*columns.values()], float).T, columns=[*columns], copy=False)
 
 
-def _cache_files(scene: Scene, layer: str, families: list[str], cache: Path) -> dict[str, Path]:
+def _cache_files(scene: Mosaics, layer: str, families: list[str], cache: Path) -> dict[str, Path]:
     outlines = hashlib.sha256(b"|".join(o or b"" for o in shapely.to_wkb(scene.plots.to_numpy())))
     settings = scene.depends_on(layer)
     inputs = [input_digests(part, cache) for part in settings if isinstance(part, Settings)]
@@ -109,14 +109,14 @@ def _cache_files(scene: Scene, layer: str, families: list[str], cache: Path) -> 
 
 def explain_missing(columns: Sequence[str], layers: Layers, recipe: Recipe) -> str:
     """Why a flight does not give these feature columns, and what to set."""
-    scene = Scene(GeoSeries(), layers, recipe)
+    scene = Mosaics(GeoSeries(), layers, recipe)
     reasons: dict[str, list[str]] = {}
     for column in columns:
         reasons.setdefault(_reason(column, scene), []).append(column)
     return " ".join(f"For {listing(own, 3)}: {reason}" for reason, own in reasons.items())
 
 
-def _reason(column: str, scene: Scene) -> str:
+def _reason(column: str, scene: Mosaics) -> str:
     family, layer = family_of(column), layer_of(column, scene.layers)
     if family and layer and not scene.has(layer):
         other = ", nor that index ready-made" if family == "vi" else ""

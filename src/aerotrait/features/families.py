@@ -7,19 +7,19 @@ from contextlib import suppress
 import numpy as np
 from geopandas import GeoSeries
 
+from aerotrait.core.errors import listing
 from aerotrait.features.formulas import Formula, parse
 from aerotrait.features.indices import chosen, formula_named
-from aerotrait.features.texture import DEFAULT_LAYERS, GREY
-from aerotrait.features.texture_plots import plot_textures
-from aerotrait.features.zonal import Summary, zonal_statistics
+from aerotrait.features.texture.glcm import DEFAULT_LAYERS, GREY
+from aerotrait.features.texture.haralick import plot_textures
+from aerotrait.features.zonal.measure import Summary, zonal_statistics
 from aerotrait.imagery.bands import RGB, VALUE
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.zones import NoValidPixelsError
-from aerotrait.project.errors import listing
-from aerotrait.project.groups import FAMILIES, RELATIVE_THERMAL
-from aerotrait.project.schema.features import OF_MEANS, STATISTICS, Recipe
-from aerotrait.project.schema.layers import BANDS, INDEX
-from aerotrait.project.schema.texture import Texture
+from aerotrait.settings.groups import FAMILIES, RELATIVE_THERMAL
+from aerotrait.settings.schema.features import OF_MEANS, STATISTICS, Recipe
+from aerotrait.settings.schema.layers import BANDS, INDEX
+from aerotrait.settings.schema.texture import Texture
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from aerotrait.project.errors import AerotraitError, listing, suggestion
-from aerotrait.project.schema.layers import BANDS
+from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.settings.schema.layers import BANDS
 
 MAX_LENGTH = 500
 

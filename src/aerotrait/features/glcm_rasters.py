@@ -9,17 +9,22 @@ import numpy as np
 from geopandas import GeoSeries
 from rasterio.windows import Window
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.features.families import formulas_of, obstacle, texture_settings
 from aerotrait.features.formulas import Formula
-from aerotrait.features.masks import SENSORS
-from aerotrait.features.scene import Scene
-from aerotrait.features.texture import WINDOW_MEASURES, grey_range, window_margin_px, window_texture
+from aerotrait.features.masks.canopy import SENSORS
+from aerotrait.features.mosaics import Mosaics
+from aerotrait.features.texture.glcm import (
+    WINDOW_MEASURES,
+    grey_range,
+    window_margin_px,
+    window_texture,
+)
 from aerotrait.imagery.rasters import Patch, Raster, Read, edges
 from aerotrait.imagery.writing import write_raster
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.layers import Layers
-from aerotrait.project.schema.texture import Texture
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.texture import Texture
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ def write_texture_rasters(
 
     They cover the whole mosaic, within the mask; the plots only settle the mask's thresholds.
     """
-    scene, settings, written = Scene(plots, layers, recipe), texture_settings(recipe), []
+    scene, settings, written = Mosaics(plots, layers, recipe), texture_settings(recipe), []
     for sensor in filter(scene.has, SENSORS):
         for name, formula in formulas_of("texture", sensor, recipe).items():
             grey_range(name, settings)

@@ -12,11 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.features.formulas import Formula, parse
 from aerotrait.imagery.bands import RGB
-from aerotrait.project.errors import AerotraitError, listing, suggestion
-from aerotrait.project.schema.features import DEFAULT_DESCRIPTORS, DEFAULT_INDICES, Recipe
-from aerotrait.project.schema.layers import BANDS
+from aerotrait.settings.schema.features import DEFAULT_DESCRIPTORS, DEFAULT_INDICES, Recipe
+from aerotrait.settings.schema.layers import BANDS
 
 _SUM = "(red + green + blue)"
 # Kaufman and Tanré (1992): red - gamma (blue - red), with gamma = 1.

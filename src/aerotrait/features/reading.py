@@ -7,10 +7,10 @@ import numpy as np
 from geopandas import GeoSeries
 
 from aerotrait.features.families import Columns, measure
-from aerotrait.features.masks_cover import Cover
+from aerotrait.features.masks.cover import Cover
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.zones import place
-from aerotrait.project.schema.features import Recipe
+from aerotrait.settings.schema.features import Recipe
 
 
 @dataclass(frozen=True)

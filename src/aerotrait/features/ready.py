@@ -9,16 +9,16 @@ import numpy as np
 from geopandas import GeoSeries
 from rasterio.windows import Window
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.features.formulas import parse
 from aerotrait.features.indices import INDICES
-from aerotrait.features.zonal import zonal_statistics
+from aerotrait.features.zonal.measure import zonal_statistics
 from aerotrait.imagery.band_names import words_of
 from aerotrait.imagery.bands import VALUE
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.rasters import Patch, Raster, Read
 from aerotrait.imagery.zones import NoValidPixelsError, place
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.layers import CanopyHeight
+from aerotrait.settings.schema.layers import CanopyHeight
 
 _SAMPLED_PLOTS = 16
 # Sugar cane and sorghum stay below this.

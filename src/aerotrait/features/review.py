@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from aerotrait.features.coverage import families_by_layer
-from aerotrait.features.masks_review import MaskAccuracy, mask_accuracy, preview
-from aerotrait.features.scene import Scene
+from aerotrait.features.masks.reference import MaskAccuracy, mask_accuracy, preview
+from aerotrait.features.mosaics import Mosaics
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class MaskReview:
     """Against the flight's `mask.reference` points, if it has them."""
 
 
-def review_masks(scene: Scene, *, cover: bool = False) -> list[MaskReview]:
+def review_masks(scene: Mosaics, *, cover: bool = False) -> list[MaskReview]:
     """Each mask that extraction applies. With `cover`, also the one that only gives cover."""
     plots, layers = scene.plots, scene.layers
     masks = {

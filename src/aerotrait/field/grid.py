@@ -14,13 +14,13 @@ import shapely
 from pydantic import Field, model_validator
 from pyproj import CRS
 
-from aerotrait.field.cells import refuse_beyond
-from aerotrait.field.fieldmap import FieldMap, read_field_map
-from aerotrait.field.metres import could_be_degrees, metric_frame, parse_crs
-from aerotrait.field.vectors import MAX_FEATURES
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.base import Settings, Text
-from aerotrait.project.schema.trials import Length, Margin
+from aerotrait.core.errors import AerotraitError
+from aerotrait.field.plots.fieldmap import FieldMap, read_field_map
+from aerotrait.field.plots.metres import could_be_degrees, metric_frame, parse_crs
+from aerotrait.field.tables.cells import refuse_beyond
+from aerotrait.field.tables.vectors import MAX_FEATURES
+from aerotrait.settings.schema.base import Settings, Text
+from aerotrait.settings.schema.trials import Length, Margin
 
 Compass = Literal[
     "north", "northeast", "east", "southeast", "south", "southwest", "west", "northwest"

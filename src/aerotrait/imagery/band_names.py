@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import and_
 
-from aerotrait.project.schema.layers import BANDS, band_named
+from aerotrait.settings.schema.layers import BANDS, band_named
 
 # In nanometres: the shortest, the usual and the longest centre that cameras give each band.
 _USUAL_NM = {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rasterio.enums import ColorInterp
 
+from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.imagery.band_names import (
     bands_described,
     by_wavelength,
@@ -12,8 +13,7 @@ from aerotrait.imagery.band_names import (
     told_apart,
 )
 from aerotrait.imagery.header import Header
-from aerotrait.project.errors import AerotraitError, listing
-from aerotrait.project.schema.layers import BANDS, Rgb, Spectral
+from aerotrait.settings.schema.layers import BANDS, Rgb, Spectral
 
 RGB = ("red", "green", "blue")
 VALUE = "value"

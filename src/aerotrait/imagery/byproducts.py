@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aerotrait.imagery.band_names import words_of
-from aerotrait.project.schema.layers import band_named
+from aerotrait.settings.schema.layers import band_named
 
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png")
 SUFFIXES = (".tif", ".tiff", ".vrt", ".jp2", ".img", *PHOTO_SUFFIXES)

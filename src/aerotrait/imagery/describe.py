@@ -9,14 +9,14 @@ import pyproj
 import shapely
 from rasterio.windows import Window
 
-from aerotrait.imagery.grid import true_crs
 from aerotrait.imagery.mosaic import Mosaic, assemble, sampled_bands, settled
 from aerotrait.imagery.overview import is_quick
+from aerotrait.imagery.pixel_grid import true_crs
 from aerotrait.imagery.rasters import Raster, edges
 from aerotrait.imagery.sources import Source, find_images
 from aerotrait.imagery.spans import find_spans
 from aerotrait.imagery.zones import pieces, place
-from aerotrait.project.schema.layers import Layer, Multispectral, Thermal
+from aerotrait.settings.schema.layers import Layer, Multispectral, Thermal
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries

@@ -12,12 +12,12 @@ from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
+from aerotrait.core.digests import sidecars, with_sidecars
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.remote import ObjectPath
 from aerotrait.imagery.background import read_bands
-from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import Blocks, open_file, reading, stamp_of
-from aerotrait.project.digests import sidecars, with_sidecars
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.remote import ObjectPath
 
 MAX_SIDE_PX = 1_000_000
 MAX_PIXELS = 100_000_000_000

@@ -11,7 +11,7 @@ from rasterio.enums import ColorInterp
 from aerotrait.imagery.band_names import words_of
 from aerotrait.imagery.bands import RGB, band_of_file, described_bands
 from aerotrait.imagery.header import Header
-from aerotrait.project.schema.layers import BANDS
+from aerotrait.settings.schema.layers import BANDS
 
 Kind = Literal[
     "multispectral", "band", "second_band", "rgb", "dsm", "ground", "height", "thermal", "index",

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from rasterio.windows import Window
 
+from aerotrait.core.parallel import cores, parallel_map
 from aerotrait.imagery.rasters import Patch, Raster, edges
 from aerotrait.imagery.zones import pieces
-from aerotrait.project.parallel import cores, parallel_map
 
 _JOB_BYTES = 32 << 20
 

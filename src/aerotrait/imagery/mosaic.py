@@ -9,16 +9,16 @@ import pyproj
 import shapely
 from rasterio.windows import Window
 
+from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.imagery.background import Background, flat_patches_of
 from aerotrait.imagery.bands import RGB, VALUE
-from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import File, Raster, Stack, Tiles, edges, on_grid
 from aerotrait.imagery.scales import crs_of, declared, infer_scale
 from aerotrait.imagery.sources import Source, find_images
 from aerotrait.imagery.spectra import swapped_with_nir
 from aerotrait.imagery.units import temperature_unit
-from aerotrait.project.errors import AerotraitError, listing
-from aerotrait.project.schema.layers import (
+from aerotrait.settings.schema.layers import (
     CanopyHeight,
     Layer,
     Multispectral,

@@ -11,11 +11,11 @@ from rasterio.enums import Resampling
 from rasterio.windows import Window
 
 from aerotrait.imagery.bands import RGB
-from aerotrait.imagery.grid import Grid
 from aerotrait.imagery.lattices import by_rows, read_lattice
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import InMemory, Raster, on_grid
-from aerotrait.project.schema.layers import Layer, Rgb
+from aerotrait.settings.schema.layers import Layer, Rgb
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries

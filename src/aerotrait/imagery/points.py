@@ -14,13 +14,13 @@ from numba import njit
 from rasterio import Affine
 from rasterio.crs import CRS
 
-from aerotrait.imagery.grid import Grid
+from aerotrait.core.digests import with_sidecars
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.progress import track
 from aerotrait.imagery.header import read_prj
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.units import METRES_PER, length_unit
-from aerotrait.project.digests import with_sidecars
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.progress import track
-from aerotrait.project.schema.height import Points
+from aerotrait.settings.schema.height import Points
 
 CHUNK_POINTS = 1_000_000
 PIXEL_M = 0.01

@@ -23,12 +23,12 @@ from rasterio.session import DummySession
 from rasterio.warp import reproject
 from rasterio.windows import Window
 
+from aerotrait.core.digests import object_versions
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.redaction import without_secrets
+from aerotrait.core.remote import ObjectPath, gdal_access, is_address
 from aerotrait.imagery.background import Background
-from aerotrait.imagery.grid import Grid, same_crs
-from aerotrait.project.digests import object_versions
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.remote import ObjectPath, gdal_access, is_address
-from aerotrait.project.remote_secrets import without_secrets
+from aerotrait.imagery.pixel_grid import Grid, same_crs
 
 # GDAL's own default is 5% of the machine's memory. This holds the blocks that windows share.
 BLOCK_CACHE_BYTES = 256 << 20

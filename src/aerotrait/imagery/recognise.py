@@ -9,12 +9,12 @@ from pathlib import Path
 
 import shapely
 
+from aerotrait.core.digests import member_files
+from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.band_names import split_band, told_apart, without_wavelength, words_of
 from aerotrait.imagery.byproducts import PHOTO_SUFFIXES, SUFFIXES, copies_among, working_folder
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.kinds import Verdict, kind_of
-from aerotrait.project.digests import member_files
-from aerotrait.project.errors import AerotraitError
 
 MAX_FILES = 20_000
 

@@ -6,11 +6,11 @@ import numpy as np
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.rasters import open_file
 from aerotrait.imagery.units import METRES_PER, TO_CELSIUS, elevation_unit
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.layers import Layer, Multispectral, OneBand, Rgb, Surface, Thermal
+from aerotrait.settings.schema.layers import Layer, Multispectral, OneBand, Rgb, Surface, Thermal
 
 # The bright end of a field's brightest band lies well within this, if it is reflectance.
 _REFLECTANCE = (0.02, 2.0)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.imagery.band_names import split_band, without_wavelength, words_of
 from aerotrait.imagery.bands import (
     VALUE,
@@ -21,8 +22,7 @@ from aerotrait.imagery.bands import (
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.recognise import MAX_FILES, raster_files, recognise
 from aerotrait.imagery.scales import require_elevations, require_values
-from aerotrait.project.errors import AerotraitError, listing
-from aerotrait.project.schema.layers import (
+from aerotrait.settings.schema.layers import (
     BANDS,
     CanopyHeight,
     Ground,

@@ -7,9 +7,9 @@ import numpy as np
 import pyproj
 from rasterio.crs import CRS
 
+from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.imagery.header import Header
-from aerotrait.project.errors import AerotraitError, listing
-from aerotrait.project.schema.layers import Surface, Thermal
+from aerotrait.settings.schema.layers import Surface, Thermal
 
 METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us_ft": 1200 / 3937}
 TO_CELSIUS = {

@@ -11,11 +11,11 @@ import rasterio
 import rasterio.shutil
 from rasterio.windows import Window
 
+from aerotrait.core.files import replacing
+from aerotrait.core.parallel import cores, outer_map
+from aerotrait.core.progress import track
 from aerotrait.imagery.rasters import Blocks, Raster, limit_block_cache
 from aerotrait.imagery.zones import pieces
-from aerotrait.project.files import replacing
-from aerotrait.project.parallel import cores, outer_map
-from aerotrait.project.progress import track
 
 _TILES = Blocks(256, 256, 4)
 

@@ -11,11 +11,11 @@ import pyproj
 import shapely
 from rasterio.windows import Window
 
-from aerotrait.imagery.grid import Grid, transformed
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.parallel import cores, jobs_at_once, parallel_map
 from aerotrait.imagery.mosaic import Mosaic
+from aerotrait.imagery.pixel_grid import Grid, transformed
 from aerotrait.imagery.rasters import BLOCK_CACHE_BYTES, Blocks, Raster, Read, smaller_block_cache
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.parallel import cores, jobs_at_once, parallel_map
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries

@@ -8,19 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aerotrait.modelling.catalogue import check_search
-from aerotrait.modelling.diagnostics import diagnostic_tables
-from aerotrait.modelling.domain import Domain
-from aerotrait.modelling.explanations import explain, rough_importance
-from aerotrait.modelling.fitting import quietly_on_one_thread
-from aerotrait.modelling.folds import Fold
-from aerotrait.modelling.intervals import Calibration, residuals_of
+from aerotrait.core.errors import AerotraitError, raise_all
 from aerotrait.modelling.metrics import defined, full_scores, rpd_grade, scores
-from aerotrait.modelling.model import TraitModel
-from aerotrait.modelling.nested import Findings
-from aerotrait.modelling.new_varieties import new_variety_metrics
-from aerotrait.modelling.repeats import repeat_tables, subsets
-from aerotrait.modelling.runs import (
+from aerotrait.modelling.model.domain import Domain
+from aerotrait.modelling.model.intervals import Calibration, residuals_of
+from aerotrait.modelling.model.trait_model import TraitModel
+from aerotrait.modelling.results.diagnostics import diagnostic_tables
+from aerotrait.modelling.results.explanations import explain, rough_importance
+from aerotrait.modelling.results.repeats import repeat_tables, subsets
+from aerotrait.modelling.results.runs import (
     Run,
     baseline_outputs,
     comparison_table,
@@ -29,11 +25,15 @@ from aerotrait.modelling.runs import (
     training_scores,
 )
 from aerotrait.modelling.samples import Samples, usable
-from aerotrait.modelling.searching import run_search
+from aerotrait.modelling.search.catalogue import check_search
+from aerotrait.modelling.search.fitting import quietly_on_one_thread
+from aerotrait.modelling.search.folds import Fold
+from aerotrait.modelling.search.nested import Findings
+from aerotrait.modelling.search.new_varieties import new_variety_metrics
+from aerotrait.modelling.search.searching import run_search
 from aerotrait.modelling.skill import bootstrap
 from aerotrait.modelling.strata import with_places
-from aerotrait.project.errors import AerotraitError, raise_all
-from aerotrait.project.schema.search import Explanations, Search, Validation
+from aerotrait.settings.schema.search import Explanations, Search, Validation
 
 log = logging.getLogger(__name__)
 

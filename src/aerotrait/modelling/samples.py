@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from aerotrait.project.errors import AerotraitError, listing, suggestion
+from aerotrait.core.errors import AerotraitError, listing, suggestion
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from scipy import sparse, stats
 from aerotrait.modelling.metrics import class_scores, ratio
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.strata import cells, explaining_tags
-from aerotrait.project.schema.search import Validation
+from aerotrait.settings.schema.search import Validation
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100

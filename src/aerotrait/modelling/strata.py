@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 from sklearn.cluster import DBSCAN
 
-from aerotrait.field.headings import variety_tag
+from aerotrait.field.tables.headings import variety_tag
 from aerotrait.modelling.samples import COORDINATES, Samples
 
 FEWEST_VARIETIES = 5

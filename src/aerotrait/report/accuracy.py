@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from aerotrait.core.wording import accuracy, main_metric, score
 from aerotrait.report.style import (
     COLOURS,
     MOST_VECTOR_MARKS,
@@ -18,7 +19,6 @@ from aerotrait.report.style import (
     short,
     styled,
 )
-from aerotrait.report.wording import accuracy, main_metric, score
 
 Metrics = Mapping[str, Any]
 

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from aerotrait.core.wording import main_metric, metric_name, p_value, score
 from aerotrait.report.accuracy import Metrics
 from aerotrait.report.style import (
     COLOURS,
@@ -16,7 +17,6 @@ from aerotrait.report.style import (
     short,
     styled,
 )
-from aerotrait.report.wording import main_metric, metric_name, p_value, score
 
 _MOST_BARS = 15
 _MOST_CURVES = 6

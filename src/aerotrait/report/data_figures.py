@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from aerotrait.core.wording import p_value, score
 from aerotrait.report.descriptive import in_order
 from aerotrait.report.style import (
     COLOURS,
@@ -20,7 +21,6 @@ from aerotrait.report.style import (
     styled,
 )
 from aerotrait.report.treatments import ALPHA
-from aerotrait.report.wording import p_value, score
 
 _FEATURES_SHOWN = 15
 _SUBSETS_SHOWN = 13

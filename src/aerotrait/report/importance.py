@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aerotrait.core.wording import main_metric
 from aerotrait.report.accuracy import Metrics
 from aerotrait.report.style import (
     COLOURS,
@@ -19,7 +20,6 @@ from aerotrait.report.style import (
     short,
     styled,
 )
-from aerotrait.report.wording import main_metric
 
 _SHOWN = 15
 

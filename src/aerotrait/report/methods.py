@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from aerotrait.core.errors import listing
+from aerotrait.core.wording import SIMULATED, accuracy, counted, metric_name
 from aerotrait.modelling.skill import RESAMPLES
-from aerotrait.project.errors import listing
-from aerotrait.project.groups import family_of
-from aerotrait.project.schema.masks import Mask
-from aerotrait.project.schema.search import Explanations, Search
-from aerotrait.report.wording import SIMULATED, accuracy, counted, metric_name
+from aerotrait.settings.groups import family_of
+from aerotrait.settings.schema.masks import Mask
+from aerotrait.settings.schema.search import Explanations, Search
 from aerotrait.tracking.card import Card
 
 _PARTS = ("group", "selector", "resampler", "algorithm")

@@ -16,8 +16,8 @@ from PIL import Image, ImageDraw, ImageFont
 from rasterio import Affine
 from rasterio.crs import CRS
 
-from aerotrait.imagery.grid import Grid
 from aerotrait.imagery.overview import Overview
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.report.field_map import rings
 from aerotrait.report.style import DPI, short
 

@@ -14,10 +14,10 @@ import pandas as pd
 from markupsafe import Markup
 from PIL import Image
 
+from aerotrait.core.wording import SIMULATED, metric_name
 from aerotrait.report.style import DPI
 from aerotrait.report.verdicts import Verdict
 from aerotrait.report.viewer import data_address, webp_address
-from aerotrait.report.wording import SIMULATED, metric_name
 
 MOST_ROWS = 100
 _HEADINGS = {

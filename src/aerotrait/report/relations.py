@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from aerotrait.core.wording import counted, score
 from aerotrait.report.descriptive import FEWEST_PLOTS, pearson
 from aerotrait.report.style import COLOURS, MOST_VECTOR_MARKS, Subject, new_figure, styled
-from aerotrait.report.wording import counted, score
 
 
 def paired_values(rows: pd.DataFrame, pair: tuple[str, str]) -> dict[str, pd.DataFrame]:

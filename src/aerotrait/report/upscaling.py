@@ -9,10 +9,10 @@ import pandas as pd
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from aerotrait.mapping.upscaling_comparison import MODELS
+from aerotrait.core.wording import number, score
 from aerotrait.report.field_map import frame_map
 from aerotrait.report.style import COLOURS, MISSING, Subject, new_figure, styled
-from aerotrait.report.wording import number, score
+from aerotrait.satellite.upscaling.comparison import MODELS
 
 
 @dataclass(frozen=True)

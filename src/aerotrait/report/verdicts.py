@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from aerotrait.project.errors import listing
-from aerotrait.report.methods import held_out
-from aerotrait.report.wording import (
+from aerotrait.core.errors import listing
+from aerotrait.core.wording import (
     counted,
     main_metric,
     metric_name,
@@ -15,6 +14,7 @@ from aerotrait.report.wording import (
     tested,
     treatment_hint,
 )
+from aerotrait.report.methods import held_out
 from aerotrait.tracking.card import Card
 
 Findings = Mapping[str, Any]

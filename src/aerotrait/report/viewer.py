@@ -15,9 +15,9 @@ import shapely
 from matplotlib.colors import to_hex
 from PIL import Image
 
-from aerotrait.field.plots import in_metres
-from aerotrait.imagery.grid import Grid
+from aerotrait.field.plots.layer import in_metres
 from aerotrait.imagery.overview import Overview
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.report.field_map import Z_LIMIT, palette, rings, visible
 from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL
 

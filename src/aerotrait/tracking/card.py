@@ -5,13 +5,13 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.files import read_json
-from aerotrait.project.schema.base import Settings
-from aerotrait.project.schema.features import Recipe
-from aerotrait.project.schema.search import Search
-from aerotrait.project.schema.season import SeasonAxis
-from aerotrait.project.schema.traits import Trait
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.files import read_json
+from aerotrait.settings.schema.base import Settings
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.search import Search
+from aerotrait.settings.schema.season import SeasonAxis
+from aerotrait.settings.schema.traits import Trait
 
 CARD_FORMAT = 1
 # Inside an MLflow model's folder.

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from aerotrait.project import paths
-from aerotrait.project.errors import AerotraitError, listing
-from aerotrait.project.files import read_json, replacing, write_json
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.settings import paths
 from aerotrait.tracking.card import CARD, CONTENT
 from aerotrait.tracking.registry import AUTOMATIC_TAG, CHAMPION, Registered
 from aerotrait.tracking.store import Store, download

@@ -14,9 +14,9 @@ import pandas as pd
 from mlflow.models import ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema
 
-from aerotrait.modelling.model import TraitModel
-from aerotrait.project.files import write_json
-from aerotrait.project.tables import read_parquet, write_parquet
+from aerotrait.core.files import write_json
+from aerotrait.core.tables import read_parquet, write_parquet
+from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.tracking.card import CARD, CONTENT, Card
 
 _ESTIMATOR = "estimator"

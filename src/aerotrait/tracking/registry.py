@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from aerotrait.project.errors import AerotraitError, listing, suggestion
-from aerotrait.project.schema.maps import ModelReference
+from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.runs import run_of_model
 from aerotrait.tracking.store import Store, download

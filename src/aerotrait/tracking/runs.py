@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from mlflow.entities import Metric, Param
 
-from aerotrait.project.progress import track
-from aerotrait.project.tables import csv_text
+from aerotrait.core.progress import track
+from aerotrait.core.tables import csv_text
 from aerotrait.tracking.card import Card
 from aerotrait.tracking.store import Store
 

@@ -17,9 +17,9 @@ from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.pool import NullPool
 
-from aerotrait.project import paths
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.remote_secrets import without_secrets
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.redaction import without_secrets
+from aerotrait.settings import paths
 from aerotrait.tracking.location import ARTIFACTS, DATABASE, Location, registry_location
 
 _ROOT_TAG = "aerotrait.artifact_root"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from aerotrait.varieties.columns import indicators
+from aerotrait.varieties.design import indicators
 from aerotrait.varieties.estimates import Estimates
 from aerotrait.varieties.series import Series
 from aerotrait.varieties.threads import on_one_thread

@@ -8,16 +8,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from aerotrait.field.labels import one_spelling
-from aerotrait.project.tables import read_parquet, write_parquet
+from aerotrait.core.tables import read_parquet, write_parquet
+from aerotrait.field.tables.labels import one_spelling
 from aerotrait.varieties.across import averaged
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.estimates import Estimates, estimate
 from aerotrait.varieties.filling import Predictions
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
 from aerotrait.varieties.order import refuse_wrong_order
 from aerotrait.varieties.screening import odd_records
-from aerotrait.varieties.trial import NothingToCompare, TrialModel
 
 _KEY = ["trial", "trait"]
 Trust = bool | Collection[str]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aerotrait.varieties.columns import Columns
 from aerotrait.varieties.covariates import Covariates
+from aerotrait.varieties.design import Columns
 from aerotrait.varieties.equations import ERROR, VARIETY, Equations, System
 from aerotrait.varieties.filling import (
     FEWEST_TO_LEARN,
@@ -19,6 +19,7 @@ from aerotrait.varieties.filling import (
     learn,
 )
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import FEWEST_DF, NothingToCompare, TrialModel
 from aerotrait.varieties.posterior import (
     Posterior,
     genetic_variance,
@@ -29,7 +30,6 @@ from aerotrait.varieties.posterior import (
 )
 from aerotrait.varieties.reml import fit_reml
 from aerotrait.varieties.threads import on_one_thread
-from aerotrait.varieties.trial import FEWEST_DF, NothingToCompare, TrialModel
 
 INSEPARABLE = (
     "Too few varieties are measured twice to tell variety from error, so there is no heritability."

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aerotrait.varieties.columns import Columns
 from aerotrait.varieties.covariates import Covariates, unit_sized
+from aerotrait.varieties.design import Columns
 from aerotrait.varieties.equations import VARIETY, Equations
 from aerotrait.varieties.layout import Layout
 from aerotrait.varieties.posterior import chances, other_shares, weigh, widening

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from aerotrait.project.errors import AerotraitError, listing
-from aerotrait.varieties.columns import FAMILY, FIXED, indicators
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.varieties.design import FAMILY, FIXED, indicators
 from aerotrait.varieties.surface import MOST_SEGMENTS, surface_terms
 
 MOST_LEVELS = 6000

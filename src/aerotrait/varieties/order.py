@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from aerotrait.project.errors import AerotraitError
+from aerotrait.core.errors import AerotraitError
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.equations import ERROR, VARIETY, System
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.threads import on_one_thread
-from aerotrait.varieties.trial import TrialModel
 
 _FEWEST_VALUES = 30
 _COMPONENTS = 30

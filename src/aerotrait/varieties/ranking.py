@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from aerotrait.project.schema.traits import Better
+from aerotrait.settings.schema.traits import Better
 from aerotrait.varieties.estimates import Estimates
 
 LEVEL = 0.9

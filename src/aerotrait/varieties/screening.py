@@ -10,9 +10,9 @@ from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.equations import ERROR, VARIETY
 from aerotrait.varieties.filling import learn
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
 from aerotrait.varieties.reml import Fit
 from aerotrait.varieties.threads import on_one_thread
-from aerotrait.varieties.trial import NothingToCompare, TrialModel
 
 FEWEST_TO_SCREEN = 10
 # In standard deviations of a plot's prediction from all the others.

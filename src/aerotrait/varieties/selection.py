@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.traits import Better
+from aerotrait.core.errors import AerotraitError
+from aerotrait.settings.schema.traits import Better
 from aerotrait.varieties.estimates import Estimates
 from aerotrait.varieties.ranking import LEVEL, Contest, expected_merit, merit_of, percent_of_checks
 

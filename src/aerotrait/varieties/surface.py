@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from aerotrait.varieties.columns import FIXED
+from aerotrait.varieties.design import FIXED
 
 MOST_SEGMENTS = 40
 # Along fewer lines than this there is no curve to find.

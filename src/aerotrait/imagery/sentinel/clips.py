@@ -20,13 +20,13 @@ from rasterio.warp import reproject
 from rasterio.windows import Window
 from scipy.ndimage import maximum_filter
 
-from aerotrait.imagery.grid import Grid
+from aerotrait.core.errors import AerotraitError
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import open_file, reading
 from aerotrait.imagery.sentinel.offsets import QUANTIFICATION, Scaling, scaling_of
 from aerotrait.imagery.sentinel.products import CLOUD_MASK, SCL, Product
 from aerotrait.imagery.sentinel.stac import RETRIES, TIMEOUT_S
-from aerotrait.project.errors import AerotraitError
-from aerotrait.project.schema.satellite import MARGIN_PX, SENTINEL_BANDS, Archive
+from aerotrait.settings.schema.satellite import MARGIN_PX, SENTINEL_BANDS, Archive
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,9 @@ from typing import Any
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 
+from aerotrait.core.dated_names import dates_in
+from aerotrait.core.digests import member_files
+from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.imagery.rasters import open_file
 from aerotrait.imagery.sentinel.products import (
     CLOUD_MASK,
@@ -20,10 +23,7 @@ from aerotrait.imagery.sentinel.products import (
     moment,
     offset_of_export,
 )
-from aerotrait.project.dated_names import dates_in
-from aerotrait.project.digests import member_files
-from aerotrait.project.errors import AerotraitError, listing
-from aerotrait.project.schema.satellite import SENTINEL_BANDS
+from aerotrait.settings.schema.satellite import SENTINEL_BANDS
 
 log = logging.getLogger(__name__)
 

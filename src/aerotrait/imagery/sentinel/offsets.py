@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.sentinel.products import BOA_OFFSET, Product
-from aerotrait.project.errors import AerotraitError
 
 log = logging.getLogger(__name__)
 

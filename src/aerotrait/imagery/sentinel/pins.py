@@ -13,15 +13,15 @@ from typing import Any
 import shapely
 from geopandas import GeoSeries
 
+from aerotrait.core.digests import code_digest, digest_of, input_digests
+from aerotrait.core.errors import about
+from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.parallel import parallel_map
 from aerotrait.imagery.sentinel.clips import clip
 from aerotrait.imagery.sentinel.folders import folder_products
 from aerotrait.imagery.sentinel.products import Product, solar_zone, tile_of
 from aerotrait.imagery.sentinel.stac import stac_products
-from aerotrait.project.digests import code_digest, digest_of, input_digests
-from aerotrait.project.errors import about
-from aerotrait.project.files import read_json, replacing, write_json
-from aerotrait.project.parallel import parallel_map
-from aerotrait.project.schema.satellite import Archive
+from aerotrait.settings.schema.satellite import Archive
 
 INDEX = "scenes.json"
 CLIP_FORMAT = 1

@@ -8,7 +8,7 @@ import shapely
 from geopandas import GeoSeries
 from rasterio.windows import Window
 
-from aerotrait.imagery.grid import Grid
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.sentinel.clips import blocks_under
 
 # A strip narrower than a pixel can be this large and still miss every centre.

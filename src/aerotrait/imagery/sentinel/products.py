@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
-from aerotrait.project.schema.satellite import SENTINEL_BANDS
+from aerotrait.settings.schema.satellite import SENTINEL_BANDS
 
 SCL = "SCL"
 CLOUD_MASK = "MSK_CLASSI"

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from aerotrait.core.errors import AerotraitError, suggestion
 from aerotrait.imagery.sentinel.products import (
     Asset,
     Product,
@@ -15,7 +16,6 @@ from aerotrait.imagery.sentinel.products import (
     offset_of_export,
     tile_of,
 )
-from aerotrait.project.errors import AerotraitError, suggestion
 
 RETRIES = 4
 TIMEOUT_S = 60

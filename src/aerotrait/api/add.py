@@ -1,0 +1,69 @@
+"""Adding a user's files to a project: recognise them, copy them in and write params.yaml."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from aerotrait.core.errors import AerotraitError, raise_all
+from aerotrait.field.tables.cells import is_table, is_vector
+from aerotrait.imagery.byproducts import written_by_software
+from aerotrait.intake.books import add_books
+from aerotrait.intake.draft import Added, Draft, Hints
+from aerotrait.intake.flights import add_flights
+from aerotrait.intake.ledger import files_in
+from aerotrait.intake.plots import add_plots
+from aerotrait.pipeline.versioning import version_inputs
+from aerotrait.settings.params import parse_settings
+
+_FIRST_RUN = """\
+say what to learn at the end of params.yaml, with your own column and unit:
+traits:
+  height: {column: HT, unit: cm}
+experiments:
+  height: {}
+maps:
+  all: {}
+Then run `aerotrait check` and `dvc repro`."""
+_NEXT_RUN = "see that a map in params.yaml takes in any new flight; `aerotrait check`; `dvc repro`."
+
+
+def add(files: Sequence[Path | str], *, in_place: bool = False, **hints: Any) -> Added:
+    """Add flights, a plot layer and field books to the project in the working folder.
+
+    Files are copied into data/ and versioned by DVC; with `in_place`, imagery stays where it is,
+    unversioned. The originals are never changed. `hints` are `trial`, `name` (of one flight),
+    `date`, `sown`, `bands`, `id`, `layer`, `size_m`, `tags`, `kind`, `index` and `replace`.
+    """
+    given = [Path(file) for file in files]
+    raise_all([f"{path} does not exist. Correct the path." for path in given if not path.exists()])
+    draft = Draft(parse_settings(Hints, hints))
+    named, inside = list(filter(Path.is_file, given)), _users_files(draft, given)
+    add_plots(draft, named, inside)
+    add_books(draft, named, inside)
+    add_flights(draft, given, in_place)
+    for point in draft.ledger.left_out(named):
+        draft.ask(point, *named)
+    draft.added.left_out = draft.ledger.left_out(given)
+    if not draft.added.done:
+        points = draft.added.open_points or ["No flight, plot layer or field book is there."]
+        raise AerotraitError("\n".join([*points, *draft.added.left_out]))
+    if draft.hints.sown:
+        draft.editor.set(("trials", draft.only_trial("--sown"), "sown"), draft.hints.sown)
+    draft.intake.copy()
+    draft.editor.save()
+    # Those of earlier runs too, in case one was stopped before it had versioned them.
+    version_inputs([*draft.params.input_files(), *draft.intake.inside])
+    draft.added.next_step = _NEXT_RUN if draft.params.experiments else _FIRST_RUN
+    return draft.added
+
+
+def _users_files(draft: Draft, given: list[Path]) -> list[Path]:
+    """The files in the folders, but for the index grids and logs that programs write."""
+    found = []
+    for folder in filter(Path.is_dir, given):
+        for path in filter(Path.is_file, files_in(folder)):
+            if not written_by_software(path, folder):
+                found.append(path)
+            elif is_vector(path) or is_table(path):
+                draft.ledger.leave(path, "is a by-product of the photogrammetry")
+    return found

@@ -1,0 +1,109 @@
+"""Drawing a plot layer from four corners, with a preview."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import shapely
+
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.files import replacing
+from aerotrait.core.tables import write_layers
+from aerotrait.field.grid import Layout, draw_grid
+from aerotrait.field.plots.layer import in_metres
+from aerotrait.field.plots.metres import parse_crs
+from aerotrait.imagery.header import Header
+from aerotrait.imagery.overview import Overview, overview
+from aerotrait.imagery.pixel_grid import Grid
+from aerotrait.imagery.recognise import recognise
+from aerotrait.report.overlay import Overlay, save_picture
+from aerotrait.settings.params import parse_settings
+from aerotrait.settings.schema.layers import Layer, Multispectral, Rgb, Surface
+
+log = logging.getLogger(__name__)
+
+
+def grid(
+    corners: Sequence[tuple[float, float]],
+    *,
+    mosaic: Path | str | None = None,
+    crs: str | None = None,
+    output: Path | str | None = None,
+    overwrite: bool = False,
+    **layout: Any,
+) -> gpd.GeoDataFrame:
+    """The plots of a trial, with `plot_id`, `row` and `range`, from its four outer corners.
+
+    The corners are in `crs`, or else in the mosaic's coordinate system. `layout` takes the keys
+    of `aerotrait.field.grid.Layout`. `output` is a GeoPackage; a labelled picture goes with it.
+    """
+    if isinstance(layout.get("field_map"), str | Path):
+        layout["field_map"] = {"file": layout["field_map"]}
+    arrangement = parse_settings(Layout, layout)
+    if output is not None:
+        _check_output(Path(output), overwrite)
+    if mosaic is None and crs is None:
+        raise AerotraitError("Give the mosaic that the corners were read from, or their `crs`.")
+    view = None if mosaic is None else overview(_any_layer(Path(mosaic)), 2400)
+    if view is not None:
+        _require_on_mosaic(corners, crs, view)
+    plots = draw_grid(corners, crs or _crs_of(view), arrangement)
+    if output is not None:
+        _write(plots, view, Path(output))
+    return plots
+
+
+def _check_output(output: Path, overwrite: bool) -> None:
+    if output.suffix.lower() != ".gpkg":
+        raise AerotraitError(f"Cannot write {output}. End its name in .gpkg.")
+    if output.exists() and not overwrite:
+        raise AerotraitError(f"{output} exists. Choose another name, or set `overwrite`.")
+
+
+def _require_on_mosaic(
+    corners: Sequence[tuple[float, float]], crs: str | None, view: Overview
+) -> None:
+    pixels = Grid(view.transform, view.crs, *view.rgba.shape[:2])
+    outline = shapely.convex_hull(shapely.multipoints(corners))
+    outline = pixels.to_pixels(outline, parse_crs(crs) if crs else None)
+    if not outline.intersects(shapely.box(0, 0, pixels.width, pixels.height)):
+        west, south, east, north = pixels.footprint().bounds
+        raise AerotraitError(
+            f"The corners are not on the mosaic, which spans {west:.8g},{south:.8g} to "
+            f"{east:.8g},{north:.8g}. Give easting before northing, and set `crs` if they are in "
+            "another coordinate system, such as EPSG:4326 for longitude and latitude."
+        )
+
+
+def _crs_of(view: Overview | None) -> str | None:
+    return view.crs.to_wkt() if view and view.crs else None
+
+
+def _any_layer(path: Path) -> Layer:
+    """A raster as something to look at, for which the order of its bands need not be known."""
+    files = [found for found in recognise([path]) if found.kind != "ignore"]
+    if not files:
+        raise AerotraitError(f"{path} is no georeferenced raster. Give the mosaic's GeoTIFF.")
+    shown = next((file for file in files if file.kind == "rgb"), files[0])
+    if shown.kind == "rgb":
+        return Rgb(file=shown.path)
+    if shown.kind in ("dsm", "ground"):
+        return Surface(file=shown.path)
+    if shown.bands:
+        return Multispectral(file=shown.path)
+    count = Header(shown.path).data_bands
+    return Multispectral(
+        file=shown.path, bands=[*["skip"] * (count - 1), "nir"], ignore_descriptions=True
+    )
+
+
+def _write(plots: gpd.GeoDataFrame, view: Overview | None, output: Path) -> None:
+    shapes = plots.set_index("plot_id").geometry
+    drawn = Overlay(shapes if view else in_metres(shapes)).labelled(view, f"{len(plots)} plots")
+    picture = output.with_name(f"{output.stem}_preview.png")
+    with replacing(picture) as draft:
+        save_picture(drawn, draft)
+    write_layers({"plots": plots}, output)
+    log.info("Wrote %d plots to %s. Check their IDs in %s.", len(plots), output, picture)

@@ -1,0 +1,27 @@
+"""The list of indices."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import pandas as pd
+
+from aerotrait.features.indices import list_indices
+from aerotrait.settings import paths
+from aerotrait.settings.params import inspect_params, parse_settings
+from aerotrait.settings.schema.base import Settings
+from aerotrait.settings.schema.layers import Bands
+
+
+class _Camera(Settings):
+    bands: Bands | None = None
+
+
+def indices(bands: Sequence[str] | None = None) -> pd.DataFrame:
+    """Every index, or those that some bands allow. In a project, its own formulas are included."""
+    allowed = parse_settings(_Camera, {"bands": bands}).bands
+    params = inspect_params()[0] if paths.PARAMS.is_file() else None
+    return pd.DataFrame(
+        asdict(index) | {"bands": ", ".join(index.bands), "papers": ", ".join(index.papers)}
+        for index in list_indices(params.features if params else None)
+        if allowed is None or set(index.bands) <= set(allowed)
+    )

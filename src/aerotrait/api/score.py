@@ -1,0 +1,122 @@
+"""Scoring flights and choosing plots to measure, at once and outside the pipeline."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError, raise_all
+from aerotrait.core.files import adding_to
+from aerotrait.core.tables import write_csv
+from aerotrait.datasets.flight_features import feature_columns
+from aerotrait.datasets.rows import flight_rows
+from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.field.tables.workbook import write_workbook
+from aerotrait.maps.mapping import announce, load_models, make_map
+from aerotrait.maps.plot_map import PlotMap
+from aerotrait.maps.predictions import recipe_features
+from aerotrait.modelling.model.sampling import plots_to_measure
+from aerotrait.pipeline.map_files import book_to_fill, write_map
+from aerotrait.pipeline.planner import Planner
+from aerotrait.settings.groups import families_needed
+from aerotrait.settings.params import load_params, parse_settings
+from aerotrait.settings.plans import MapPlan
+from aerotrait.settings.schema.maps import Map
+from aerotrait.settings.schema.root import Params
+from aerotrait.tracking.mirror import refill_all
+from aerotrait.tracking.resolving import NAME_A_VERSION, resolve
+from aerotrait.tracking.store import open_store
+
+
+def score(
+    models: Sequence[str] | str,
+    flights: Sequence[str] | str | dict[str, Any],
+    output: Path | str | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Apply registered models to flights of the project in the working folder.
+
+    It gives the table of plots.csv, and writes a map's files into `output`. `settings` are a
+    map's other keys in params.yaml.
+    """
+    params = load_params()
+    plot_map = _map(_plan(params, {"models": models, "flights": flights, **settings}))
+    if output is not None:
+        with adding_to(Path(output), params.input_files()) as draft:
+            write_map(plot_map, draft)
+        announce(plot_map, Path(output))
+    return plot_map.table
+
+
+def suggest(
+    flights: Sequence[str] | str,
+    count: int = 20,
+    model: str | None = None,
+    output: Path | str | None = None,
+) -> pd.DataFrame:
+    """The plots of one trial to measure next, as a field book to fill in (.csv or .xlsx).
+
+    They are spread over what the flights show, away from the plots that are measured already and
+    from a `model`'s training plots. Neither has to exist.
+    """
+    params = load_params()
+    if output is not None:
+        _check_output(Path(output))
+    plan = _plan(params, {"flights": flights, "models": model, "measure_next": count})
+    if len(plan.survey.trials) > 1:
+        raise AerotraitError("A field book is of one trial. Name flights of one trial.")
+    if model:
+        plot_map = _map(plan)
+        (mapped,), scored = plot_map.models, next(iter(plot_map.scores.values()))[-1]
+        trial, plots = scored.rows.trial, list(scored.to_measure)
+        traits = {mapped.packaged.card.trait_name: mapped.packaged.card.trait}
+    else:
+        (trial,) = map(load_trial, plan.survey.trials.values())
+        plots, traits = _spread(params, plan, trial, count), params.traits
+    book = book_to_fill(trial, plots, traits)
+    if output is not None and Path(output).suffix.lower() == ".xlsx":
+        write_workbook({"to_measure": book}, Path(output))
+    elif output is not None:
+        write_csv(book, Path(output))
+    return book
+
+
+def _check_output(output: Path) -> None:
+    if output.suffix.lower() not in (".csv", ".xlsx"):
+        raise AerotraitError(f"Cannot write {output}. End its name in .csv or .xlsx.")
+    if output.exists():
+        raise AerotraitError(f"{output} exists, and may hold measurements. Choose another name.")
+
+
+def _plan(params: Params, settings: dict[str, Any]) -> MapPlan:
+    return Planner(params).map("now", parse_settings(Map, settings))
+
+
+def _map(plan: MapPlan) -> PlotMap:
+    with open_store() as store:
+        refill_all(store)
+        resolved = resolve(store, plan.models)
+        if all(entry["version"] is None for entry in resolved):
+            raise_all(
+                [f"{e['name']} cannot be used: {e['reason']} {NAME_A_VERSION}" for e in resolved]
+            )
+        models = load_models(store, resolved)
+    return make_map(plan, models, resolved)
+
+
+def _spread(params: Params, plan: MapPlan, trial: Trial, count: int) -> list[str]:
+    blocks = []
+    for name, flight in plan.survey.flights.items():
+        table = recipe_features(trial, name, flight, params.features, families_needed())
+        rows = flight_rows(trial, name, flight, table, feature_columns(table))
+        blocks.append(rows.features[rows.left_out.isna()].add_prefix(f"{name}."))
+    features = pd.concat(blocks, axis=1, join="inner")
+    measured = pd.Series(features.index.isin(trial.records.table["plot_id"]), features.index)
+    if measured.all():
+        raise AerotraitError(
+            "Every plot has a record already. Name a model to choose for its trait."
+        )
+    return list(
+        plots_to_measure(features, min(count, (~measured).sum()), measured, None, params.seed)
+    )

@@ -1,0 +1,94 @@
+"""Listing the registered versions, and choosing the champion by hand."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from aerotrait.core.digests import input_digest
+from aerotrait.pipeline.registering.promotion import CONSIDERED_TAG, UNDECIDED, consider
+from aerotrait.settings import paths
+from aerotrait.settings.params import read_yaml
+from aerotrait.settings.plans import TrainingPlan, TrialPlan
+from aerotrait.settings.schema.maps import ModelReference
+from aerotrait.tracking.card import CONTENT, Card
+from aerotrait.tracking.mirror import mirror, refill_all
+from aerotrait.tracking.registry import CHAMPION, Registered, registered_names
+from aerotrait.tracking.store import open_store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    version: int
+    aliases: list[str]
+    pinned: bool
+    accuracy: str
+    decision: str
+    data_digest: str
+    commit: str
+
+
+def models(name: str | None = None) -> list[Version]:
+    """Every version of every model, or of one, oldest first."""
+    read_yaml(paths.PARAMS)
+    with open_store() as store:
+        refill_all(store)
+        names = [ModelReference.parse(name).name] if name else registered_names(store)
+        return [version for each in names for version in _versions(Registered(store, each))]
+
+
+def promote(name: str, version: int | None) -> None:
+    """Pin a version as champion, whatever is trained later. None lifts the pin."""
+    read_yaml(paths.PARAMS)
+    with open_store() as store:
+        refill_all(store)
+        model = Registered(store, ModelReference.parse(name).name)
+        model.require()
+        if version is None:
+            _lift_pin(model)
+        else:
+            model.pin(version)
+        mirror(model)
+
+
+def _lift_pin(model: Registered) -> None:
+    """Let the pipeline decide: now, or once it has run on the files as they are today."""
+    model.set_tag(CONSIDERED_TAG, UNDECIDED)
+    trained = paths.TRAINED / model.name
+    if not (trained.exists() and TrainingPlan.path(model.name).exists()):
+        model.unpin()
+    elif _is_current(model.name):
+        model.unpin()
+        consider(model, trained)
+    elif (champion := model.aliases().get(CHAMPION)) is not None:
+        model.crown(champion)
+        log.warning(
+            "The records have changed since %s was trained. Version %d stays champion until "
+            "`dvc repro` decides.",
+            *(model.name, champion),
+        )
+
+
+def _is_current(name: str) -> bool:
+    """Whether a trained model is of today's samples, and those of today's plots and field books."""
+    read = {file: d for plan in TrialPlan.read_all() for file, d in plan.inputs.items()}
+    read[str(paths.SAMPLES / name)] = Card.read(paths.TRAINED / name / CONTENT).data_digest
+    return all(Path(file).exists() and input_digest(Path(file)) == d for file, d in read.items())
+
+
+def _versions(model: Registered) -> list[Version]:
+    model.require()
+    aliases, pinned = model.aliases(), model.is_pinned()
+    texts = ("accuracy", "decision", "data_digest", "git_commit")
+    return [
+        Version(
+            model.name,
+            number,
+            [alias for alias, target in aliases.items() if target == number],
+            pinned and aliases[CHAMPION] == number,
+            *(version.tags.get(key, "") for key in texts),
+        )
+        for number, version in model.versions().items()
+    ]

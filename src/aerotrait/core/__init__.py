@@ -1,0 +1,1 @@
+"""Errors, files, digests and the executor."""

@@ -1,0 +1,170 @@
+"""Digests of settings, input files and code: they decide what has to be computed again."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol
+from xml.etree import ElementTree
+
+import xxhash
+
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.files import read_json, write_json
+from aerotrait.core.remote import ObjectPath
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# Files beside an input that change how it is read.
+_SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".tifw", ".jgw", ".pgw", ".wld")
+_APPENDED_SIDECARS = (".aux.xml", ".msk", "-wal")
+# Smaller files are hashed faster than their digest is looked up.
+_REMEMBER_FROM_BYTES = 1 << 18
+# XXH3 is five to twenty times as fast as SHA-256. Tables stay below this size, and so keep the
+# digests that their models are known by.
+_FAST_HASH_FROM_BYTES = 32 << 20
+# Coarse file clocks can hide an edit made just after a file was hashed.
+_SETTLED_AFTER_S = 2
+# Parsing the modules instead would add half a second to every `dvc repro`.
+_OWN_IMPORT = re.compile(r"^ *from (aerotrait[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+class NamesFiles(Protocol):
+    def input_files(self) -> list[Path]: ...
+
+
+def digest_of(*parts: Any) -> str:
+    """The digest of settings and of anything JSON can hold. The order of keys counts."""
+    text = json.dumps(parts, default=lambda part: part.model_dump(mode="json"))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def input_digests(settings: NamesFiles, cache_dir: Path | None = None) -> dict[str, str]:
+    """The digest of each input that the settings name, by path."""
+    return {path.as_posix(): input_digest(path, cache_dir) for path in settings.input_files()}
+
+
+def input_digest(path: Path, cache_dir: Path | None = None) -> str:
+    """The digest of a file with its sidecars, or of a folder.
+
+    With a `cache_dir`, a large file is read again only when its size or times change. An object
+    in storage is never read: the server's own digests of it stand in.
+    """
+    if isinstance(path, ObjectPath):
+        return digest_of(list(object_versions(path).values()))
+    if not path.exists():
+        raise AerotraitError(f"{path} does not exist. Correct the path, or run `dvc pull`.")
+    files = member_files(path)
+    names = [f.relative_to(path).as_posix() if path.is_dir() else f.suffix for f in files]
+    return digest_of(names, [_file_digest(file, cache_dir) for file in files])
+
+
+def member_files(path: Path) -> list[Path]:
+    """All the files that make up an input: a folder's files, or a file and those it needs."""
+    if path.is_dir():
+        return sorted(f for f in path.rglob("*") if f.is_file() and not f.name.startswith("."))
+    read = with_sidecars(path) if path.is_symlink() else path
+    sources = _vrt_sources(read) if path.suffix.lower() == ".vrt" else []
+    return list(dict.fromkeys([path, *sidecars(read), *(f for f in sources if f.is_file())]))
+
+
+def sidecars(path: Path) -> list[Path]:
+    """The files beside an input that change how it is read."""
+    return [file for file in _beside(path) if file.is_file()]
+
+
+def with_sidecars(path: Path) -> Path:
+    """The absolute path under which a file is found together with the files that belong to it.
+
+    A link into DVC's cache is not followed: a file there has lost its name and its neighbours.
+    A link to a file of the same kind is, unless the link has sidecars of its own.
+    """
+    if isinstance(path, ObjectPath):
+        return path
+    own, target = path.parent.resolve() / path.name, path.resolve()
+    return target if target.suffix.lower() == own.suffix.lower() and not sidecars(own) else own
+
+
+def object_versions(path: ObjectPath) -> dict[str, str]:
+    """The versions of an object and of the sidecars that it has, by name."""
+    found = path.namesakes()
+    if path.name not in found:
+        raise AerotraitError(f"{path} does not exist. Correct the address, or upload the file.")
+    return {file.name: found[file.name] for file in (path, *_beside(path)) if file.name in found}
+
+
+def _beside(path: Path) -> list[Path]:
+    beside = [path.with_suffix(s.upper() if path.suffix.isupper() else s) for s in _SIDECARS]
+    return beside + [path.with_name(path.name + suffix) for suffix in _APPENDED_SIDECARS]
+
+
+def _vrt_sources(path: Path, seen: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    try:
+        tree = ElementTree.parse(path)
+    except ElementTree.ParseError as error:
+        raise AerotraitError(f"{path} is not a readable VRT ({error}). Export it again.") from None
+    for node in tree.iter():
+        if node.tag in ("SourceFilename", "SourceDataset") and node.text:
+            relative = node.get("relativeToVRT") == "1"
+            source = path.parent / node.text if relative else Path(node.text)
+            yield source
+            if source.suffix.lower() == ".vrt" and source.is_file() and source not in seen:
+                yield from _vrt_sources(source, seen | {source})
+
+
+def _file_digest(path: Path, cache_dir: Path | None) -> str:
+    stat = path.stat()
+    if cache_dir is None or stat.st_size < _REMEMBER_FROM_BYTES:
+        return _hash(path)
+    state = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    memo = cache_dir / "digests" / digest_of(state, _FAST_HASH_FROM_BYTES)
+    if memo.exists():
+        return str(read_json(memo))
+    settled = time.time() - stat.st_ctime > _SETTLED_AFTER_S
+    digest = _hash(path)
+    if settled:
+        write_json(digest, memo)
+    return digest
+
+
+def _hash(path: Path) -> str:
+    method: Any = xxhash.xxh3_128 if path.stat().st_size >= _FAST_HASH_FROM_BYTES else "sha256"
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, method).hexdigest()
+
+
+@cache
+def code_digest(module: str) -> str:
+    """The digest of one of our modules and of all of ours that it imports, at any depth."""
+    reached, queue = {module}, [module]
+    while queue:
+        fresh = _source(queue.pop())[1] - reached
+        reached |= fresh
+        queue += fresh
+    return digest_of([(name, _source(name)[0]) for name in sorted(reached)])
+
+
+def package_digest() -> str:
+    """The digest of all our code, which tells two installations of one release apart."""
+    return digest_of(sorted(digest_of(f.read_text("utf-8")) for f in _PACKAGE.rglob("*.py")))
+
+
+@cache
+def _source(module: str) -> tuple[str, frozenset[str]]:
+    text = _module_file(module).read_text(encoding="utf-8")
+    names: set[str] = set()
+    for origin, imported in _OWN_IMPORT.findall(text):
+        names.update([origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", imported))])
+    return digest_of(text), frozenset(names & _modules())
+
+
+@cache
+def _modules() -> set[str]:
+    files = (file.relative_to(_PACKAGE.parent) for file in _PACKAGE.rglob("*.py"))
+    return {".".join(file.with_suffix("").parts) for file in files}
+
+
+def _module_file(module: str) -> Path:
+    return _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")

@@ -1,0 +1,84 @@
+"""The one executor for parallel work: this machine's cores, or a Dask cluster's."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+from aerotrait.core.cluster.jobs import on_worker
+from aerotrait.core.cluster.scheduler import map_on_cluster, scheduler_address, worker_threads
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.progress import track
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    """How many of this machine's cores to use: all, unless AEROTRAIT_CORES says otherwise."""
+    if on_worker.get():
+        return 1  # the scheduler gives the other cores jobs of their own
+    setting = os.environ.get("AEROTRAIT_CORES")
+    if setting is None:
+        return int(joblib.cpu_count())
+    if not setting.isdecimal() or int(setting) < 1:
+        raise AerotraitError(f'AEROTRAIT_CORES is "{setting}". Set it to a whole number from 1.')
+    return int(setting)
+
+
+def jobs_at_once() -> int:
+    """How many portable jobs run side by side. Use it to decide how finely to split work."""
+    address = _cluster()
+    return (address and worker_threads(address)) or cores()
+
+
+def parallel_map(
+    function: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    label: str,
+    *,
+    threads: bool = False,
+    portable: bool = False,
+) -> Iterator[Result]:
+    """Yield `function(job)` for each job, in order, working on all cores and showing progress.
+
+    Use `threads` where the work releases the interpreter lock, as GDAL and large NumPy calls do.
+    Otherwise the work must be `portable`: picklable, with absolute paths, and with no effect but
+    its result. Portable work goes to the cluster in AEROTRAIT_SCHEDULER, if there is one.
+    """
+    if jobs and (portable or not threads) and (address := _cluster()):
+        return track(map_on_cluster(address, function, jobs), label, len(jobs))
+    workers = cores() if len(jobs) > 1 else 1
+    if threads and workers > 1:
+        return track(_in_threads(function, jobs, workers), label, len(jobs))
+    parallel = joblib.Parallel(n_jobs=workers, return_as="generator")
+    return track(parallel(joblib.delayed(function)(job) for job in jobs), label, len(jobs))
+
+
+def _in_threads(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+) -> Iterator[Result]:
+    # glibc keeps a heap for each thread and hands it on when the thread ends. joblib's pool has
+    # idle threads that take those heaps over, so that each call would fill new ones.
+    with ThreadPoolExecutor(workers) as pool:
+        yield from pool.map(function, jobs)
+
+
+def outer_map(
+    function: Callable[[Job], Result], jobs: Sequence[Job], label: str
+) -> Iterator[Result]:
+    """The same for portable jobs that call `parallel_map` themselves.
+
+    Here they take turns, which bounds the memory. A cluster gets them whole if there are enough
+    to occupy it, and otherwise gets their inner jobs.
+    """
+    if _cluster() and len(jobs) >= jobs_at_once():
+        return parallel_map(function, jobs, label)
+    return track(map(function, jobs), label, len(jobs))
+
+
+def _cluster() -> str | None:
+    # A job that waited for further jobs could block every worker.
+    return None if on_worker.get() else scheduler_address()

@@ -1,0 +1,1 @@
+"""Records joined to features: samples of rows, seasons or scenes."""

@@ -1,0 +1,53 @@
+"""A flight's features in a project, and the plots that they are of."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyproj
+
+from aerotrait.core.tables import read_parquet
+from aerotrait.field.plots.layer import read_plots
+from aerotrait.imagery.sources import find_images
+from aerotrait.settings import paths
+from aerotrait.settings.groups import FAMILIES, family_of
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.trials import PlotLayer
+
+
+def plots_under(layer: PlotLayer, flight: Layers) -> gpd.GeoDataFrame:
+    """The plots. Without a coordinate system of their own, they are in the imagery's unit."""
+    plots = read_plots(layer)
+    crs = _crs_of(flight) if plots.crs is None else None
+    if crs and crs.is_projected and crs.axis_info[0].unit_conversion_factor != 1:
+        return read_plots(layer.model_copy(update={"crs": crs.to_wkt()}))
+    return plots
+
+
+def _crs_of(flight: Layers) -> pyproj.CRS | None:
+    for layer in flight.rasters().values():
+        if crs := layer.crs or find_images(layer)[0][0].header.grid.crs:
+            return pyproj.CRS(crs)
+    if flight.points:
+        from aerotrait.imagery.points import open_cloud
+
+        crs = open_cloud(flight.points, None).grid.crs
+        return pyproj.CRS(crs) if crs else None
+    return None
+
+
+def stored_features(name: str) -> pd.DataFrame:
+    """What the stage extracted from a flight, by plot ID."""
+    return read_parquet(paths.FEATURES / f"{name}.parquet").set_index("plot_id")
+
+
+def feature_columns(table: pd.DataFrame, families: Sequence[str] = tuple(FAMILIES)) -> list[str]:
+    return [column for column in table.columns if family_of(column) in families]
+
+
+def write_textures(plots: gpd.GeoSeries, layers: Layers, recipe: Recipe, folder: Path) -> None:
+    from aerotrait.features.glcm_rasters import write_texture_rasters  # it imports Numba
+
+    write_texture_rasters(plots, layers, recipe, folder)

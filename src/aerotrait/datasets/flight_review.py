@@ -1,0 +1,38 @@
+"""What a user needs to judge a flight's features: its coverage, and how its masks came out."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from PIL import Image
+
+from aerotrait.core.errors import listing
+from aerotrait.core.files import write_json
+from aerotrait.features.coverage import enough
+from aerotrait.features.mosaics import Mosaics
+from aerotrait.features.review import review_masks
+
+log = logging.getLogger(__name__)
+
+
+def write_review(scene: Mosaics, table: pd.DataFrame, folder: Path) -> None:
+    """Write review.json, and a preview of each mask."""
+    covered = {
+        column.removeprefix("valid_"): int(enough(table[column], scene.layers).sum())
+        for column in table.filter(regex="^valid_")
+    }
+    masks: list[dict[str, Any]] = []
+    for mask in review_masks(scene, cover="cover" in table):
+        picture = f"mask_{mask.applies_to[0]}.png"
+        Image.fromarray(mask.preview).save(folder / picture)
+        about = {key: getattr(mask, key) for key in ("applies_to", "method", "thresholds")}
+        masks.append({**about, "preview": picture})
+        if accuracy := mask.accuracy:
+            masks[-1]["accuracy"] = {k: v for k, v in asdict(accuracy).items() if v == v}  # no NaN
+            log.info(
+                "The mask of %s agrees with %.0f%% of the reference points (kappa %.2f).",
+                *(listing(mask.applies_to), 100 * accuracy.overall_accuracy, accuracy.kappa),
+            )
+    write_json({"plots": len(table), "covered": covered, "masks": masks}, folder / "review.json")

@@ -1,0 +1,109 @@
+"""A trial's plots and validated records: the `validate` stage, and reading what it stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+
+from aerotrait.core.digests import digest_of
+from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.tables import read_parquet, write_parquet
+from aerotrait.datasets.field_layout import plot_layout
+from aerotrait.datasets.slipped_records import without_slips
+from aerotrait.field.plots.layer import excluded_ids, read_plots
+from aerotrait.field.plots.tags import plot_tags
+from aerotrait.field.records.matching import is_repeated, match_to_flights, once_per_plot
+from aerotrait.field.records.measurements import Records, read_records
+from aerotrait.settings import paths
+from aerotrait.settings.plans import TrialPlan
+from aerotrait.settings.schema.flights import Flight
+from aerotrait.settings.schema.traits import Trait
+from aerotrait.settings.schema.trials import Exclusion
+from aerotrait.settings.schema.trials import Trial as TrialSettings
+from aerotrait.varieties.layout import Layout
+
+_TABLES = {"table": "records.parquet", "unused": "unused.parquet", "tags": "tags.parquet"}
+_CHECKS = "checks.json"
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    settings: TrialSettings
+    traits: dict[str, Trait]
+    plots: gpd.GeoDataFrame
+    """By plot ID, with the tags from the layer and the field books."""
+    records: Records
+
+    def excluded(self, also: Exclusion | None = None) -> set[str]:
+        """The plots that the trial leaves out, and `also` those of a flight."""
+        wanted = filter(None, (self.settings.exclude, also))
+        return set().union(*(excluded_ids(self.settings.plots, each) for each in wanted))
+
+    def measurements(self, trait: str) -> pd.DataFrame:
+        return self.records.table[self.records.table["trait"] == trait]
+
+    def sources(self, trait: str, values: pd.Series) -> pd.Series:
+        """Where each plot's value is written: its record of that value, or else its last."""
+        records = self.measurements(trait)
+        last = (records["value"] == records["plot_id"].map(values)).sort_values(kind="stable").index
+        return records.loc[last].groupby("plot_id")["source"].last().reindex(values.index)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return plot_layout(self.plots, self.records.table)
+
+    def is_repeated(self, trait: str) -> bool:
+        stated = self.traits[trait].repeated
+        return is_repeated(self.measurements(trait)) if stated is None else stated
+
+    def matched(
+        self, trait: str, flights: Mapping[str, Flight] | None, within_days: int
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A trait's value for each plot and flight, or for each plot, and the records left over."""
+        records, classes = self.measurements(trait), bool(self.traits[trait].classes)
+        if flights is None:
+            return once_per_plot(records, classes)
+        dates = {name: flight.date for name, flight in flights.items()}
+        return match_to_flights(records, dates, within_days, classes, self.traits[trait].repeated)
+
+
+def load_trial(plan: TrialPlan) -> Trial:
+    """A trial's data. Its records are validated now unless the stage has done that already."""
+    plots = read_plots(plan.trial.plots)
+    records = _stored(plan, paths.VALIDATED / plan.name) or validated_records(plan, plots)
+    tags = records.tags.set_index("plot_id")
+    plots = plots.set_index("plot_id")
+    plots[tags.columns] = tags
+    return Trial(plan.name, plan.trial, plan.traits, plots, records)
+
+
+def validated_records(plan: TrialPlan, plots: gpd.GeoDataFrame) -> Records:
+    """The records, with the tags of every plot. Storing those says only once how they came."""
+    suites = paths.EXPECTATIONS if paths.EXPECTATIONS.is_dir() else None
+    records = read_records(plan.trial, plan.traits, plots, suites, plan.flight_years)
+    layer = pd.DataFrame(plots.drop(columns="geometry")).set_index("plot_id")
+    tags = plot_tags(plan.trial, layer, records.tags.set_index("plot_id"))
+    tagged = plots.set_index("plot_id").assign(**tags)
+    records = without_slips(records, tagged, plan.traits, plan.trial.trust)
+    return replace(records, tags=tags.reset_index())
+
+
+def store_records(plan: TrialPlan, records: Records) -> None:
+    with replacing(paths.VALIDATED / plan.name) as draft:
+        for field, file in _TABLES.items():
+            write_parquet(getattr(records, field), draft / file)
+        write_json({"plan": digest_of(plan), "checks": records.checks}, draft / _CHECKS)
+
+
+def _stored(plan: TrialPlan, folder: Path) -> Records | None:
+    if not (folder / _CHECKS).exists():
+        return None
+    stored = read_json(folder / _CHECKS)
+    if stored["plan"] != digest_of(plan):
+        return None
+    tables = {field: read_parquet(folder / file) for field, file in _TABLES.items()}
+    return Records(**tables, checks=stored["checks"])

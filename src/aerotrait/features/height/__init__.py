@@ -1,0 +1,1 @@
+"""Crop height above the ground."""

@@ -1,0 +1,1 @@
+"""Telling canopy from background."""

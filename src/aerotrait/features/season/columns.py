@@ -1,0 +1,245 @@
+"""Season features: each plot's values on a fixed time axis, and summaries of its curves."""
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import filter as matching
+
+import numpy as np
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError, listing, raise_all
+from aerotrait.features.coverage import layer_of
+from aerotrait.features.season.axis import fit_axis, reachable, span_problems, usable_days
+from aerotrait.settings.groups import FAMILIES, RELATIVE_THERMAL, STRUCTURE, USUAL_FAMILIES
+from aerotrait.settings.schema.season import SeasonAxis
+
+__all__ = ["base_columns", "enough_season", "fit_axis", "season_features", "season_groups"]
+
+log = logging.getLogger(__name__)
+
+SUMMARIES = ("area", "peak", "peak_day", "growth", "senescence")
+# Rates are taken over this share of the axis. Between two flights a day apart they would measure
+# the change of light, which another year's interpolated values do not have.
+RATE_SHARE = 0.2
+LATE_SHARE = 1 / 3
+# A plot's level, top and spread. Over many days the other statistics mostly repeat these, and the
+# extremes add the noise of single pixels.
+MAIN_STATISTICS = ("mean", "p90", "std")
+_USUAL_STARTS = {own: FAMILIES[own] for own in USUAL_FAMILIES} | {"thermal": RELATIVE_THERMAL}
+_ANY_DAY = "d*[0-9]"
+_COLUMNS_AT_ONCE = 16
+_NAME = re.compile(rf"(.+?)_(dd?-?[\d.]+|{'|'.join(SUMMARIES)})")
+
+FlightTables = Sequence[tuple[float, pd.DataFrame]]
+
+
+def season_features(
+    tables: FlightTables, axis: SeasonAxis, columns: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """One row for each plot of a trial, from each flight's position and features by plot ID.
+
+    For training, leave `columns` out: the result has every column that these flights can give.
+    For scoring, pass the model's: only their days need be spanned, and a lacking one is an error.
+
+    >>> flights = [(d, pd.DataFrame({"cover": [c]})) for d, c in [(10, 0.25), (20, 0.75)]]
+    >>> season_features(flights, SeasonAxis(axis=[15]))
+       cover_d15
+    0        0.5
+    """
+    flown = usable_days((day for day, _ in tables), axis)
+    raise_all(span_problems(flown, _needed_days(axis, columns), axis))
+    tables = [(day, table) for day, table in tables if day in flown]
+    plots = tables[0][1].index.append([table.index for _, table in tables[1:]]).unique()
+    names = list(dict.fromkeys(name for _, table in tables for name in table))
+    names = names if columns is None else base_columns(columns)
+    blocks = [
+        _block(tables, plots, names[first : first + _COLUMNS_AT_ONCE], axis)
+        for first in range(0, len(names), _COLUMNS_AT_ONCE)
+    ]
+    features = pd.concat([pd.DataFrame(index=plots), *(table for table, _ in blocks)], axis=1)
+    features = features if columns is None else _required(features, columns)
+    _note_held([cell for _, held in blocks for cell in held], features, axis)
+    return features
+
+
+def base_columns(season_columns: Iterable[str]) -> list[str]:
+    """The per-flight columns that these season columns are made from.
+
+    >>> base_columns(["vi_ndvi_mean_d55", "vi_ndvi_mean_peak_day", "cover_area"])
+    ['vi_ndvi_mean', 'cover']
+    """
+    return list(dict.fromkeys(_split(column)[0] for column in season_columns))
+
+
+def enough_season(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
+    """Which plots were seen often enough to be trained on or scored.
+
+    In every layer, they have values on `min_share` of its days, and on the last, which models lean
+    on most. When scoring, pass the model's columns only.
+    """
+    layers = np.array([str(layer_of(column)) for column in features])
+    enough = pd.Series(len(layers) > 0, features.index)
+    for layer in set(layers):
+        enough &= _enough_of_layer(features.loc[:, layers == layer], axis)
+    return enough
+
+
+def _enough_of_layer(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
+    suffixes = np.array([_split(column)[1] for column in features])
+    known = features.notna().to_numpy()
+    days = [suffix for suffix in _day_suffixes(axis) if suffix in suffixes]
+    if not days:
+        return pd.Series(known.any(axis=1), features.index)
+    seen = np.array([known[:, suffixes == day].any(axis=1) for day in days])
+    return pd.Series(seen[-1] & (seen.mean(axis=0) >= axis.min_share), features.index)
+
+
+def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[str]]:
+    """The default groups of a season experiment, as patterns for `resolve_groups`.
+
+    Groups that these columns leave empty or alike are dropped.
+    """
+    columns = list(columns)
+    days = _day_suffixes(axis)
+    late_from = axis.axis[-1] - LATE_SHARE * (axis.axis[-1] - axis.axis[0])
+    late = [suffix for suffix, day in zip(days, axis.axis, strict=True) if day >= late_from]
+    main = [pattern for family in _USUAL_STARTS for pattern in _main_patterns(family, columns)]
+    wanted = {
+        "season": (main, [_ANY_DAY]),
+        "late": (main, late),
+        "last": ([f"{start}*" for start in _USUAL_STARTS.values()], days[-1:]),
+        "structure": ([f"{FAMILIES[family]}*" for family in STRUCTURE], [_ANY_DAY]),
+        "curves": (main, SUMMARIES),
+    }
+    groups: dict[str, list[str]] = {}
+    held: list[set[str]] = [set()]
+    for name, (starts, ends) in wanted.items():
+        patterns = (f"{start}_{end}" for start in starts for end in ends)
+        matches = {pattern: found for pattern in patterns if (found := matching(columns, pattern))}
+        if (chosen := set().union(*matches.values())) not in held:
+            groups[name] = list(matches)
+            held.append(chosen)
+    return groups
+
+
+def _main_patterns(family: str, columns: list[str]) -> list[str]:
+    patterns = [f"{_USUAL_STARTS[family]}*{statistic}" for statistic in MAIN_STATISTICS]
+    # The features of `dsm` are each a spread of their own, not statistics of one layer.
+    found = [
+        pattern for pattern in patterns if family != "dsm" and matching(columns, f"{pattern}_*")
+    ]
+    return found or [f"{_USUAL_STARTS[family]}*"]
+
+
+def _day_suffixes(axis: SeasonAxis) -> list[str]:
+    return [f"{'d' if axis.unit == 'days' else 'dd'}{day:g}" for day in axis.axis]
+
+
+def _split(column: str) -> tuple[str, str]:
+    match = _NAME.fullmatch(column)
+    return (match[1], match[2]) if match else (column, "")
+
+
+def _needed_days(axis: SeasonAxis, columns: Sequence[str] | None) -> list[float]:
+    suffixes = set(SUMMARIES) if columns is None else {_split(column)[1] for column in columns}
+    if suffixes & set(SUMMARIES):
+        return axis.axis
+    return [day for day, end in zip(axis.axis, _day_suffixes(axis), strict=True) if end in suffixes]
+
+
+def _note_held(held: list[tuple[str, float]], columns: Iterable[str], axis: SeasonAxis) -> None:
+    """`held` has each per-flight column and day on which some plot's value is another day's."""
+    wanted, suffix = set(columns), dict(zip(axis.axis, _day_suffixes(axis), strict=True))
+    used = [
+        (name, day)
+        for name, day in held
+        if any(f"{name}_{end}" in wanted for end in (suffix[day], *SUMMARIES))
+    ]
+    if used:
+        log.warning(
+            "As season.hold allows, the nearest flight stands in for %s where a plot's values of "
+            "%s begin later or end earlier.",
+            listing(f"{day:g}" for day in sorted({day for _, day in used})),
+            listing(dict.fromkeys(name for name, _ in used), 3),
+        )
+
+
+def _required(features: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    if lacking := [column for column in columns if column not in features]:
+        raise AerotraitError(
+            f"The model needs {listing(lacking, 4)}, but the flights that give "
+            f"{listing(base_columns(lacking), 3)} do not span that part of the season. Add the "
+            "missing layer to the flights around it, or train with a season.start, season.cutoff "
+            "or groups that do without it."
+        )
+    return features[list(columns)]
+
+
+def _block(
+    tables: FlightTables, plots: pd.Index, names: list[str], axis: SeasonAxis
+) -> tuple[pd.DataFrame, list[tuple[str, float]]]:
+    """The season columns of some per-flight ones, and which of those are held on which day."""
+    flown = np.unique([day for day, _ in tables])
+    daily = [_mean([t for day, t in tables if day == each], plots, names) for each in flown]
+    values, is_held = _interpolated(flown, np.stack(daily, axis=-1), axis)
+    suffixes = _day_suffixes(axis)
+    if len(suffixes) > 1:
+        values = np.concatenate([values, curve_summaries(np.array(axis.axis), values)], axis=-1)
+        suffixes += SUMMARIES
+    labels = [f"{name}_{suffix}" for name in names for suffix in suffixes]
+    table = pd.DataFrame(values.reshape(len(plots), len(labels)), plots, labels)
+    held = [(names[name], axis.axis[day]) for name, day in np.argwhere(is_held.any(axis=0))]
+    return table.dropna(axis=1, how="all"), held
+
+
+def _mean(tables: list[pd.DataFrame], plots: pd.Index, names: list[str]) -> np.ndarray:
+    """Flights of one day, averaged where more than one has a value."""
+    stack = [table.reindex(index=plots, columns=names).to_numpy(float) for table in tables]
+    return np.asarray(np.ma.masked_invalid(stack).mean(axis=0).filled(np.nan))
+
+
+def _interpolated(
+    flown: np.ndarray, values: np.ndarray, axis: SeasonAxis
+) -> tuple[np.ndarray, np.ndarray]:
+    """Along the last dimension, between the flights that have a value for that plot and column.
+
+    Also gives which values are held from a flight on one side only.
+    """
+    count, days = len(flown), np.array(axis.axis)
+    # Position 0 and count + 1 stand for "no such flight".
+    times = np.array([-np.inf, *flown, np.inf])
+    padded = np.pad(values, [(0, 0), (0, 0), (1, 1)], constant_values=np.nan)
+    known, order = ~np.isnan(padded), np.arange(count + 2)
+    previous = np.maximum.accumulate(np.where(known, order, 0), axis=-1)
+    following = np.minimum.accumulate(np.where(known, order, count + 1)[..., ::-1], axis=-1)
+    before = previous[..., np.searchsorted(times, days, side="right") - 1]
+    after = following[..., ::-1][..., np.searchsorted(times, days)]
+    since, until = days - times[before], times[after] - days
+    left, right = (np.take_along_axis(padded, side, axis=-1) for side in (before, after))
+    with np.errstate(invalid="ignore"):
+        line = left + (right - left) * (since / (since + until))
+    line = np.where(np.isnan(line), np.where(since <= until, left, right), line)
+    reached = reachable(since, until, axis)
+    return np.where(reached, line, np.nan), reached & np.isinf(since + until)
+
+
+def curve_summaries(days: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """From the values on the axis alone, so that they mean the same whenever a trial was flown."""
+    stretch = RATE_SHARE * (days[-1] - days[0])
+    # A broken line is steepest over a stretch that begins or ends at one of its corners.
+    starts = np.unique(np.clip([days, days - stretch], days[0], days[-1] - stretch))
+    weights = [
+        np.interp(starts + stretch, days, unit) - np.interp(starts, days, unit)
+        for unit in np.eye(len(days))
+    ]
+    rates = values @ np.array(weights) / stretch
+    summaries = [
+        np.trapezoid(values, days),
+        values.max(axis=-1),
+        days[values.argmax(axis=-1)],
+        rates.max(axis=-1).clip(min=0),
+        (-rates).max(axis=-1).clip(min=0),
+    ]
+    whole = ~np.isnan(values).any(axis=-1, keepdims=True)
+    return np.where(whole, np.stack(summaries, axis=-1), np.nan)

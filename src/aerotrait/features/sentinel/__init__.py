@@ -1,0 +1,1 @@
+"""Features of Sentinel-2 pixels."""

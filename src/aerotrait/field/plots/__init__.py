@@ -1,0 +1,1 @@
+"""Plot layers: shapes, IDs, tags and places."""

@@ -1,0 +1,1 @@
+"""Field books, read and validated."""

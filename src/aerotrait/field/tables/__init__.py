@@ -1,0 +1,1 @@
+"""Spreadsheets and attribute tables, as people save them."""

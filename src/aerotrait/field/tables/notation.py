@@ -1,0 +1,32 @@
+"""How numbers and gaps are spelled in a cell."""
+
+import re
+
+import pandas as pd
+
+NUMBER_LIKE = re.compile(r"[+-]?[.,]?\d[\d.,]*(?:[eE][+-]?\d+)?")
+# A formula over empty cells gives #DIV/0!, and a lookup that finds nothing gives #N/A.
+_MISSING = (
+    *("", ".", "-", "--", "–", "—", "?", "*", "na", "n/a", "n.a.", "nan", "<na>", "null"),
+    *("none", "nd", "n.d.", "missing", "#n/a", "#div/0!"),
+)
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def is_missing(texts: pd.Series) -> pd.Series:
+    """Which cells are empty or hold one of the usual signs for no value."""
+    return texts.str.lower().isin(_MISSING)
+
+
+def written_with(mark: str) -> str:
+    """The pattern of a number that has this decimal mark, or none."""
+    point, group = re.escape(mark), re.escape(_OTHER_MARK[mark])
+    thousands = "|".join(rf"(?:{separator}\d{{3}})+" for separator in (" ", "'", group))
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}))"
+    return rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d{{1,3}})?"
+
+
+def marks_shown(texts: pd.Series) -> set[str]:
+    """The decimal marks of the numbers that can be read in only one way."""
+    point, comma = (texts.str.fullmatch(written_with(mark)) for mark in ".,")
+    return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}

@@ -1,0 +1,240 @@
+"""Finding the table in a grid of cells: its header, its columns and its rows."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.field.tables.cells import Cells, is_vector, read_cells
+from aerotrait.field.tables.dates import split_date
+from aerotrait.field.tables.header_rows import find_header
+from aerotrait.field.tables.ids import id_keys, is_summary, joined_ids
+from aerotrait.field.tables.names import matching, name_key, split_unit
+from aerotrait.field.tables.notation import marks_shown
+from aerotrait.settings.schema.trials import Table
+
+REPEATED_HEADER = "the row repeats the header"
+# Latitude and longitude, GeoJSON or well-known text.
+_GPS_FIX = r"(?s)-?\d+[.,]\d+\s*[;, ]\s*-?\d+[.,]\d+.*|\{.*coordinates.*\}|(?i:point)[ Z]*\(.*\)"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table with named columns. A column is known by its position, as names can repeat."""
+
+    cells: Cells
+    headings: list[str]
+    subheadings: list[str]
+    """A second header row: units, or the variables' names in a BrAPI table."""
+    rows: pd.DataFrame
+    """The text of the rows that are not empty, under the numbers that the user sees."""
+    decimal: str | None = None
+    """The decimal mark, if the settings give it."""
+    parts: Sequence[tuple[str, ...]] = ()
+    """Where the header has several rows, the cells over each column from the top down."""
+
+    @property
+    def place(self) -> str:
+        return self.cells.place
+
+    @property
+    def row_prefix(self) -> str:
+        """What goes before a row's number in a message."""
+        return f"{self.place}, {self.cells.row_word}"
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.headings + self.subheadings) if name]
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The decimal marks that the numbers written as text show beyond doubt."""
+        sample = self.rows.head(5000)
+        return set().union(*(marks_shown(sample[at][~self.typed(at)]) for at in sample))
+
+    def typed(self, column: int) -> pd.Series:
+        """Whether the file stores each cell of a column as a number or date."""
+        if self.cells.typed is None:
+            return pd.Series(False, index=self.rows.index)
+        return self.cells.typed[column].loc[self.rows.index]
+
+    @cached_property
+    def _spelled(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for at, heading in enumerate(self.headings):
+            positions.setdefault(heading, []).append(at)
+        return positions
+
+    def candidates(self, name: str) -> list[int]:
+        if name and name in self._spelled:
+            return self._spelled[name]
+        cells = [(at, part) for at, parts in enumerate(self.parts) for part in parts]
+        return (
+            matching(name, self.headings)
+            or [cells[found][0] for found in matching(name, [part for _, part in cells])]
+            or matching(name, [" ".join(parts) for parts in self.parts])
+            or matching(name, self.subheadings)
+        )
+
+    def parts_of(self, column: int) -> tuple[str, ...]:
+        return self.parts[column] if self.parts else (self.headings[column],)
+
+    def find(self, name: str) -> int | None:
+        """The column of that name, if there is one."""
+        found = self.candidates(name)
+        if len(found) > 1 and not all(self.rows[at].equals(self.rows[found[0]]) for at in found):
+            raise AerotraitError(
+                f'{self.place} has {len(found)} columns that could be "{name}": '
+                f"{listing(f'{self.headings[at]} (column {at + 1})' for at in found)}. "
+                "Give each its own heading, and name it in full. For several readings or visits "
+                "of a trait, list them under `columns`."
+            )
+        return found[0] if found else None
+
+    def column(self, name: str, setting: str) -> int:
+        """The column that a setting names."""
+        found = self.find(name)
+        if found is None:
+            raise AerotraitError(
+                f'{self.place} has no column "{name}", which `{setting}` names. '
+                f"{suggestion(name, self.names)}"
+            )
+        return found
+
+    def named(self, keys: Collection[str]) -> list[int]:
+        """The columns whose name, without case, separators or unit, is one of the keys."""
+        return [
+            at for at, name in enumerate(self.headings) if name_key(split_unit(name)[0]) in keys
+        ]
+
+    def unit(self, column: int) -> str:
+        """The unit that a column's heading, or the row under it, gives."""
+        stated = (split_unit(split_date(part)[0])[1] for part in self.parts_of(column))
+        return next(filter(None, stated), self.subheadings[column].strip("()[]"))
+
+    def labels(self, column: int) -> pd.Series:
+        """A column's texts, missing where empty. Field Book's `location`, a GPS fix, is none."""
+        texts = self.rows[column]
+        return texts.mask((texts == "") | texts.str.fullmatch(_GPS_FIX))
+
+    def ids(self, names: Sequence[str]) -> pd.Series:
+        return joined_ids([self.rows[self.column(name, "id")] for name in names])
+
+    def notes(self, id_names: Sequence[str]) -> pd.Series:
+        """What each row is if it is not a plot: a repeat of the header, or a mean or total."""
+        return self.notes_by(self.ids(id_names), self.column(id_names[0], "id"))
+
+    def notes_by(self, ids: pd.Series, column: int) -> pd.Series:
+        """The same, for rows that `ids` label and whose header `column` would repeat."""
+        notes = pd.Series(None, index=ids.index, dtype="str")
+        summary = is_summary(ids)
+        for _, texts in self.rows[ids == ""].items() if (ids == "").any() else ():
+            summary.loc[texts.index] |= is_summary(texts)
+        notes[summary] = "the row is a summary, not a plot"
+        for row in ids.index[self.rows[column] == self.headings[column]]:
+            cells = enumerate(self.rows.loc[row])
+            if any(text not in (*self.parts_of(at), self.subheadings[at]) for at, text in cells):
+                raise AerotraitError(
+                    f"{self.row_prefix} {row} starts another table, with other columns. "
+                    "Give each table its own sheet or file."
+                )
+            notes.loc[row] = REPEATED_HEADER
+        return notes
+
+    def refuse_formulas(self, column: int, rows: pd.Index) -> None:
+        """Raise an error if one of these cells has a formula in the place of its result."""
+        if formulas := [row for row, at in self.cells.formulas if at == column and row in rows]:
+            row, texts = min(formulas), self.rows[column]
+            raise AerotraitError(
+                f"{self.row_prefix} {row}: {self.headings[column]} is the formula {texts[row]}, "
+                "whose result is not stored. Open the file in a spreadsheet, recalculate it and "
+                "save it."
+            )
+
+    def matches(self, where: Mapping[str, Sequence[str]], setting: str) -> pd.Series:
+        """Which rows have one of the given values in each of the given columns."""
+        chosen = pd.Series(True, index=self.rows.index)
+        for name, values in where.items():
+            texts = self.rows[self.column(name, setting)]
+            chosen &= among(texts, values, f"{self.place}: `{setting}` names a {name}")
+        if where and not chosen.any():
+            raise AerotraitError(
+                f"{self.place}: no {self.cells.row_word} matches all of `{setting}` at once. "
+                "Correct its values."
+            )
+        return chosen
+
+
+def among(texts: pd.Series, values: Sequence[str], subject: str) -> pd.Series:
+    """Which texts are one of the values: as spelled, or failing that as IDs are matched."""
+    distinct = pd.Series(texts.unique(), dtype="str")
+    inexact = pd.Series(values, dtype="str").loc[lambda given: ~given.isin(distinct)]
+    keys, wanted = id_keys(distinct), id_keys(inexact)
+    if len(absent := inexact[~wanted.isin(keys)]):
+        raise AerotraitError(
+            f"{subject} that is not there: {listing(absent)}. "
+            f"{suggestion(absent.iloc[0], distinct[distinct != ''].head(2000))}"
+        )
+    return texts.isin([*values, *distinct[keys.isin(wanted)]])
+
+
+def read_sheets(table: Table) -> list[Sheet]:
+    """The sheets or layers of a file that have the table's ID column."""
+    if is_vector(table.file):
+        from aerotrait.field.tables.vectors import read_layers  # GDAL is slow to import
+
+        found = [layer.cells for layer in read_layers(table.file, table.layer, table.encoding)]
+    else:
+        found = read_cells(table.file, table, table.sheet)
+    return sheets_with_ids(found, table)
+
+
+def sheets_with_ids(found: Sequence[Cells], table: Table, keyed: bool = True) -> list[Sheet]:
+    """The tables that have the ID column. One that the settings name has to have it."""
+    sheets = [as_sheet(cells, table.id, table.decimal, keyed) for cells in found]
+    with_ids = [sheet for sheet in sheets if all(map(sheet.candidates, table.id))]
+    if not any(sheet.names for sheet in sheets):
+        raise AerotraitError(f"{table.file} is empty, or has no columns. Save or export it again.")
+    if not with_ids or table.sheet or table.layer:
+        for sheet in sorted(sheets, key=lambda sheet: -sheet.rows.size):
+            sheet.ids(table.id)
+    for sheet in with_ids:
+        _refuse_long_rows(sheet)
+    return with_ids
+
+
+def as_sheet(
+    cells: Cells, ids: Sequence[str] = (), decimal: str | None = None, keyed: bool = True
+) -> Sheet:
+    """Find the header among any title rows, with the rows of units or labels that it has.
+
+    Without `keyed`, the columns in `ids` only mark the header, and hold no IDs.
+    """
+    text = cells.text[(cells.text != "").any(axis=1)]
+    if text.empty:
+        return Sheet(cells, [], [], text)
+    if cells.row_word == "feature":
+        blank = [""] * text.shape[1]
+        return Sheet(cells, text.iloc[0].tolist(), blank, cells.text.iloc[1:], decimal)
+    header = find_header(cells, text, ids, keyed)
+    rows = text.iloc[header.rows :]
+    return Sheet(cells, header.headings, header.subheadings, rows, decimal, header.parts)
+
+
+def _refuse_long_rows(sheet: Sheet) -> None:
+    """An unquoted separator in a cell, such as a decimal comma, shifts the cells after it."""
+    widths = sheet.cells.widths
+    if widths is None or sheet.rows.empty:
+        return
+    width = widths.loc[: sheet.rows.index[0] - 1].max()
+    widths = widths.loc[sheet.rows.index]
+    spilled = (sheet.rows.iloc[:, width:] != "").any(axis=1)
+    spilled |= widths > max(width, widths.mode()[0])
+    if spilled.any():
+        row = spilled.idxmax()
+        raise AerotraitError(
+            f"{sheet.place}, row {row} has {widths[row]} cells, and the header has {width}. Put "
+            f'quotes around a cell that holds "{sheet.cells.separator}", or set `separator`.'
+        )

@@ -1,0 +1,1 @@
+"""Taking a user's files into a project, and checking them."""

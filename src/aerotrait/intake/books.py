@@ -1,0 +1,124 @@
+"""Adding field books, each joined to its trial's plots."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.field.records.joins import Join, namesake_join, settle_join
+from aerotrait.field.records.recognise import TableGuess, recognise_table
+from aerotrait.field.tables.cells import is_table
+from aerotrait.field.tables.names import matching
+from aerotrait.field.tables.sheets import read_sheets
+from aerotrait.intake.corrections import add_as_correction
+from aerotrait.intake.draft import Draft, one_or_list
+from aerotrait.settings import paths
+from aerotrait.settings.schema.trials import FieldBook
+
+
+def add_books(draft: Draft, files: list[Path], inside: list[Path]) -> None:
+    """Add the books among the `files` given by name, or else the one `inside` the folders."""
+    named, tables = list(filter(is_table, files)), list(filter(is_table, inside))
+    if draft.hints.replace and len(named) != 1:
+        raise AerotraitError("--replace is for one field book, given by name.")
+    for path in tables:
+        if draft.intake.same(path, *(book.file for own in draft.books.values() for book in own)):
+            draft.ledger.account_for(path)
+        else:
+            draft.ledger.leave(path, "was not taken for a field book: if it is one, add it by name")
+    # Photogrammetry writes its logs and calibrations as .txt.
+    found = [path for path in tables if path.suffix.lower() != ".txt"]
+    if named:
+        trial = draft.only_trial("A field book")
+        guesses = {path: recognise_table(path, draft.plots(trial)["plot_id"]) for path in named}
+    elif found and draft.layers:
+        trial, *others = draft.trials("A field book")
+        guesses = _books_among(found, list(draft.plots(trial)["plot_id"]))
+        if len(guesses) > 1 or (guesses and others):
+            names = listing(guesses, len(guesses))
+            draft.ask(f"If any of {names} is a field book, add it by name.", *guesses)
+            return
+    else:
+        return
+    for path in guesses:
+        draft.ledger.account_for(path)
+        _add_book(draft, trial, path, guesses[path])
+
+
+def _add_book(draft: Draft, trial: str, path: Path, guess: TableGuess) -> None:
+    if any(draft.intake.same(path, book.file) for book in draft.books[trial]):
+        draft.added.done.append(f"{path} is a field book of trial {trial} already.")
+    elif guess.layout == "fieldmap":
+        draft.ask(f"{path} is a field map. `aerotrait grid --field-map` draws plots from it.")
+    elif not add_as_correction(draft, trial, path) and (ids := _join(draft, trial, path, guess)):
+        is_layer = draft.layers[trial].file == path
+        target = draft.intake.take(path, (paths.PLOTS if is_layer else paths.RECORDS) / trial)
+        book = {"file": target, "id": one_or_list(ids)}
+        draft.editor.set(("trials", trial, "records"), [*draft.book_entries(trial), book])
+        draft.books[trial].append(FieldBook(file=path, id=ids))
+        traits = [name for name in guess.traits if name not in ids]
+        draft.added.done.append(
+            f"Trial {trial}: records from {path}, by {listing(ids)}. Columns that could be "
+            f"traits: {listing(traits, 20) or 'none'}."
+        )
+        if guess.sheets:
+            sheets = listing(guess.sheets)
+            draft.ask(f"{path} has the sheets {sheets}. If some are of another trial, set `sheet`.")
+
+
+def _join(draft: Draft, trial: str, path: Path, guess: TableGuess) -> list[str] | None:
+    """The book's columns of IDs, once the plot layer goes by the same; or None, and a question."""
+    layer, chosen = draft.layers[trial], draft.hints.id
+    hinted = chosen if all(matching(name, guess.columns) for name in chosen or ()) else None
+    if not (ids := hinted or guess.id):
+        draft.ask(f"Which column of {path} holds the plot IDs? Add it again with --id.")
+        return None
+    if layer.file == path:
+        return ids
+    attributes = max(read_sheets(layer), key=lambda sheet: len(sheet.rows))
+    attributes = replace(attributes, rows=attributes.rows[attributes.matches(layer.where, "where")])
+    join = Join(layer.id, ids)
+    if hinted:
+        join = namesake_join(attributes, guess.tables[0], ids) or join
+    else:
+        join = settle_join(attributes, guess.tables[0], join)
+    if join.doubt:
+        choices = " or ".join(f"--id {name}" for name in join.choices)
+        draft.ask(
+            f"{path} {join.doubt}, so it was not added. Name its column of plot IDs with "
+            f"{choices or f'--id, out of {listing(guess.columns, 12)}'}."
+        )
+        return None
+    if not attributes.ids(join.layer).equals(attributes.ids(layer.id)):
+        _rename_plots(draft, trial, path, join)
+    return join.book
+
+
+def _rename_plots(draft: Draft, trial: str, book: Path, join: Join) -> None:
+    """Let the plots go by another attribute, as long as nothing refers to their IDs yet."""
+    layer, settings = draft.layers[trial], draft.params.trials.get(trial)
+    flights = [flight for flight in draft.params.flights.values() if flight.trial == trial]
+    excluding = layer.skip or (settings and settings.exclude) or any(f.exclude for f in flights)
+    overruled = draft.hints.id and join.layer != draft.hints.id
+    if draft.books[trial] or excluding or overruled:
+        raise AerotraitError(
+            f"{book} goes with the {listing(join.layer)} of {layer.file}, but trial {trial} names "
+            f"its plots by {listing(layer.id)}. Give the book a column of those, and name it with "
+            f"--id; or change the id of trials.{trial}.plots and of its books in params.yaml."
+        )
+    draft.set_layer(trial, layer.model_copy(update={"id": join.layer}))
+    count = len(draft.plots(trial))
+    draft.editor.set(("trials", trial, "plots", "id"), one_or_list(join.layer))
+    draft.added.done.append(
+        f"Trial {trial}: its {count} plots now go by {listing(join.layer)}, as in {book}, and not "
+        f"by {listing(layer.id)}."
+    )
+
+
+def _books_among(tables: list[Path], ids: list[str]) -> dict[Path, TableGuess]:
+    guesses = {}
+    for path in tables:
+        with suppress(AerotraitError):
+            if (guess := recognise_table(path, ids)).id and guess.traits:
+                guesses[path] = guess
+    return guesses

@@ -1,0 +1,119 @@
+"""What is about to be added. All is decided first, so that an error changes nothing."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import geopandas as gpd
+
+from aerotrait.core.errors import AerotraitError, listing, raise_all
+from aerotrait.field.plots.layer import read_plots
+from aerotrait.intake.copying import Intake
+from aerotrait.intake.ledger import Ledger
+from aerotrait.settings import paths
+from aerotrait.settings.editing import ParamsEditor
+from aerotrait.settings.params import inspect_params
+from aerotrait.settings.schema.base import Date, Name, Settings, Text
+from aerotrait.settings.schema.layers import Bands
+from aerotrait.settings.schema.root import Params
+from aerotrait.settings.schema.trials import FieldBook, Length, PlotLayer, Texts
+
+
+class Hints(Settings):
+    """What the files cannot say about themselves."""
+
+    trial: Name | None = None
+    name: Name | None = None
+    date: Date | None = None
+    sown: Date | None = None
+    bands: Bands | None = None
+    id: Texts | None = None
+    layer: Texts | None = None
+    size_m: Length | None = None
+    tags: dict[str, Text] | None = None
+    kind: Literal["multispectral", "rgb", "dsm", "ground", "height", "thermal"] | None = None
+    index: Texts | None = None
+    replace: bool = False
+
+
+@dataclass
+class Added:
+    done: list[str] = field(default_factory=list)
+    open_points: list[str] = field(default_factory=list)
+    """What could not be told, each with the way to settle it."""
+    next_step: str = ""
+    left_out: list[str] = field(default_factory=list)
+    """Every other file that was given or lay in a folder, and why it was not added."""
+
+
+class Draft:
+    def __init__(self, hints: Hints) -> None:
+        params, problems = inspect_params()
+        if params is None:
+            raise_all(problems)
+        self.params: Params = params or Params()
+        self.hints, self.added = hints, Added()
+        self.editor, self.intake = ParamsEditor(paths.PARAMS), Intake()
+        self.ledger = Ledger()
+        self.layers = {name: trial.plots for name, trial in self.params.trials.items()}
+        """Each trial's plot layer, where it can be read before anything is copied."""
+        self.books: dict[str, list[FieldBook]] = defaultdict(list)
+        """Each trial's field books, likewise."""
+        self.books |= {name: list(trial.records) for name, trial in self.params.trials.items()}
+        self.trial = hints.trial
+        """The trial that was named, or whose plot layer was given."""
+        self._plots: dict[str, gpd.GeoDataFrame] = {}
+
+    def ask(self, text: str, *about: Path) -> None:
+        """Leave a question open. The files that it names need no other mention."""
+        self.ledger.account_for(*about)
+        if text not in self.added.open_points:
+            self.added.open_points.append(text)
+
+    def set_layer(self, trial: str, layer: PlotLayer) -> None:
+        self.layers[trial] = layer
+        self._plots.pop(trial, None)
+
+    def book_entries(self, trial: str) -> list[Any]:
+        """A trial's `records` as they are written. One that `defaults` gives is empty."""
+        written = self.editor.get("trials", trial, "records") or [{} for _ in self.books[trial]]
+        return list(written) if isinstance(written, list) else [written]
+
+    def plots(self, trial: str) -> gpd.GeoDataFrame:
+        if trial not in self._plots:
+            self._plots[trial] = read_plots(self.layers[trial])
+        return self._plots[trial]
+
+    def trials(self, subject: str) -> list[str]:
+        """The trials that something can belong to."""
+        choices = [self.trial] if self.trial else list(self.layers)
+        if not choices or choices[0] not in self.layers:
+            called = f" called {self.trial}" if self.trial else ""
+            raise AerotraitError(
+                f"{subject} needs a trial with a plot layer, and there is none{called}. "
+                "Add the plot layer with it, or draw one with `aerotrait grid`."
+            )
+        return choices
+
+    def only_trial(self, subject: str) -> str:
+        first, *others = self.trials(subject)
+        if others:
+            choices = listing([first, *others])
+            raise AerotraitError(f"{subject} needs a trial. Choose --trial from: {choices}.")
+        return first
+
+
+def as_name(text: str) -> str:
+    """Text as a key of params.yaml.
+
+    >>> as_name("Wheat trial 2.0"), as_name("2025")
+    ('Wheat_trial_2_0', 'trial_2025')
+    """
+    name = re.sub(r"[^\w-]+", "_", text).strip("_-")[:80]
+    return name if name[:1].isalpha() else f"trial_{name}".rstrip("_")[:80]
+
+
+def one_or_list(names: list[str]) -> str | list[str]:
+    return names[0] if len(names) == 1 else names

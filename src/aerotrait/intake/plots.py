@@ -1,0 +1,92 @@
+"""Adding a plot layer, which starts a trial."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.field.records.recognise import LayerGuess, recognise_layer, recognise_table
+from aerotrait.field.tables import headings
+from aerotrait.field.tables.cells import is_table, is_vector
+from aerotrait.field.tables.names import name_key
+from aerotrait.intake.draft import Draft, as_name, one_or_list
+from aerotrait.settings import paths
+from aerotrait.settings.params import parse_settings
+from aerotrait.settings.schema.trials import PlotLayer
+
+_FEWEST_PLOTS_IN_A_FOLDER = 4
+
+
+def add_plots(draft: Draft, files: list[Path], inside: list[Path]) -> None:
+    """Add the layer among the `files` given by name, or else the one `inside` the folders."""
+    guesses = {path: recognise_layer(path) for path in files if is_vector(path)}
+    vectors = list(filter(is_vector, inside))
+    if not guesses and not (draft.trial in draft.layers if draft.trial else draft.layers):
+        guesses = _layers_among(vectors) or _tables_of_points(files)
+    for path in vectors:
+        if draft.intake.same(path, *(layer.file for layer in draft.layers.values())):
+            draft.ledger.account_for(path)
+        else:
+            draft.ledger.leave(path, "was not taken for a plot layer: if it is one, add it by name")
+    if len(guesses) > 1:
+        raise AerotraitError(
+            f"There are several plot layers: {listing(guesses)}. Name the right one as well, "
+            "or add each trial's files by themselves, with --trial NAME."
+        )
+    for path, guess in guesses.items():
+        draft.ledger.account_for(path)
+        same = [name for name, own in draft.layers.items() if draft.intake.same(path, own.file)]
+        if not draft.trial and len(same) == 1:
+            draft.trial = same[0]
+        if draft.trial in same:
+            draft.added.done.append(f"{path} is the plot layer of trial {draft.trial} already.")
+        elif draft.trial in draft.layers or (draft.layers and not draft.trial):
+            raise AerotraitError(
+                f"{path} is a plot layer, and the project has one for {listing(draft.layers)}. "
+                "Give the new trial a name with --trial, or replace the old file under data/plots."
+            )
+        else:
+            _start_trial(draft, path, guess)
+
+
+def _start_trial(draft: Draft, path: Path, guess: LayerGuess) -> None:
+    hints = draft.hints
+    if not (ids := hints.id or guess.id):
+        choices = listing(guess.attributes, 30)
+        raise AerotraitError(f"What holds the plot IDs in {path}? Choose --id from: {choices}.")
+    if guess.layers and not hints.layer:
+        raise AerotraitError(
+            f"{path} has several layers. Choose --layer from: {listing(guess.layers)}."
+        )
+    if guess.points and not hints.size_m:
+        raise AerotraitError(f"{path} holds points. Give the side of their quadrats with --size-m.")
+    keys: dict[str, Any] = {"id": one_or_list(ids)}
+    keys |= {"layer": one_or_list(hints.layer)} if hints.layer else {}
+    keys |= {"size_m": hints.size_m} if guess.points else {}
+    draft.trial = trial = draft.trial or as_name(Path.cwd().name)
+    draft.set_layer(trial, parse_settings(PlotLayer, {"file": path, **keys}))
+    count = len(draft.plots(trial))
+    target = draft.intake.take(path, paths.PLOTS / trial)
+    draft.editor.set(("trials", trial, "plots"), {"file": target, **keys})
+    draft.added.done.append(f"Trial {trial}: {count} plots from {path}, by {listing(ids)}.")
+
+
+def _layers_among(vectors: list[Path]) -> dict[Path, LayerGuess]:
+    """A survey has other vector files too: bounds, contours, zones and the cameras' positions."""
+    guesses = {}
+    for path in vectors:
+        with suppress(AerotraitError):
+            guess = recognise_layer(path)
+            if len(guess.ids) >= _FEWEST_PLOTS_IN_A_FOLDER and guess.polygons:
+                guesses[path] = guess
+    named = {p: g for p, g in guesses.items() if g.id and name_key(g.id[0]) in headings.PLOT}
+    return named or guesses
+
+
+def _tables_of_points(files: list[Path]) -> dict[Path, LayerGuess]:
+    tables = {path: recognise_table(path) for path in filter(is_table, files)}
+    return {
+        path: LayerGuess(None, [], table.columns, table.id, [], True, table.traits)
+        for path, table in tables.items()
+        if table.coordinates
+    }

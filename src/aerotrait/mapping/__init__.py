@@ -1,1 +1,0 @@
-"""Registered models applied to plots."""

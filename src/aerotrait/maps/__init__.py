@@ -1,0 +1,1 @@
+"""Models applied to plots, parcels and rasters."""

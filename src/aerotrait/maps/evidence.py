@@ -1,0 +1,107 @@
+"""Which of a flight's measurements can fairly judge a model, and which it has already seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError
+from aerotrait.datasets.rows import Rows
+from aerotrait.field.records.matching import match_to_flights, once_per_plot
+from aerotrait.settings.plans import MapPlan
+from aerotrait.tracking.packaged import PackagedModel
+
+# A trial that has this share of a training trial's very records is that trial, renamed.
+_SAME_RECORDS = 0.95
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Each series is by plot ID, for every plot of the trial."""
+
+    measured: pd.Series
+    """What is shown beside the prediction."""
+    usable: pd.Series
+    """The measurements that describe this flight, on plots that some model has not seen."""
+    fold: pd.Series
+    """For a plot that was trained on, the fold that held it out."""
+    validated: pd.Series | None
+    """On a flight that was trained on: the predictions of the nested validation."""
+
+
+def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
+    card, trial, plots = model.card, rows.trial, rows.features.index
+    records = trial.measurements(card.trait_name)
+    name = _training_name(model.trained, trial.name, records)
+    trained, tested = (t[t["trial"] == name] for t in (model.trained, model.out_of_fold))
+    here = _of_flight(tested, model, rows)
+    fold = pd.concat([here, tested]).groupby("plot_id")["fold"].first().reindex(plots)
+    validated = here.groupby("plot_id")["predicted"].first().reindex(plots)
+    if records.empty:
+        measured = usable = pd.Series(np.nan, plots)
+    else:
+        _require_same_trait(model, rows)
+        flights = None if card.season_axis else plan.survey.flights_of(trial.name)
+        matched, _ = trial.matched(card.trait_name, flights, plan.settings.within_days)
+        measured = usable = rows.values_of(matched)
+        if flights and trial.traits[card.trait_name].repeated is not False:
+            usable = _current(plan, model, rows, records, trained)
+            measured = usable.fillna(measured)
+        # A hold-out leaves most plots without a model that never saw them.
+        usable = usable.mask(plots.isin(trained["plot_id"]) & fold.isna())
+    if classes := card.trait.classes:
+        labels = dict(enumerate(classes))
+        measured, usable = (values.map(labels).astype("str") for values in (measured, usable))
+    is_training = not _of_flight(trained, model, rows).empty
+    return Evidence(measured, usable, fold, validated if is_training else None)
+
+
+def _training_name(trained: pd.DataFrame, name: str, records: pd.DataFrame) -> str:
+    if not (trained["trial"] == name).any():
+        shares = _among(trained, "observed", records, "value").groupby(trained["trial"]).mean()
+        if shares.max() >= _SAME_RECORDS:
+            return str(shares.idxmax())
+    return name
+
+
+def _among(table: pd.DataFrame, column: str, other: pd.DataFrame, its_column: str) -> pd.Series:
+    """Which rows have a plot and value that the other table has too."""
+    own, theirs = (
+        pd.MultiIndex.from_frame(each[["plot_id", value]])
+        for each, value in ((table, column), (other, its_column))
+    )
+    return pd.Series(own.isin(theirs), table.index)
+
+
+def _of_flight(samples: pd.DataFrame, model: PackagedModel, rows: Rows) -> pd.DataFrame:
+    if model.card.season_axis:
+        return samples
+    that_day = samples[samples["date"] == rows.tags["date"]]
+    return that_day[that_day["flight"] == rows.flight]
+
+
+def _current(
+    plan: MapPlan, model: PackagedModel, rows: Rows, records: pd.DataFrame, trained: pd.DataFrame
+) -> pd.Series:
+    """A crop changes, so a record describes a flight only if it is dated near it.
+
+    An undated record is taken to, unless the model learned it from another flight.
+    """
+    classes = bool(model.card.trait.classes)
+    date = {rows.flight: plan.survey.flights[rows.flight].date}
+    near, _ = match_to_flights(records, date, plan.settings.within_days, classes, repeated=True)
+    undated, _ = once_per_plot(records[records["date"].isna()], classes)
+    if _of_flight(trained, model, rows).empty:
+        undated = undated[~_among(undated, "value", trained, "observed")]
+    return rows.values_of(near).fillna(rows.values_of(undated))
+
+
+def _require_same_trait(model: PackagedModel, rows: Rows) -> None:
+    then, name = model.card.trait, model.card.trait_name
+    today = rows.trial.traits[name]
+    if (today.unit, today.classes) != (then.unit, then.classes):
+        raise AerotraitError(
+            f"It was trained when traits.{name} had another unit or other classes, so its values "
+            "cannot stand beside today's records. Map a newer version (see `aerotrait models`), "
+            "or give today's trait another name."
+        )

@@ -1,0 +1,162 @@
+"""The record of every candidate under every validation scheme."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aerotrait.modelling.metrics import defined, full_scores, scores
+from aerotrait.modelling.model.trait_model import output_table
+from aerotrait.modelling.samples import Samples
+from aerotrait.modelling.search.candidates import Candidate, Variant
+from aerotrait.modelling.search.nested import Evaluation, Findings, OuterFold
+
+NESTED = "nested"
+_LABELS = ["algorithm", "group", "selector", "resampler", "validation"]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One candidate under one validation.
+
+    Under `nested` its metrics are those of the inner folds, named `inner_*` because they guided
+    the choice and so flatter it, and the number of outer folds that chose it.
+    """
+
+    name: str
+    params: dict[str, str | float]
+    metrics: dict[str, float] = field(default_factory=dict)
+    predictions: pd.DataFrame | None = None
+    failure: str | None = None
+    trials: pd.DataFrame | None = None
+
+
+def prediction_table(
+    samples: Samples, evaluation: Evaluation, outputs: np.ndarray, tags: list[str] | None = None
+) -> pd.DataFrame:
+    """The tested samples' info with `observed`, `predicted` and `fold`, under their own index."""
+    tested = evaluation.tested
+    table = output_table(outputs, samples.classes, "predicted").set_axis(samples.info.index[tested])
+    table.insert(0, "observed", samples.target[tested].astype("str" if samples.classes else float))
+    table.insert(2, "fold", evaluation.fold_of[tested] + 1)
+    # A tag may have one of these names too.
+    info = samples.info.loc[tested, tags or samples.info.columns].rename(
+        columns={name: f"{name}_tag" for name in table}
+    )
+    return pd.concat([info, table], axis=1)
+
+
+def baseline_outputs(samples: Samples, evaluation: Evaluation) -> np.ndarray:
+    """Each fold's training mean, or its class shares, whose likeliest is the majority."""
+    values = samples.truth
+    return evaluation.pooled(lambda o: np.broadcast_to(values[o.fold.train].mean(0), values.shape))
+
+
+def training_scores(
+    samples: Samples, evaluation: Evaluation, candidate: Candidate | None = None
+) -> dict[str, float]:
+    """The mean over the folds of the scores on their own training rows."""
+    trained = ((each.fold.train, each.outputs(candidate)) for each in evaluation.outer)
+    return _mean([scores(samples.y[train], outputs[train]) for train, outputs in trained])
+
+
+def list_runs(findings: Findings) -> list[Run]:
+    """Every candidate under the schemes beside, the main scheme and nested validation."""
+    samples, candidates = findings.samples, findings.candidates
+    evaluations = [*findings.beside, findings.nested]
+    runs = [
+        candidate_run(samples, each, candidate) for each in evaluations for candidate in candidates
+    ]
+    return runs + [nested_run(findings.nested, candidate) for candidate in candidates]
+
+
+def candidate_run(samples: Samples, evaluation: Evaluation, candidate: Candidate) -> Run:
+    """A candidate's held-out accuracy, with its count and settings chosen inside each fold."""
+    scheme = evaluation.validation.scheme
+    name, params = f"{candidate.name} {scheme}", _params(candidate, scheme)
+    if failure := evaluation.failure(candidate):
+        return Run(name, params, failure=failure)
+    outputs = evaluation.out_of_fold(candidate)
+    metrics = full_scores(samples.y[evaluation.tested], outputs)
+    metrics |= _prefixed("train", training_scores(samples, evaluation, candidate))
+    metrics["n_features"] = float(
+        np.mean([len(o.entries[candidate].columns) for o in evaluation.outer])
+    )
+    table = prediction_table(samples, evaluation, outputs, samples.naming)
+    return Run(name, params, defined(metrics), table)
+
+
+def nested_run(nested: Evaluation, candidate: Candidate) -> Run:
+    """A candidate's standing in the inner folds, and its tuning trials."""
+    name, params = f"{candidate.name} {NESTED}", _params(candidate, NESTED)
+    trials = trial_table(nested.outer, candidate) if candidate.n_variants > 1 else None
+    if failure := nested.failure(candidate):
+        return Run(name, params, failure=failure, trials=trials)
+    inner = _mean([each.studies[candidate].best().scores for each in nested.outer])
+    metrics = _prefixed("inner", inner) | {"selections": float(nested.selections()[candidate])}
+    return Run(name, params, defined(metrics), trials=trials)
+
+
+def trial_table(outer: list[OuterFold], candidate: Candidate) -> pd.DataFrame:
+    """Every trial of every outer fold. `score` is the inner R², or the metric for classes."""
+    rows = []
+    for number, each in enumerate(outer, start=1):
+        study = each.studies[candidate]
+        best = study.best()
+        for position, trial in enumerate(study.trials, start=1):
+            settings = {key: plain(value) for key, value in trial.variant.describe().items()}
+            result = {"score": trial.scores.get(study.metric, np.nan), "chosen": trial is best}
+            rows.append(
+                {"fold": number, "trial": position, **settings, **result, "failure": trial.failure}
+            )
+    return pd.DataFrame(rows)
+
+
+def comparison_table(findings: Findings, runs: list[Run]) -> pd.DataFrame:
+    """A row for the nested estimate, each scheme's baseline, and each run."""
+    samples, nested = findings.samples, findings.nested
+    headline = full_scores(findings.tested.y, findings.outputs)
+    headline |= _prefixed("train", training_scores(samples, nested))
+    rows: list[dict[str, Any]] = [{"candidate": "selected", "validation": NESTED, **headline}]
+    for each in (nested, *findings.beside):
+        found = scores(samples.y[each.tested], baseline_outputs(samples, each))
+        labels = {"algorithm": "baseline", "validation": each.validation.scheme}
+        rows.append({"candidate": "baseline", **labels, **found})
+    for run in runs:
+        labels = {key: str(run.params[key]) for key in ["candidate", *_LABELS]}
+        rows.append({**labels, **run.metrics, "failure": run.failure})
+    table = pd.DataFrame(rows)
+    figures = [name for name in table if name not in ("candidate", *_LABELS, "failure")]
+    return table[["candidate", *_LABELS, *figures, "failure"]]
+
+
+def plain(value: Any) -> str | float:
+    """A setting as a number or text."""
+    return value if type(value) in (int, float) and np.isfinite(value) else str(value)
+
+
+def _params(candidate: Candidate, validation: str) -> dict[str, str | float]:
+    settings = candidate.setup(Variant()).settings
+    fixed = {key: plain(value) for key, value in settings.items() if key not in candidate.space}
+    tuning = candidate.tuning.method if candidate.space else "fixed"
+    labels = {"candidate": candidate.name, **candidate.parts, "validation": validation}
+    return {**fixed, **labels, "tuning": tuning}
+
+
+def _mean(each: list[dict[str, float]]) -> dict[str, float]:
+    return {name: float(np.mean([found[name] for found in each])) for name in each[0]}
+
+
+def _prefixed(prefix: str, found: dict[str, float]) -> dict[str, float]:
+    shown = (
+        "r2",
+        "rmse",
+        "mae",
+        "accuracy",
+        "balanced_accuracy",
+        "kappa",
+        "weighted_kappa",
+        "macro_f1",
+    )
+    return {f"{prefix}_{name}": value for name, value in found.items() if name in shown}

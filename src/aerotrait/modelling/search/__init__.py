@@ -1,0 +1,1 @@
+"""Choosing among candidates, by nested validation."""

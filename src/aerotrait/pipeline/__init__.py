@@ -1,0 +1,1 @@
+"""The stages of dvc.yaml, their plans, and versioning."""

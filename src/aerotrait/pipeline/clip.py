@@ -1,0 +1,25 @@
+"""The stages that choose Sentinel-2 scenes, and clip them to trials or to parcels."""
+
+import pandas as pd
+
+from aerotrait.core.errors import about
+from aerotrait.field.plots.layer import read_plots
+from aerotrait.imagery.sentinel.pins import Area
+from aerotrait.satellite.clipping import PARCELS, in_degrees, trial_areas, update_scenes
+from aerotrait.settings import paths
+from aerotrait.settings.plans import ClipPlan, ParcelClipPlan
+
+
+def clip_trials(name: str) -> None:
+    """Clip every scene that a record or a flight of an experiment may be matched to."""
+    plan = ClipPlan.read(name)
+    with about(f"Scenes {name}"):
+        update_scenes(name, plan.archive, trial_areas(plan.wanted), paths.TRIAL_CLIPS / name)
+
+
+def clip_parcels(name: str) -> None:
+    plan = ParcelClipPlan.read(name)
+    with about(f"Map {name}"):
+        shapes = in_degrees(read_plots(plan.parcels).geometry, plan.parcels.file)
+        area = Area(shapes, set(pd.date_range(*plan.between).date))
+        update_scenes(name, plan.archive, {PARCELS: area}, paths.PARCEL_CLIPS / name)

@@ -1,0 +1,35 @@
+"""The `extract` stage: a flight's features for every plot."""
+
+import logging
+
+from aerotrait.core.errors import AerotraitError, about
+from aerotrait.core.files import replacing
+from aerotrait.core.tables import write_parquet
+from aerotrait.datasets.flight_features import feature_columns, plots_under, write_textures
+from aerotrait.datasets.flight_review import write_review
+from aerotrait.features.extract import scene_features
+from aerotrait.features.mosaics import Mosaics
+from aerotrait.settings import paths
+from aerotrait.settings.plans import FlightPlan
+
+log = logging.getLogger(__name__)
+
+
+def extract_flight(name: str) -> None:
+    plan = FlightPlan.read(name)
+    plots = plots_under(plan.plots, plan.layers).set_index("plot_id").geometry
+    scene = Mosaics(plots, plan.layers, plan.recipe)
+    with about(f"Flight {name}"), replacing(paths.FLIGHT_REVIEWS / name) as review:
+        table, families = scene_features(scene, plan.families, paths.CACHE), plan.families
+        for extra in plan.extra_families:
+            try:
+                table = scene_features(scene, [*families, extra], paths.CACHE)
+                families = [*families, extra]
+            except AerotraitError as error:
+                log.warning("%s gives no %s for the varieties' curves. %s", name, extra, error)
+        review.mkdir()
+        write_review(scene, table, review)
+        if plan.texture_rasters:
+            write_textures(plots, plan.layers, plan.recipe, review)
+        write_parquet(table.reset_index(), paths.FEATURES / f"{name}.parquet")
+    log.info("%s: %d features for %d plots.", name, len(feature_columns(table)), len(table))

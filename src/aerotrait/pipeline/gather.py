@@ -1,0 +1,64 @@
+"""The `gather` stage: one table of samples for each experiment."""
+
+import logging
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+
+from aerotrait.core.errors import about
+from aerotrait.core.files import replacing, write_json
+from aerotrait.core.tables import write_csv, write_parquet
+from aerotrait.datasets.flight_features import stored_features
+from aerotrait.datasets.joining import FeatureSource, Trials, sample_table
+from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.datasets.trial import load_trial
+from aerotrait.field.records.readings import UNUSED_COLUMNS
+from aerotrait.settings import paths
+from aerotrait.settings.plans import SamplesPlan, SceneSamplesPlan, TrialPlan
+from aerotrait.varieties.results.slips import record_lines
+
+log = logging.getLogger(__name__)
+
+
+def gather() -> None:
+    trials = {plan.name: load_trial(plan) for plan in TrialPlan.read_all()}
+    unused = [trial.records.unused.assign(trial=name) for name, trial in trials.items()]
+    plans: list[SamplesPlan | SceneSamplesPlan] = [
+        *SamplesPlan.read_all(),
+        *SceneSamplesPlan.read_all(),
+    ]
+    features_of = cache(stored_features)
+    doubtful: list[pd.DataFrame] = []
+    with replacing(paths.SAMPLES) as draft:
+        write_json([plan.name for plan in plans], draft / "experiments.json")
+        for plan in plans:
+            with about(f"Experiment {plan.name}"):
+                if isinstance(plan, SamplesPlan):
+                    table, dropped = sample_table(plan, trials, features_of, doubtful)
+                else:
+                    table, dropped = _scene_table(plan, trials, features_of, draft / plan.name)
+            table.write(draft / plan.name)
+            unused.append(dropped.assign(experiment=plan.name))
+            log.info("%s: %d samples of %d features.", plan.name, *table.features.shape)
+        odd = pd.concat([pd.DataFrame(), *doubtful]).drop_duplicates(ignore_index=True)
+        write_parquet(odd, draft / paths.DOUBTFUL.name)
+    for line in record_lines(odd):
+        log.info("%s", line)
+    listed = pd.concat([pd.DataFrame(), *unused])
+    write_csv(
+        listed.reindex(columns=["experiment", "trial", *UNUSED_COLUMNS]), paths.UNUSED_RECORDS
+    )
+    if len(listed):
+        log.info("%d records are not used; %s says why.", len(listed), paths.UNUSED_RECORDS)
+
+
+def _scene_table(
+    plan: SceneSamplesPlan, trials: Trials, features_of: FeatureSource, folder: Path
+) -> tuple[SampleTable, pd.DataFrame]:
+    # Only a project with scenes pays for these imports.
+    from aerotrait.datasets.scene_samples import scene_table, store_labelling
+
+    if plan.labelling:
+        store_labelling(plan, sample_table(plan.labelling.samples, trials, features_of)[0], folder)
+    return scene_table(plan, trials)

@@ -1,0 +1,47 @@
+"""The `register` stage: new models into the registry, and the versions that each map uses."""
+
+from typing import Any
+
+from aerotrait.core.errors import about
+from aerotrait.core.files import replacing, write_json
+from aerotrait.pipeline.registering.promotion import consider
+from aerotrait.settings import paths
+from aerotrait.settings.plans import MapPlan, SceneMapPlan, TrainingPlan
+from aerotrait.settings.schema.maps import ModelReference
+from aerotrait.tracking.mirror import mirror, mirrored_names, refill_all
+from aerotrait.tracking.registry import CHAMPION, Registered
+from aerotrait.tracking.resolving import decision_of, resolve
+from aerotrait.tracking.runs import close_abandoned_runs
+from aerotrait.tracking.store import open_store
+
+
+def register() -> None:
+    """Safe to run any number of times: a version is identified by its digest."""
+    experiments = TrainingPlan.read_all()
+    maps: list[MapPlan | SceneMapPlan] = [*MapPlan.read_all(), *SceneMapPlan.read_all()]
+    mapped = [ModelReference.parse(model).name for plan in maps for model in plan.models]
+    with open_store() as store:
+        refill_all(store)
+        for plan in experiments:
+            close_abandoned_runs(store, plan.name)
+            consider(Registered(store, plan.name), paths.TRAINED / plan.name)
+        names = sorted({*mirrored_names(), *mapped, *(plan.name for plan in experiments)})
+        write_json({"models": names}, paths.REGISTRY_COPY / "models.json")
+        for name in names:
+            mirror(Registered(store, name))
+        with replacing(paths.RESOLVED) as draft:
+            for chosen in maps:
+                with about(f"Map {chosen.name}"):
+                    write_json(resolve(store, chosen.models), draft / f"{chosen.name}.json")
+            standing = {plan.name: _standing(Registered(store, plan.name)) for plan in experiments}
+            write_json(standing, draft / paths.STANDING.name)
+
+
+def _standing(model: Registered) -> dict[str, Any]:
+    champion = model.versions().get(model.aliases().get(CHAMPION, 0))
+    return {
+        "accuracy": champion.tags.get("accuracy") if champion else None,
+        "aliases": model.aliases(),
+        "pinned": model.is_pinned(),
+        "decision": decision_of(model),
+    }

@@ -1,0 +1,1 @@
+"""The `report` stage, which hands the stored results to `report`."""

@@ -1,0 +1,56 @@
+"""The `scan` stage: params.yaml and the inputs, resolved into one plan for each later stage."""
+
+from pathlib import Path
+
+from aerotrait import report
+from aerotrait.core.digests import digest_of, input_digest
+from aerotrait.core.errors import raise_all
+from aerotrait.core.files import replacing, write_json
+from aerotrait.pipeline.planner import Planner, missing_files, unknown_methods
+from aerotrait.pipeline.stages import code_of
+from aerotrait.settings import paths
+from aerotrait.settings.params import load_params
+from aerotrait.settings.plans import (
+    AnalysisPlan,
+    FlightPlan,
+    MapPlan,
+    SamplesPlan,
+    SelectionPlan,
+    TrainingPlan,
+    TrialPlan,
+)
+
+_PLANS = (TrialPlan, FlightPlan, SamplesPlan, AnalysisPlan, TrainingPlan, MapPlan, SelectionPlan)
+# Later stages depend on these folders, also in a project that has nothing to put in them yet.
+_FOLDERS = (
+    *(paths.VALIDATED, paths.FEATURES, paths.TRIAL_CLIPS),
+    *(paths.TRAINED, paths.EXPERIMENTS, paths.MAPS, paths.TRIALS, paths.SELECTIONS),
+)
+
+
+def scan() -> None:
+    params = load_params()
+    raise_all([*missing_files(params), *unknown_methods(params)])
+    planner = Planner(params)
+    plans = list(planner.all_plans())
+    if params.scenes:
+        from aerotrait.pipeline.scene_plans import satellite_plans  # it imports NumPy
+
+        plans += satellite_plans(planner)
+    with replacing(paths.PLAN) as draft:
+        for kind in _PLANS:
+            (draft / kind.folder).mkdir(parents=True)
+            (draft / kind.folder / "kind").write_bytes(kind.folder.encode())  # DVC drops empty ones
+        for plan in plans:
+            write_json(plan.model_dump(mode="json"), plan.path(plan.name, draft))
+        write_json(report_digest(), draft / "report.json")
+    for folder in _FOLDERS:
+        folder.mkdir(parents=True, exist_ok=True)
+    for folder in (paths.TRIAL_CLIPS, paths.SELECTIONS):
+        (folder / ".keep").touch()  # DVC warns of an empty dependency
+
+
+def report_digest() -> str:
+    """The digest of the report's code and templates."""
+    templates = Path(report.__file__).with_name("templates")
+    return digest_of(code_of("report"), input_digest(templates))

@@ -1,0 +1,1 @@
+"""The `analyse` and `select` stages."""

@@ -1,0 +1,114 @@
+"""The `select` stage: the trials' analyses combined into a decision."""
+
+import io
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError, about, listing, suggestion
+from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.tables import read_parquet, write_parquet
+from aerotrait.pipeline.selecting.tracked import log_tables
+from aerotrait.pipeline.selecting.workbooks import (
+    DECIDED,
+    ESTIMATED,
+    SHOWN,
+    selection_list,
+    write_selection,
+)
+from aerotrait.pipeline.versioning import committed_file, git_commit
+from aerotrait.settings import paths
+from aerotrait.settings.plans import SelectionPlan
+from aerotrait.varieties.analysis import Analysis
+from aerotrait.varieties.results.frames import VarietyTables
+from aerotrait.varieties.results.wording import caution_lines, selection_lines, trial_lines
+from aerotrait.varieties.selection import changes
+
+log = logging.getLogger(__name__)
+
+
+def select(name: str) -> None:
+    plan, folder = SelectionPlan.read(name), paths.SELECTIONS / name
+    with about(f"Selection {name}"), replacing(folder) as draft:
+        summaries = [read_json(paths.TRIALS / trial / paths.SUMMARY) for trial in plan.trials]
+        for absent in (own["absent"] for own in summaries if "absent" in own):
+            raise AerotraitError(f"{absent} Or leave it out of the selection's `trials`.")
+        found = VarietyTables(_most_reliable(plan), plan.traits, plan.settings, plan.seed)
+        changed, since = _changes(found.selection, folder)
+        cautions = [line for own in summaries for line in own["cautions"]]
+        cautions = list(dict.fromkeys([*cautions, *caution_lines(found), *_left_out(plan, found)]))
+        lines = [*selection_lines(found), *since, *trial_lines(found)]
+        write_selection(found, draft, [*lines, *cautions], plan.simulated, changes=changed)
+        stored = {
+            DECIDED: found.selection,
+            SHOWN: selection_list(found),
+            ESTIMATED: found.varieties,
+        }
+        for file, table in stored.items():
+            write_parquet(table, draft / file)
+        summary = {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
+        write_json(summary, draft / paths.SUMMARY)
+        log_tables(f"selection {name}", found.trials, draft, plan.simulated)
+    log.info("%s: %s", name, lines[0])
+
+
+def _most_reliable(plan: SelectionPlan) -> Analysis:
+    """For each trial and trait, the trial's own analysis or a map's, whichever knows more."""
+    folders = [paths.TRIALS / trial / paths.ANALYSIS for trial in plan.trials]
+    folders += [own for name in plan.maps for own in _models_of(paths.MAPS / name)]
+    found: dict[tuple[str, str], list[Analysis]] = {}
+    for folder in folders:
+        for key, part in Analysis.read(folder).parts():
+            if key[0] in plan.trials:
+                found.setdefault(key, []).append(part)
+    analysed = list(dict.fromkeys(trait for _, trait in found))
+    wanted = list(plan.settings.traits) or [trait for trait in plan.traits if trait in analysed]
+    for trait in (trait for trait in wanted if trait not in analysed):
+        raise AerotraitError(
+            f"No trial has values of {trait} to analyse. Measure it, or map it with a model. "
+            f"{suggestion(trait, analysed)}"
+        )
+    if not wanted:
+        raise AerotraitError(f"Name the `traits` to select on. {suggestion('', analysed)}")
+    keys = [(trial, trait) for trait in wanted for trial in plan.trials if (trial, trait) in found]
+    return Analysis.joined(_best(found[key]) for key in keys)
+
+
+def _models_of(folder: Path) -> list[Path]:
+    return sorted((folder / paths.ANALYSIS).glob("*"))
+
+
+def _best(parts: list[Analysis]) -> Analysis:
+    """Only those compete that rest on the same measurements as the first, of a single visit."""
+
+    def basis(part: Analysis) -> tuple[int, bool]:
+        row = part.summaries.iloc[0]
+        return row["plots_measured"], pd.isna(row.get("visits"))
+
+    alike = [own for own in parts if own is parts[0] or basis(own) == (basis(parts[0])[0], True)]
+    alike = alike if basis(parts[0])[1] else parts[:1]
+    return max(alike, key=lambda own: round(float(own.estimates["reliability"].mean()), 2))
+
+
+def _left_out(plan: SelectionPlan, found: VarietyTables) -> Iterator[str]:
+    has = found.analysis.summaries.groupby("trait")["trial"].agg(set)
+    for trait in plan.settings.traits or plan.traits:
+        if lacking := [trial for trial in plan.trials if trial not in has.get(trait, ())]:
+            yield f"There is no estimate of {trait} from {listing(lacking)}."
+
+
+def _changes(now: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[str]]:
+    if (stored := committed_file(folder / DECIDED)) is None:
+        return pd.DataFrame(), []
+    before = read_parquet(io.BytesIO(stored)).set_index("variety")  # type: ignore[arg-type]
+    table = changes(before, now.set_index("variety")).reset_index()
+    moves = {
+        "newly selected": table["selected"].eq(True) & ~table["selected_before"].eq(True),
+        "no longer selected": table["selected_before"].eq(True) & ~table["selected"].eq(True),
+    }
+    parts = [f"{how}: {listing(table['variety'][own])}" for how, own in moves.items() if own.any()]
+    return table, [
+        f"Since commit {git_commit()[:7]}, {'; '.join(parts) or 'the same are selected'}."
+    ]

@@ -1,0 +1,170 @@
+"""What outputs/trials holds: every trait's variety estimates, and the flights' own curves."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aerotrait.core.progress import track
+from aerotrait.datasets.field_layout import nameless_lines, with_varieties
+from aerotrait.datasets.flight_features import feature_columns, stored_features
+from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.features.season.curves import season_traits
+from aerotrait.field.records.matching import each_visit
+from aerotrait.pipeline.selecting.tracked import log_tables
+from aerotrait.pipeline.selecting.workbooks import estimate_tables, write_tables
+from aerotrait.settings import paths
+from aerotrait.settings.groups import family_of
+from aerotrait.settings.plans import AnalysisPlan
+from aerotrait.settings.schema.selections import FLOWN_TRAITS, Selection
+from aerotrait.varieties.analysis import Analysis, Visit, analyse_trait
+from aerotrait.varieties.covariates import Covariates
+from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import NothingToCompare
+from aerotrait.varieties.results.frames import VarietyTables
+from aerotrait.varieties.results.wording import caution_lines, trial_lines
+
+_MINOR = ("_median", "_min", "_max", "_p10", "_p25", "_p75")
+Flown = Mapping[dt.date, pd.DataFrame]
+
+
+def write_trial(plan: AnalysisPlan, folder: Path) -> dict[str, Any]:
+    """Write the trial's files, and give its summary."""
+    trial = load_trial(plan.trial)
+    cautions = list(nameless_lines(trial.name, trial.plots, trial.excluded()))
+    if (layout := with_varieties(trial.layout, trial.excluded())) is None:
+        return {"lines": [], "cautions": cautions, "absent": f"{trial.name} has only one variety."}
+    flown = _flown(plan, trial, layout)
+    curves = _curves(flown, trial.settings.sown)
+    season = season_traits(curves).drop(columns=list(trial.traits), errors="ignore")
+    visits = dict(_measured(trial, layout, flown)) | {str(n): [Visit(v)] for n, v in season.items()}
+    analysis, skipped = _analysed(plan, layout, visits)
+    cautions += [line for trait, line in skipped.items() if trait in trial.traits]
+    analysis.write(folder / paths.ANALYSIS)
+    found = VarietyTables(analysis, trial.traits, Selection(), plan.seed)
+    tables = estimate_tables(found) if analysis else {}
+    if curves:
+        tables |= _by_date(plan, layout, curves, list(flown))
+        tables["season"] = _with_variety(season, layout)
+    written = write_tables(tables, folder, plan.simulated)
+    lines = (
+        [line for line in trial_lines(found) if line.split(":")[0] in trial.traits]
+        if analysis
+        else []
+    )
+    if "dates" in written:
+        lines += _draw(written["curves"], written["dates"], plan, folder)
+    if analysis:
+        cautions += caution_lines(found)
+        log_tables(f"trial {trial.name}", found.trials, folder, plan.simulated)
+    return {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
+
+
+def _flown(plan: AnalysisPlan, trial: Trial, layout: Layout) -> Flown:
+    """Each date's main features. Flights of one day are averaged."""
+    tables: dict[dt.date, list[pd.DataFrame]] = {}
+    for name, flight in plan.flights.items():
+        table = stored_features(name)
+        table = table[[column for column in feature_columns(table) if _is_main(column)]]
+        table = table[~table.index.isin(trial.excluded(flight.exclude))]
+        tables.setdefault(flight.date, []).append(table)
+    plots = layout.variety.index
+    return {
+        day: pd.concat(tables[day]).groupby(level=0).mean().reindex(plots) for day in sorted(tables)
+    }
+
+
+def _is_main(column: str) -> bool:
+    """A plot's other percentiles mostly repeat these, and elevation is the field's own."""
+    if family_of(column) in ("bands", "vi", "rgb"):
+        return not column.endswith(_MINOR)
+    return family_of(column) != "elevation"
+
+
+def _curves(flown: Flown, sown: dt.date | None) -> dict[str, pd.DataFrame]:
+    """Plots × days for each trait. Days count from sowing, or else from the first flight."""
+    curves = {}
+    for name, column in FLOWN_TRAITS.items():
+        days = {(d - (sown or min(flown))).days: t[column] for d, t in flown.items() if column in t}
+        if not (curve := pd.DataFrame(days).dropna(axis=1, how="all")).empty:
+            curves[name] = curve
+    return {name: own for name, own in curves.items() if name != "gli" or "ndvi" not in curves}
+
+
+def _measured(trial: Trial, layout: Layout, flown: Flown) -> Iterator[tuple[str, list[Visit]]]:
+    plots, traits = layout.variety.index, trial.records.table["trait"].unique()
+    covariates = Covariates.of(pd.concat(flown, axis=1)) if flown and len(traits) else None
+    for trait in traits:
+        records = each_visit(trial.measurements(trait), trial.is_repeated(trait))
+        records = [own.reindex(plots) for own in records]
+        yield trait, [Visit(own["value"], own["source"], covariates) for own in records]
+
+
+def _analysed(
+    plan: AnalysisPlan, layout: Layout, visits: Mapping[str, list[Visit]]
+) -> tuple[Analysis, dict[str, str]]:
+    """Those traits that can be analysed, and why not the others."""
+    parts, skipped, trust = [], {}, plan.trial.trial.trust
+    for trait, own in track(visits.items(), f"Analysing {plan.name}", len(visits)):
+        try:
+            parts.append(analyse_trait(plan.name, trait, layout, own, trust, plan.seed))
+        except NothingToCompare as error:
+            skipped[trait] = f"{trait} is not analysed in {plan.name}. {error}"
+    return Analysis.joined(parts), skipped
+
+
+def _by_date(
+    plan: AnalysisPlan, layout: Layout, curves: Mapping[str, pd.DataFrame], dates: list[dt.date]
+) -> dict[str, pd.DataFrame]:
+    start = plan.trial.trial.sown or dates[0]
+    keys = pd.DataFrame([(n, d) for n, own in curves.items() for d in own], columns=["name", "day"])
+    keys["date"] = [str(start + dt.timedelta(int(day))) for day in keys["day"]]
+    keys = keys.set_index(keys["name"] + " " + keys["date"])
+    visits = {str(key): [Visit(curves[name][day])] for key, name, day, _ in keys.itertuples()}
+    # The few plots that still have a value, as when a crop ripens, are no fair sample.
+    visits = {key: own for key, own in visits.items() if own[0].values.notna().mean() >= 0.5}
+    plots = pd.DataFrame({name: own.stack() for name, own in curves.items()})
+    plots = _with_variety(
+        plots.rename_axis(["plot_id", "day"]).sort_index().reset_index("day"), layout
+    )
+    plots.insert(2, "date", plots["day"].map(keys.groupby("day")["date"].first()))
+    if not (analysis := _analysed(plan, layout, visits)[0]):
+        return {"plots": plots}
+
+    def dated(table: pd.DataFrame) -> pd.DataFrame:
+        own = keys.loc[table["trait"]].set_axis(table.index).rename(columns={"name": "trait"})
+        return own[["trait", "date", "day"]].join(table.drop(columns=["trial", "trait"]))
+
+    rows = analysis.estimates[analysis.estimates["known"]]
+    rows = rows.assign(standard_error=np.sqrt(rows["variance"]))
+    shown = ["trial", "trait", "variety", "estimate", "standard_error", "blue"]
+    summary = ["trial", "trait", "plots_measured", "mean", "heritability", "cv_percent", "note"]
+    return {
+        "plots": plots,
+        "curves": dated(rows[shown]),
+        "dates": dated(analysis.summaries[summary]),
+    }
+
+
+def _with_variety(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    table = table.rename_axis("plot_id").reset_index()
+    table.insert(1, "variety", table["plot_id"].map(layout.variety))
+    return table
+
+
+def _draw(curves: pd.DataFrame, dates: pd.DataFrame, plan: AnalysisPlan, folder: Path) -> list[str]:
+    """Draw the season, and say when varieties showed best."""
+    if dates["day"].nunique() > 1:
+        from aerotrait.report.style import Subject, save_figure
+        from aerotrait.report.variety_figures import season_figure
+
+        axis = "days after " + ("sowing" if plan.trial.trial.sown else "the first flight")
+        figure = season_figure(curves, dates, Subject(plan.name, axis, plan.simulated))
+        save_figure(figure, folder / "season.png", vector=True)
+    known = dates.dropna(subset="heritability")
+    best = known.loc[known.groupby("trait", sort=False)["heritability"].idxmax()]
+    parts = [f"{row.trait} {row.heritability:.2f} on {row.date}" for row in best.itertuples()]
+    return [f"Highest heritability from the air: {', '.join(parts)}."] if parts else []

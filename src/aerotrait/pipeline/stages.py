@@ -1,0 +1,34 @@
+"""The stages that dvc.yaml calls. Each imports only what it uses."""
+
+import importlib
+
+from aerotrait.core.digests import code_digest
+
+# Each stage, with the module in this package and the function that run it.
+STAGES = {
+    "prepare": ("prepare", "prepare"),
+    "simulate": ("prepare", "simulate"),
+    "scan": ("scan", "scan"),
+    "validate": ("validate", "validate"),
+    "extract": ("extract", "extract_flight"),
+    "clip": ("clip", "clip_trials"),
+    "gather": ("gather", "gather"),
+    "analyse": ("selecting.analyse", "analyse_trial"),
+    "train": ("train", "train"),
+    "register": ("registering.register", "register"),
+    "score": ("score", "score_map"),
+    "select": ("selecting.select", "select"),
+    "clip_parcels": ("clip", "clip_parcels"),
+    "score_parcels": ("parcel_maps", "score_parcels"),
+    "report": ("reporting.stage", "report"),
+}
+
+
+def run_stage(stage: str, *item: str) -> None:
+    module, function = STAGES[stage]
+    getattr(importlib.import_module(f"{__package__}.{module}"), function)(*item)
+
+
+def code_of(stage: str) -> str:
+    """The digest of all the code that a stage runs."""
+    return code_digest(f"{__package__}.{STAGES[stage][0]}")

@@ -1,0 +1,93 @@
+"""The `train` stage: the search, its files, its MLflow runs and the packaged winner."""
+
+import logging
+import math
+from dataclasses import asdict
+
+from matplotlib.figure import Figure
+
+from aerotrait.core.digests import code_digest, digest_of, input_digest
+from aerotrait.core.errors import about
+from aerotrait.core.files import replacing
+from aerotrait.core.wording import headline
+from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.features.height.tape import METRES, check_against_tape
+from aerotrait.features.indices import pinned
+from aerotrait.features.texture.pixel_sizes import shared_pixel_m
+from aerotrait.modelling.experiment import Result, run_experiment
+from aerotrait.modelling.samples import FEWEST_PLOTS
+from aerotrait.pipeline.versioning import git_commit
+from aerotrait.report.experiment_files import write_results
+from aerotrait.report.style import Subject, save_figure
+from aerotrait.settings import paths
+from aerotrait.settings.plans import SceneSamplesPlan, TrainingPlan
+from aerotrait.tracking.card import Card
+from aerotrait.tracking.location import runs_location
+from aerotrait.tracking.packaged import PackagedModel
+from aerotrait.tracking.runs import log_experiment
+from aerotrait.tracking.store import open_store
+
+log = logging.getLogger(__name__)
+
+
+def train(name: str) -> None:
+    plan, table = TrainingPlan.read(name), SampleTable.read(paths.SAMPLES / name)
+    subject = Subject(plan.trait_name, plan.trait.unit, plan.simulated)
+    with about(f"Experiment {name}"):
+        pixel_m = shared_pixel_m(table.texture_pixels, plan.recipe.texture)
+        result, figures = _experiment(plan, table, subject)
+    result.metrics.update(_tape_check(plan, table))
+    with replacing(paths.EXPERIMENTS / name) as outputs, replacing(paths.TRAINED / name) as model:
+        card = _card(plan, table, pixel_m, write_results(result, subject, outputs))
+        for title, figure in figures.items():
+            save_figure(figure, outputs / f"{title}.png", vector=True)
+        packaged = PackagedModel(card, result.model, result.predictions, table.info)
+        packaged.save(model, example=table.features.head(2))
+        with open_store(runs_location()) as store:
+            log_experiment(store, card, result.runs, outputs)
+    log.info("%s: %s", name, headline(card.metrics))
+
+
+def _experiment(
+    plan: TrainingPlan, table: SampleTable, subject: Subject
+) -> tuple[Result, dict[str, Figure]]:
+    """The result, and any figures besides the usual ones."""
+    if SceneSamplesPlan.path(plan.name).exists():
+        from aerotrait.pipeline.scene_training import train_on_scenes
+
+        return train_on_scenes(plan, table, subject)
+    samples, search = table.samples(plan.trait), table.search(plan.search)
+    return run_experiment(samples, search, plan.seed, paths.CACHE), {}
+
+
+def _tape_check(plan: TrainingPlan, table: SampleTable) -> dict[str, object]:
+    """For a trait that is a length: how the crop's height from the air compares, with no model."""
+    air, is_length = table.features.get("height_p95"), plan.trait.unit in METRES
+    if air is None or air.count() < FEWEST_PLOTS or plan.trait.classes or not is_length:
+        return {}
+    found = check_against_tape(air, table.info["observed"], plan.trait.unit)
+    log.info(
+        "%s: height_p95 less the measured %s is %+.2f m on average (RMSE %.2f m, r %.2f).",
+        *(plan.name, plan.trait_name, found.bias_m, found.rmse_m, found.r),
+    )
+    return {"tape": {key: value for key, value in asdict(found).items() if math.isfinite(value)}}
+
+
+def _card(
+    plan: TrainingPlan, table: SampleTable, pixel_m: dict[str, float], metrics: dict[str, object]
+) -> Card:
+    settings = plan.model_dump(mode="json", exclude={"code", "inputs"})
+    settings["recipe"] = pinned(plan.recipe).model_dump(mode="json")
+    data_digest = input_digest(paths.SAMPLES / plan.name)
+    # Code that only draws or logs the results makes no new version.
+    code = [code_digest(module.__module__) for module in (run_experiment, PackagedModel)]
+    return Card(
+        **settings,
+        season_axis=table.axis,
+        plot_side_m=table.plot_side_m,
+        texture_pixel_m=pixel_m,
+        metrics=metrics,
+        digest=digest_of(settings, data_digest, code, plan.inputs),
+        data_digest=data_digest,
+        commit=git_commit(),
+    )

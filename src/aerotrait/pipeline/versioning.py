@@ -1,0 +1,133 @@
+"""What aerotrait asks of git and DVC."""
+
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from aerotrait.core.digests import member_files
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.settings import paths
+from aerotrait.settings.simulated import SIMULATED
+
+log = logging.getLogger(__name__)
+
+_WRITTEN_WITHIN_S = 1
+
+
+def start_repository(folder: Path) -> None:
+    """Make a folder a git and DVC repository that sends no usage data."""
+    if not shutil.which("git"):
+        raise AerotraitError("git is not installed, and DVC needs it. Install git, then try again.")
+    if not (folder / ".git").exists():
+        _run(["git", "init", "--quiet"], folder)
+    if not (folder / ".dvc").exists():
+        _dvc(["init"], folder)
+    _dvc(["config", "core.analytics", "false"], folder)
+    _dvc(["config", "core.check_update", "false"], folder)
+
+
+def version_inputs(inputs: Iterable[Path]) -> None:
+    """Hand to DVC those inputs inside the three input folders that nothing versions yet.
+
+    What DVC gets is the file or folder directly under data/flights, data/plots or data/records.
+    From then on, `dvc repro` records every change to it.
+    """
+    _remove_unwritten()
+    files = [f for path in inputs if _entry(path) and path.exists() for f in _with_sidecars(path)]
+    loose = [file for file in files if (entry := _entry(file)) and not _has_pointer(file, entry)]
+    if not loose or not Path(".dvc").is_dir():
+        return
+    in_git = [Path(name) for name in _git("ls-files", "-z", "--", "data").split("\0") if name]
+    targets = {_widest_free(file, in_git) for file in loose} - {None}
+    if targets:
+        names = sorted(target.as_posix() for target in targets if target)
+        log.info("Versioning %s with DVC.", listing(names))
+        _dvc(["add", "--", *names], Path())
+
+
+def git_commit() -> str:
+    """The commit that the project's folder is at."""
+    return _git("rev-parse", "--verify", "--quiet", "HEAD").strip() or "uncommitted"
+
+
+def committed_file(path: Path) -> bytes | None:
+    """An output as it was at the last commit, if it was there and DVC's cache still has it."""
+    if path.parent.parent.as_posix() not in _git("show", "HEAD:./dvc.lock"):
+        return None
+    from dvc.api import DVCFileSystem
+    from dvc.exceptions import DvcException
+
+    try:
+        return bytes(DVCFileSystem(rev="HEAD").read_bytes(path.as_posix()))
+    except (OSError, DvcException):
+        return None
+
+
+def _remove_unwritten() -> None:
+    """DVC empties these before it writes them. Killed in between, it never starts again."""
+    pointers = (file for folder in paths.INPUTS for file in folder.glob("*.dvc"))
+    for file in filter(Path.is_file, [Path(".dvc/tmp/rwlock"), *pointers]):
+        with suppress(FileNotFoundError):
+            if not file.stat().st_size and time.time() - file.stat().st_mtime > _WRITTEN_WITHIN_S:
+                file.unlink()
+
+
+def _with_sidecars(path: Path) -> list[Path]:
+    return [path] if path.is_dir() else member_files(path)
+
+
+def _entry(path: Path) -> Path | None:
+    """The file or folder directly under an input folder that holds a path."""
+    path = _relative(path)
+    for folder in paths.INPUTS:
+        if folder in path.parents and (name := path.relative_to(folder).parts[0]) != SIMULATED:
+            return folder / name
+    return None
+
+
+def _relative(path: Path) -> Path:
+    absolute = Path(os.path.abspath(path))  # noqa: PTH100 (links must not be followed)
+    return absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute
+
+
+def _has_pointer(file: Path, entry: Path) -> bool:
+    file = _relative(file)
+    owners = [file, *(parent for parent in file.parents if parent.is_relative_to(entry.parent))]
+    return any(owner.with_name(owner.name + ".dvc").exists() for owner in owners)
+
+
+def _widest_free(file: Path, in_git: list[Path]) -> Path | None:
+    """The outermost folder around a file, or else the file, that git and DVC have no part of."""
+    file, entry = _relative(file), _entry(file)
+    assert entry is not None
+    for candidate in reversed([file, *(p for p in file.parents if p.is_relative_to(entry))]):
+        if candidate.is_symlink() and candidate.is_dir():
+            return None  # DVC cannot follow it: the files stay where they are, unversioned
+        taken = any(name.is_relative_to(candidate) for name in in_git)
+        inside = candidate.rglob("*") if candidate.is_dir() else ()
+        mixed = any(f.suffix == ".dvc" or (f.is_symlink() and f.is_dir()) for f in inside)
+        if not (taken or mixed):
+            return candidate
+    return None
+
+
+def _git(*arguments: str) -> str:
+    """What git prints, or nothing outside a repository."""
+    return subprocess.run(["git", *arguments], capture_output=True, encoding="utf-8").stdout
+
+
+def _dvc(arguments: list[str], folder: Path) -> None:
+    _run([sys.executable, "-m", "dvc", *arguments], folder)
+
+
+def _run(command: list[str], folder: Path) -> None:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        words = " ".join(word for word in command if word not in (sys.executable, "-m"))
+        raise AerotraitError(f"`{words}` failed in {folder.resolve()}:\n{done.stderr.strip()}")

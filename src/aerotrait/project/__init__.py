@@ -1,1 +1,0 @@
-"""The params schema, paths, errors and the parallel executor."""

@@ -1,0 +1,1 @@
+"""What only scenes need: clipping them, and labelling their pixels from flights."""

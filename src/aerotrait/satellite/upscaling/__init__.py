@@ -1,0 +1,1 @@
+"""A satellite model that learns from drone predictions."""

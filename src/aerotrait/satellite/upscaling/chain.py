@@ -1,0 +1,177 @@
+"""From a drone experiment's flights to labelled satellite pixels."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+from geopandas import GeoSeries
+
+from aerotrait.core.errors import AerotraitError, about, listing
+from aerotrait.core.progress import track
+from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.datasets.scene_samples import DRONE_SAMPLES, trial_clips
+from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.features.coverage import enough, is_covered
+from aerotrait.features.grid_cells import CellFeatures
+from aerotrait.features.mosaics import Mosaics
+from aerotrait.field.plots.layer import read_plots
+from aerotrait.imagery.sentinel.pins import Clip
+from aerotrait.modelling.samples import Samples, usable
+from aerotrait.modelling.search.nested import Findings
+from aerotrait.satellite.clipping import DEGREES, footprints, in_degrees
+from aerotrait.satellite.upscaling.folds import FieldFolds, labellers
+from aerotrait.satellite.upscaling.pixel_labels import Averager, CellReader, Labelled, Region
+from aerotrait.satellite.upscaling.stack import Upscaling
+from aerotrait.settings import paths
+from aerotrait.settings.plans import Labelling, SceneSamplesPlan
+from aerotrait.settings.schema.flights import Flight
+from aerotrait.settings.schema.search import Search, Validation
+from aerotrait.settings.schema.traits import Trait
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """All that lies between the quadrats and the satellite model."""
+
+    drone: Findings
+    drone_search: Search
+    upscaling: Upscaling
+    fields: pd.DataFrame
+    """Each flown field, with its scene and its number of labelled pixels, or why it has none."""
+
+
+def label_pixels(
+    plan: SceneSamplesPlan, ground: Samples, trait: Trait, validation: Validation, seed: int
+) -> Chain:
+    """Train a drone model for each fold, and average its predictions over the scenes' pixels."""
+    labelling = plan.labelling
+    assert labelling is not None
+    table = SampleTable.read(paths.SAMPLES / plan.name / DRONE_SAMPLES)
+    flown, search = usable(table.samples(trait)), table.search(labelling.search)
+    split = FieldFolds.of(validation, flown, ground, seed)
+    with about(f"Its drone model, {labelling.samples.name}"):
+        drone = split.search(flown, search, seed, paths.CACHE)
+    models = labellers(drone, seed)
+    averager = Averager(models, split.held_out, labelling.settings, plan.recipe, table.plot_side_m)
+    columns = list(dict.fromkeys(name for each in models for name in each.model.feature_names))
+    plans = labelling.samples.survey.trials | plan.wanted.trials
+    trials = {name: load_trial(each) for name, each in plans.items()}
+    places = _Places.of(labelling, trials, flown, ground, split.tag)
+    found: list[tuple[Region, Labelled | None]] = []
+    for name, flight in track(plan.wanted.flights.items(), "Labelling", len(plan.wanted.flights)):
+        clips = _nearest_first(trial_clips(plan, flight.trial), flight, plan.wanted.within_days)
+        regions = list(places.regions(name, flight))
+        with about(f"Flight {name}"):
+            read = _reader(trials[flight.trial], flight, labelling, columns)
+            found += [(region, averager.label(region, clips, read)) for region in regions]
+    fields, regions_ = _fields(plan, found), [each for _, each in found if each]
+    upscaling = Upscaling(ground, regions_, split, labelling.settings.max_pixels, seed)
+    return Chain(drone, search, upscaling, fields)
+
+
+def _nearest_first(clips: list[Clip], flight: Flight, days: int) -> list[Clip]:
+    near = (clip for clip in clips if abs((clip.date - flight.date).days) <= days)
+    return sorted(near, key=lambda clip: abs(clip.date - flight.date))
+
+
+def _reader(trial: Trial, flight: Flight, labelling: Labelling, columns: list[str]) -> CellReader:
+    features = CellFeatures(
+        Mosaics(trial.plots.geometry, flight.layers(), labelling.recipe), columns
+    )
+
+    def read(cells: GeoSeries) -> pd.DataFrame:
+        table = features.of_shapes(cells)
+        imaged = enough(table.filter(regex="^valid_"), flight).all(axis=1)
+        return table.loc[is_covered(table, flight, columns), columns].reindex(table.index[imaged])
+
+    return read
+
+
+@dataclass(frozen=True)
+class _Places:
+    """Where the fields and the measured plots are, in longitude and latitude."""
+
+    plots: pd.DataFrame
+    """`trial`, `flight`, `field` and `outline` of each sample."""
+    boundaries: GeoSeries | None
+    tag: str
+    trial_tags: Mapping[str, Mapping[str, str]]
+
+    @classmethod
+    def of(
+        cls,
+        labelling: Labelling,
+        trials: Mapping[str, Trial],
+        flown: Samples,
+        ground: Samples,
+        tag: str,
+    ) -> "_Places":
+        info = pd.concat([flown.info, ground.info.assign(flight=None)], ignore_index=True)
+        outlines = pd.concat(
+            in_degrees(trials[str(name)].plots.geometry[own["plot_id"]], name).set_axis(own.index)
+            for name, own in info.groupby("trial")
+        )
+        plots = info[["trial", "flight"]].assign(field=info[tag], outline=outlines)
+        tags = {name: trial.settings.tags for name, trial in trials.items()}
+        if (layer := labelling.settings.boundaries) is None:
+            return cls(plots, None, tag, tags)
+        boundaries = read_plots(layer).set_index("plot_id").geometry
+        return cls(plots, in_degrees(boundaries, layer.file), tag, tags)
+
+    def regions(self, name: str, flight: Flight) -> Iterator[Region]:
+        images, outlines = footprints(name, flight), GeoSeries(self.plots["outline"], crs=DEGREES)
+        fields = self.boundaries
+        if fields is None:
+            numbers = [f"image {n + 1} of " * (len(images) > 1) for n in range(len(images))]
+            fields = images.set_axis([number + name for number in numbers])
+        covered = images.union_all()
+        for label, boundary in fields[fields.intersects(covered)].items():
+            inside = self.plots[outlines.intersects(boundary)]
+            held = {*inside["field"]} or self._fields_around(name, flight)
+            held |= self._tagged(flight)
+            outline = GeoSeries([boundary.intersection(covered)], crs=DEGREES)
+            own = outlines[inside.index[inside["flight"] == name]]
+            yield Region(str(label), flight.trial, name, flight.date, outline, frozenset(held), own)
+
+    def _tagged(self, flight: Flight) -> set[str]:
+        """The tag's value for all that a flight shows, where the flight or its trial has one."""
+        tags = {"trial": flight.trial, "year": str(flight.date.year)}
+        tags |= {**self.trial_tags[flight.trial], **flight.tags}
+        return {tags[self.tag]} if self.tag in tags else set()
+
+    def _fields_around(self, name: str, flight: Flight) -> set[str]:
+        """The fields that a region without a plot may belong to."""
+        of_trial = self.plots[self.plots["trial"] == flight.trial]
+        fields = {*of_trial["field"]}
+        if self.boundaries is None:
+            return {*of_trial["field"][of_trial["flight"] == name]} or fields
+        # Its own boundary makes it another field, unless the tag is as wide as the trial.
+        return fields if len(fields) == 1 else set()
+
+
+def _fields(plan: SceneSamplesPlan, found: list[tuple[Region, Labelled | None]]) -> pd.DataFrame:
+    rows, days = [], plan.wanted.within_days
+    for region, labelled in found:
+        row: dict[str, object] = {"trial": region.trial, "flight": region.flight}
+        row |= {"field": region.name, "labelled_pixels": 0}
+        if labelled is None:
+            rows.append(row | {"reason": f"no clear scene within {days} days"})
+            continue
+        row["labelled_pixels"] = count = int(pd.notna(labelled.labels[:, -1]).sum())
+        row |= {"clear_pixels": len(labelled.pixels), "scene": labelled.clip.scene}
+        row |= {"days_apart": (labelled.clip.date - region.date).days}
+        rows.append(row | {"reason": None if count else "no pixel is covered and in the domain"})
+    table = pd.DataFrame(rows)
+    if table.empty or not table["labelled_pixels"].any():
+        why = listing(table["reason"].unique()) if rows else "no flight covers a boundary"
+        raise AerotraitError(
+            f"No satellite pixel could be labelled: {why}. Check `within_days`, labels.boundaries "
+            "and labels.min_cover."
+        )
+    for reason, own in table.groupby("reason"):
+        names = listing(own["field"] + " (" + own["flight"] + ")")
+        log.warning("%s: no labels from %s: %s.", plan.name, names, reason)
+    return table

@@ -1,0 +1,178 @@
+"""What one stage needs to know: its settings, and the digests of its inputs and its code.
+
+`scan` writes one plan for each trial, flight, experiment and map. A stage depends on its own plan
+alone, so a change runs again what it affects and nothing else.
+"""
+
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field
+
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.files import read_json
+from aerotrait.settings import paths
+from aerotrait.settings.schema.base import Date, Settings
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.flights import Flight
+from aerotrait.settings.schema.layers import Layers
+from aerotrait.settings.schema.maps import Map
+from aerotrait.settings.schema.satellite import Archive, Labels, SceneMap
+from aerotrait.settings.schema.search import Search
+from aerotrait.settings.schema.season import Season
+from aerotrait.settings.schema.selections import Selection
+from aerotrait.settings.schema.traits import Trait
+from aerotrait.settings.schema.trials import PlotLayer, Trial
+
+
+class Plan(Settings):
+    folder: ClassVar[str]
+
+    name: str
+    code: str
+    inputs: dict[str, str] = Field(default_factory=dict)
+
+    @classmethod
+    def path(cls, name: str, root: Path = paths.PLAN) -> Path:
+        return root / cls.folder / f"{name}.json"
+
+    @classmethod
+    def read(cls, name: str) -> Self:
+        if not cls.path(name).is_file():
+            raise AerotraitError(f"{cls.path(name)} does not exist. Run `dvc repro`.")
+        return cls.model_validate(read_json(cls.path(name)))
+
+    @classmethod
+    def read_all(cls) -> list[Self]:
+        return [cls.read(path.stem) for path in sorted((paths.PLAN / cls.folder).glob("*.json"))]
+
+
+class TrialPlan(Plan):
+    folder = "trials"
+
+    trial: Trial
+    traits: dict[str, Trait]
+    flight_years: list[int] = Field(default_factory=list)
+
+
+class FlightPlan(Plan):
+    folder = "flights"
+
+    plots: PlotLayer
+    layers: Layers
+    recipe: Recipe
+    families: list[str]
+    extra_families: list[str] = Field(default_factory=list)
+    """For the varieties' curves. A flight that cannot give one goes without."""
+    texture_rasters: bool
+
+
+class Survey(Settings):
+    """Some flights, by trial and date, with all their tags, and the trials that they cover."""
+
+    flights: dict[str, Flight]
+    trials: dict[str, TrialPlan]
+
+    def flights_of(self, trial: str) -> dict[str, Flight]:
+        return {name: flight for name, flight in self.flights.items() if flight.trial == trial}
+
+
+class SamplesPlan(Plan):
+    folder = "samples"
+
+    survey: Survey
+    trait: str
+    groups: dict[str, list[str]] | None
+    combine: Literal["rows", "season"] | None
+    within_days: int
+    season: Season
+
+
+class TrainingPlan(Plan):
+    folder = "experiments"
+
+    trait_name: str
+    trait: Trait
+    search: Search
+    recipe: Recipe
+    seed: int
+    simulated: bool
+
+
+class MapPlan(Plan):
+    folder = "maps"
+
+    survey: Survey
+    settings: Map
+    models: list[str]
+    simulated: bool
+
+
+class AnalysisPlan(Plan):
+    folder = "analyses"
+
+    trial: TrialPlan
+    flights: dict[str, Flight]
+    seed: int
+    simulated: bool
+
+
+class SelectionPlan(Plan):
+    folder = "selections"
+
+    settings: Selection
+    trials: list[str]
+    maps: list[str]
+    traits: dict[str, Trait]
+    seed: int
+    simulated: bool
+
+
+class Wanted(Settings):
+    """The records and flights that an experiment needs scenes for."""
+
+    trait: str
+    trials: dict[str, TrialPlan]
+    flights: dict[str, Flight]
+    within_days: int
+
+
+class ClipPlan(Plan):
+    folder = "scenes"
+
+    archive: Archive
+    wanted: list[Wanted]
+
+
+class Labelling(Settings):
+    """How a drone experiment labels satellite pixels."""
+
+    settings: Labels
+    samples: SamplesPlan
+    search: Search
+    recipe: Recipe
+
+
+class SceneSamplesPlan(Plan):
+    folder = "samples/scenes"
+
+    scenes: str
+    wanted: Wanted
+    recipe: Recipe
+    labelling: Labelling | None
+
+
+class ParcelClipPlan(Plan):
+    folder = "parcels"
+
+    archive: Archive
+    parcels: PlotLayer
+    between: tuple[Date, Date]
+
+
+class SceneMapPlan(Plan):
+    folder = "scene_maps"
+
+    settings: SceneMap
+    models: list[str]
+    simulated: bool

@@ -1,0 +1,67 @@
+"""The `maps` section: registered models applied to flights."""
+
+import re
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from aerotrait.core.errors import AerotraitError
+from aerotrait.settings.schema.base import FlightChoice, Settings, Text, as_list
+from aerotrait.settings.schema.raster_maps import RasterMap
+
+
+class ModelReference(NamedTuple):
+    """A registered model's name, with an alias or a version number."""
+
+    name: str
+    alias: str | None
+    version: int | None
+
+    @classmethod
+    def parse(cls, text: str) -> "ModelReference":
+        """Read NAME, NAME@alias or NAME/3.
+
+        >>> ModelReference.parse("height")
+        ModelReference(name='height', alias='champion', version=None)
+        """
+        match = re.fullmatch(r"(\w[\w-]*)(?:@([\w-]+)|/(\d+))?", text)
+        if not match:
+            raise AerotraitError(f'"{text}" is not a model. Write NAME, NAME@alias or NAME/3.')
+        name, alias, version = match.groups()
+        return cls(name, None, int(version)) if version else cls(name, alias or "champion", None)
+
+
+def _reference(text: str) -> str:
+    try:
+        ModelReference.parse(text)
+    except AerotraitError as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+def _switch(given: object) -> object:
+    return ({} if given else None) if isinstance(given, bool) else given
+
+
+Reference = Annotated[Text, AfterValidator(_reference)]
+
+
+class Map(Settings):
+    """Registered models applied to flights."""
+
+    flights: FlightChoice | None = None
+    """A list of names, or a filter on tags such as `{year: 2025}`. The default is all flights."""
+    models: Annotated[list[Reference] | None, BeforeValidator(as_list)] = None
+    """NAME for its champion, NAME@alias or NAME/3. The default is every experiment's champion."""
+    pairs: list[tuple[Text, Text]] | None = None
+    """Pairs of models to give joint High/Low classes. The default is the first two that predict
+    numbers."""
+    within_days: int = Field(7, ge=0)
+    """How far a repeated measurement may lie from the flight it is shown beside."""
+    recalibrate: bool = True
+    """Correct a new flight by its own measured plots, if leaving each out shows that it helps."""
+    measure_next: int | None = Field(None, ge=1)
+    """How many plots to suggest measuring next. The default is 20 for a flight that is mostly
+    outside a model's domain, and none otherwise."""
+    raster: Annotated[RasterMap | None, BeforeValidator(_switch)] = None
+    """`true`, or a block of settings, to map the whole mosaic as a Cloud-Optimized GeoTIFF."""

@@ -1,0 +1,110 @@
+"""params.yaml as a whole, and how its sections refer to each other."""
+
+from typing import Any
+
+from pydantic import Field
+
+from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.settings.schema.base import FlightChoice, Name, Settings
+from aerotrait.settings.schema.experiments import Experiment
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.flights import Flight
+from aerotrait.settings.schema.maps import Map
+from aerotrait.settings.schema.satellite import SceneMap, SceneSource
+from aerotrait.settings.schema.selections import Selection
+from aerotrait.settings.schema.simulation import Simulation
+from aerotrait.settings.schema.traits import Trait
+from aerotrait.settings.schema.trials import Trial
+
+
+class Defaults(Settings):
+    """Settings written once for every entry of a section. An entry's own keys win."""
+
+    trials: dict[str, Any] = {}
+    """Keys shared by all trials."""
+    flights: dict[str, Any] = {}
+    """Keys shared by all flights. A layer here without a file applies only to the flights that
+    have that layer. In a path, `{flight}`, `{trial}`, `{date}` and `{TAG}` are filled in."""
+    experiments: dict[str, Any] = {}
+    """Keys shared by all experiments."""
+    maps: dict[str, Any] = {}
+    """Keys shared by all maps."""
+
+
+class Params(Settings):
+    """A project's settings."""
+
+    seed: int = Field(42, ge=0, lt=2**31)
+    """Seeds every random step."""
+    defaults: Defaults = Defaults()
+    simulate: dict[Name, Simulation] = {}
+    trials: dict[Name, Trial] = {}
+    flights: dict[Name, Flight] = {}
+    scenes: dict[Name, SceneSource] = {}
+    traits: dict[Name, Trait] = {}
+    features: Recipe = Recipe()
+    experiments: dict[Name, Experiment] = {}
+    maps: dict[Name, Map] = {}
+    scene_maps: dict[Name, SceneMap] = {}
+    selections: dict[Name, Selection] = {}
+
+    def tags_of(self, flight_name: str) -> dict[str, str]:
+        """A flight's tags: its own, its trial's, and its trial, date and year."""
+        flight = self.flights[flight_name]
+        trial = self.trials.get(flight.trial)
+        return {
+            "year": str(flight.date.year),
+            **(trial.tags if trial else {}),
+            **flight.tags,
+            "trial": flight.trial,
+            "date": flight.date.isoformat(),
+        }
+
+    def select_flights(self, choice: FlightChoice | None) -> list[str]:
+        """The names of the chosen flights, by trial and date."""
+        if isinstance(choice, dict):
+            names = self._flights_tagged(choice)
+        else:
+            names = list(dict.fromkeys(self.flights if choice is None else choice))
+        for name in names:
+            if name not in self.flights:
+                raise AerotraitError(
+                    f'There is no flight "{name}". {suggestion(name, self.flights)}'
+                )
+        if not names:
+            raise AerotraitError("No flight is chosen. Add one under `flights`, and name it here.")
+        return sorted(names, key=lambda n: (self.flights[n].trial, self.flights[n].date, n))
+
+    def _flights_tagged(self, wanted: dict[str, list[str]]) -> list[str]:
+        tags = {name: self.tags_of(name) for name in self.flights}
+        for tag, values in wanted.items():
+            seen = sorted({own[tag] for own in tags.values() if tag in own})
+            if not seen:
+                known = sorted({key for own in tags.values() for key in own})
+                raise AerotraitError(f'No flight has the tag "{tag}". {suggestion(tag, known)}')
+            if absent := [value for value in values if value not in seen]:
+                raise AerotraitError(
+                    f"No flight has {tag} = {listing(absent)}. {suggestion(absent[0], seen)}"
+                )
+        names = [n for n, own in tags.items() if all(own.get(t) in v for t, v in wanted.items())]
+        if not names:
+            raise AerotraitError(f"No flight has all of these tags: {listing(wanted)}. Drop one.")
+        return names
+
+    def trait_of(self, experiment: str) -> str:
+        return self.experiments[experiment].trait or experiment
+
+    def models_of(self, map_name: str) -> list[str]:
+        """The models of a map or a scene map."""
+        if map_name in self.maps:
+            return self.maps[map_name].models or self.experiments_on(None)
+        own = self.scene_maps[map_name].models
+        return own or [name for each in self.scenes for name in self.experiments_on(each)]
+
+    def experiments_on(self, scenes: str | None) -> list[str]:
+        """The experiments that learn from an entry of `scenes`, or for None from flights."""
+        return [name for name, each in self.experiments.items() if each.scenes == scenes]
+
+    def scenes_of(self, scene_map: str) -> str | None:
+        only = next(iter(self.scenes)) if len(self.scenes) == 1 else None
+        return self.scene_maps[scene_map].scenes or only

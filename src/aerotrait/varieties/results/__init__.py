@@ -1,0 +1,1 @@
+"""A variety analysis as tables and in words."""

@@ -1,1 +1,0 @@
-"""The public functions behind each command and pipeline stage."""

@@ -1,1 +1,0 @@
-"""From trials, maps or a table to variety estimates and a selection."""
