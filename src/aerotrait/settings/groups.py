@@ -4,19 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from aerotrait.core.errors import AerotraitError, suggestion
+from aerotrait.settings.feature_names import FAMILIES as FAMILIES
+from aerotrait.settings.feature_names import FeatureName
 
-# Each family, and how the names of its columns start.
-FAMILIES = {
-    "bands": "band_",
-    "vi": "vi_",
-    "rgb": "rgb_",
-    "dsm": "dsm_",
-    "elevation": "elevation_",
-    "height": "height_",
-    "thermal": "thermal_",
-    "cover": "cover",
-    "texture": "texture_",
-}
 # Absolute elevation shifts by metres between flights, so only a group that names it uses it.
 STRUCTURE = ("dsm", "height")
 # The same holds for temperature, which follows the air.
@@ -37,7 +27,7 @@ Groups = Mapping[str, Sequence[str]]
 
 def family_of(column: str) -> str | None:
     """The family of a feature column, or None for any other column."""
-    return next((name for name, start in FAMILIES.items() if column.startswith(start)), None)
+    return FeatureName.parse(column).family
 
 
 def families_needed(groups: Groups | None = None) -> list[str]:
