@@ -34,7 +34,7 @@ lint: install
 	$(BIN)/mypy src
 	$(BIN)/lint-imports
 
-# For example: make bench ONLY="peers grids" SIZE=quick. docs/performance.md lists the parts.
+# For example: make bench ONLY="peers grids" SIZE=quick. docs/reference/performance.md lists the parts.
 bench: install
 	$(BIN)/python benchmarks/run.py $(ONLY) $(if $(SIZE),--size $(SIZE)) $(if $(KEEP),--keep $(KEEP))
 

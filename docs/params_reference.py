@@ -1,4 +1,4 @@
-"""Write docs/params.md from the schema. Run it with `make docs`."""
+"""Write docs/reference/params.md from the schema. Run it with `make docs`."""
 
 import inspect
 import json
@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.root import Params
 
-PAGE = Path(__file__).with_name("params.md")
+PAGE = Path(__file__).parent / "reference" / "params.md"
 INTRODUCTION = """\
 # params.yaml
 
@@ -25,7 +25,7 @@ Every key of a project's settings. An unknown key is an error that names the nea
 - Most lists of one can be written as that one item.
 - NAME is a name of your own, of letters, digits, `_` and `-`.
 - Where the Default column is empty, the key is unset, and its meaning says what then happens.
-- `defaults` holds [settings shared by many entries](adding-files.md#a-programme-of-many-trials).
+- `defaults` holds [settings shared by many entries](../how-to/add-files.md#many-trials).
 """
 _WORDS = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true/false"}
 _LIMITS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}

@@ -15,6 +15,7 @@ from aerotrait.modelling.search.catalogue import ALGORITHMS, RESAMPLERS, SCHEMES
 from aerotrait.settings.schema.root import Params
 
 DOCS = REPOSITORY / "docs"
+REFERENCE = DOCS / "reference"
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -76,12 +77,14 @@ def test_every_block_is_of_a_kind_that_is_tested():
 
 def test_the_params_reference_is_current():
     reference = runpy.run_path(str(DOCS / "params_reference.py"))["reference"]
-    assert (DOCS / "params.md").read_text(encoding="utf-8") == reference(), "Run `make docs`."
+    assert (REFERENCE / "params.md").read_text(encoding="utf-8") == reference(), "Run `make docs`."
 
 
 def test_the_params_reference_has_every_key():
     schema = Params.model_json_schema()
-    sections = re.split(r"^#+ (\w+)\n", (DOCS / "params.md").read_text("utf-8"), flags=re.MULTILINE)
+    sections = re.split(
+        r"^#+ (\w+)\n", (REFERENCE / "params.md").read_text("utf-8"), flags=re.MULTILINE
+    )
     written = dict(zip(sections[1::2], sections[2::2], strict=True))
     for name, block in {**schema["$defs"], "Params": schema}.items():
         assert [key for key in block["properties"] if f"`{key}`" not in written[name]] == []
@@ -91,14 +94,16 @@ def test_every_command_function_and_method_is_described():
     text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
     verbs = [name for name, command in main.commands.items() if not command.hidden]
     assert [verb for verb in verbs if f"aerotrait {verb}" not in text] == []
-    assert set(aerotrait.__all__) <= set(spans(DOCS / "python.md"))
-    assert {*ALGORITHMS, *SELECTORS, *RESAMPLERS} <= set(spans(DOCS / "models.md"))
-    assert set(SCHEMES) <= set(spans(DOCS / "params.md"))
+    assert set(aerotrait.__all__) <= set(spans(REFERENCE / "python.md"))
+    assert {*ALGORITHMS, *SELECTORS, *RESAMPLERS} <= set(spans(REFERENCE / "models.md"))
+    assert set(SCHEMES) <= set(spans(REFERENCE / "params.md"))
 
 
 def test_the_names_in_the_architecture_exist():
     packages = "|".join(module.name for module in pkgutil.iter_modules(aerotrait.__path__))
-    names = [s for s in spans(DOCS / "architecture.md") if re.fullmatch(rf"({packages})[.\w]*", s)]
+    names = [
+        s for s in spans(REFERENCE / "architecture.md") if re.fullmatch(rf"({packages})[.\w]*", s)
+    ]
     found = {name: pkgutil.resolve_name(f"aerotrait.{name}") for name in names}
     formats = [value for name, value in found.items() if name.endswith("_FORMAT")]
     assert set(formats) == {1}, "The page says that each format is at version 1."
