@@ -28,6 +28,7 @@ def three_folds(table):
 
 
 def candidates(table, task):
+    from aerotrait.settings.project import ProjectFolder
     from aerotrait.tracking.card import Card
     from aerotrait.tracking.runs import log_experiment
     from aerotrait.tracking.store import open_store
@@ -40,7 +41,7 @@ def candidates(table, task):
         **names, search=search, seed=SEED, metrics=result.metrics, simulated=True
     )
     Path("outputs").mkdir()
-    with open_store() as store:
+    with open_store(ProjectFolder()) as store:
         log_experiment(store, card, result.runs, Path("outputs"))
     return result.metrics["nested"]["rmse"]
 

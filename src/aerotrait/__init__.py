@@ -28,7 +28,7 @@ _PUBLIC = {
     "serve": "api.servers",
     "suggest": "api.score",
     "init": "api.init",
-    "results": "pipeline.summary",
+    "results": "api.results",
     "ui": "api.servers",
 }
 __all__ = list(_PUBLIC)

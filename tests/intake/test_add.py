@@ -110,7 +110,7 @@ def test_vendor_folders_become_flights_and_the_originals_stay(project, own):
 @pytest.fixture
 def started(project, own, monkeypatch):
     """A project with its plots. Versioning is slow, and the test above covers it."""
-    monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda files: None)
+    monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda *_: None)
     add(project, own / "plots.shp")
     return project
 
@@ -185,7 +185,7 @@ def test_records_are_not_paired_with_a_layers_own_counter(project, own):
 
 
 def test_a_table_of_quadrats_is_both_plots_and_records(project, own, monkeypatch):
-    monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda files: None)
+    monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda *_: None)
     table = {"quadrat": ["a", "b"], "lon": [8.5001, 8.5002], "lat": [47.1, 47.1], "LAI": [1.5, 2.5]}
     pd.DataFrame(table).to_csv(own / "q.csv", index=False)
     assert "--size-m" in command(project, "add", own / "q.csv").output
@@ -217,7 +217,7 @@ def only_flight(project):
 
 
 def test_every_file_of_a_survey_is_added_or_named(project, own, monkeypatch):
-    monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda files: None)
+    monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda *_: None)
     day = pix4d(own / "2025-06-03")
     raster(day / "4_index/reflectance/f_noalpha_reflectance_red.tif")
     raster(day / "3_dsm_ortho/2_mosaic/f_transparent_mosaic_blue.tif")

@@ -13,12 +13,13 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.trial import Trial
 from aerotrait.maps import rasters
 from aerotrait.maps.mosaic_map import write_raster_map
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.raster_maps import RasterMap
 from aerotrait.settings.schema.season import SeasonAxis
 from aerotrait.settings.schema.traits import Trait
-from aerotrait.settings.schema.trials import Trial
+from aerotrait.settings.schema.trials import Trial as TrialSettings
 
 PLOTS = boxes((16, 16, 24, 24), (32, 24, 40, 32))
 STACK = reflectance()
@@ -61,8 +62,8 @@ def stack(tmp_path):
 @pytest.fixture
 def mapped(tmp_path):
     def run(model, *flights, plots=PLOTS, adjust=None, **settings):
-        section = Trial(plots={"file": "plots.gpkg", "id": "id"}, sown="2024-06-01")
-        trial = Trial("t", section, {}, plots.to_frame("geometry"), None)
+        section = TrialSettings(plots={"file": "plots.gpkg", "id": "id"}, sown="2024-06-01")
+        trial = Trial("t", section, {}, plots.to_frame("geometry"), None, ProjectFolder())
         named = {f"f{number}": own for number, own in enumerate(flights)}
         write_raster_map(model, trial, named, RasterMap(**settings), tmp_path / "map.tif", adjust)
         with rasterio.open(tmp_path / "map.tif") as file:

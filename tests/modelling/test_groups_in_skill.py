@@ -7,8 +7,8 @@ from modelling.planted import as_classes, layout, quick, table, with_target
 
 import aerotrait
 from aerotrait.core.errors import AerotraitError
-from aerotrait.core.wording import headline
 from aerotrait.modelling.experiment import run_experiment
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.strata import explaining_tags, with_places
 
@@ -35,7 +35,7 @@ def test_noise_with_a_difference_between_groups_has_no_skill(tag, levels):
     assert nested["skill"] == pytest.approx(1 - (left**2).sum() / (whole**2).sum())
     assert nested["r2"] > 0.8
     assert not nested["has_skill"]
-    assert f"within each {tag}" in headline(result.metrics)
+    assert f"within each {tag}" in Metrics(result.metrics).headline
 
 
 def test_the_same_holds_for_classes_and_under_a_hold_out():

@@ -8,8 +8,10 @@ import geopandas as gpd
 import pytest
 from projects import client, command, editing, succeed
 
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.report.verdicts import verdict
+from aerotrait.settings.project import ProjectFolder
 
 pytestmark = pytest.mark.slow
 
@@ -36,12 +38,12 @@ def test_both_scores_reach_the_results_the_run_and_the_verdict(project):
     assert latest.data.metrics["new_varieties_r2"] == pytest.approx(new["r2"])
 
     with chdir(project):
-        standing = read_standings()["spad", 2]
+        standing = read_standings(ProjectFolder())["spad", 2]
 
     def shown(**changes):
         metrics = {**standing.card.metrics, "new_varieties": new | changes}
         return verdict(
-            replace(standing, card=standing.card.model_copy(update={"metrics": metrics}))
+            replace(standing, card=standing.card.model_copy(update={"metrics": Metrics(metrics)}))
         )
 
     assert f"with no measured plot, R² is {new['r2']:.2f} (95%" in shown().facts["Accuracy"]

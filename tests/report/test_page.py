@@ -15,11 +15,13 @@ from projects import client, command, commit, editing, plots_csv, shell
 
 import aerotrait
 from aerotrait.datasets.trial import load_trial
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting import viewer as report_viewer
 from aerotrait.pipeline.reporting.fields import StoredMap
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.report.verdicts import verdict
 from aerotrait.settings.plans import MapPlan, TrialPlan
+from aerotrait.settings.project import ProjectFolder
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +101,7 @@ def test_the_first_screen_describes_a_pinned_version_and_not_the_latest(reported
 
 def test_other_standings_are_put_into_words(reported):
     with chdir(reported):
-        standing = read_standings()["height", 1]
+        standing = read_standings(ProjectFolder())["height", 1]
     older = verdict(replace(standing, champion=3, decisions={1: "Long ago.", 3: "It is better."}))
     assert older.facts["Model"].endswith("the champion is version 3. It is better.")
     found = dict(standing.flights)["hazy"] | {"corrected": False, "intervals_hold": True}
@@ -108,7 +110,7 @@ def test_other_standings_are_put_into_words(reported):
     assert "mean nothing" in verdict(replace(standing, simulated_flights=False)).warnings[-1]
     metrics = standing.card.metrics | {"within": {"by": ["trial"]}}
     metrics["nested"] = metrics["nested"] | {"skill": 0.123}
-    pooled = replace(standing, card=standing.card.model_copy(update={"metrics": metrics}))
+    pooled = replace(standing, card=standing.card.model_copy(update={"metrics": Metrics(metrics)}))
     assert re.search(r"of the same trial, .* it is 0\.12\.", verdict(pooled).facts["Accuracy"])
 
 
@@ -151,9 +153,16 @@ def test_maps_are_saved_for_publication_and_figures_are_with_the_parent_run(repo
 def test_a_large_project_keeps_its_latest_flights(reported, monkeypatch):
     monkeypatch.setattr(report_viewer, "MOST_VALUES", 500)
     with chdir(reported):
-        trials = {"simulated": load_trial(TrialPlan.read("simulated"))}
+        trials = {
+            "simulated": load_trial(ProjectFolder(), TrialPlan.read(ProjectFolder(), "simulated"))
+        }
         data = report_viewer.viewer_data(
-            [StoredMap(MapPlan.read("all"), read_standings(), trials)], trials
+            [
+                StoredMap(
+                    MapPlan.read(ProjectFolder(), "all"), read_standings(ProjectFolder()), trials
+                )
+            ],
+            trials,
         )
     assert [layer["flight"] for layer in data["layers"]] == ["march"] * 4
     assert "plots.csv" in data["note"]

@@ -14,6 +14,7 @@ from aerotrait.intake.ledger import files_in
 from aerotrait.intake.plots import add_plots
 from aerotrait.pipeline.versioning import version_inputs
 from aerotrait.settings.params import parse_settings
+from aerotrait.settings.project import ProjectFolder
 
 _FIRST_RUN = """\
 say what to learn at the end of params.yaml, with your own column and unit:
@@ -27,16 +28,19 @@ Then run `aerotrait check` and `dvc repro`."""
 _NEXT_RUN = "see that a map in params.yaml takes in any new flight; `aerotrait check`; `dvc repro`."
 
 
-def add(files: Sequence[Path | str], *, in_place: bool = False, **hints: Any) -> Added:
+def add(
+    files: Sequence[Path | str], *, in_place: bool = False, project: Path | str = ".", **hints: Any
+) -> Added:
     """Add flights, a plot layer and field books to the project in the working folder.
 
     Files are copied into data/ and versioned by DVC; with `in_place`, imagery stays where it is,
     unversioned. The originals are never changed. `hints` are `trial`, `name` (of one flight),
     `date`, `sown`, `bands`, `id`, `layer`, `size_m`, `tags`, `kind`, `index` and `replace`.
     """
+    home = ProjectFolder.at(project)
     given = [Path(file) for file in files]
     raise_all([f"{path} does not exist. Correct the path." for path in given if not path.exists()])
-    draft = Draft(parse_settings(Hints, hints))
+    draft = Draft(home, parse_settings(Hints, hints))
     named, inside = list(filter(Path.is_file, given)), _users_files(draft, given)
     add_plots(draft, named, inside)
     add_books(draft, named, inside)
@@ -52,7 +56,7 @@ def add(files: Sequence[Path | str], *, in_place: bool = False, **hints: Any) ->
     draft.intake.copy()
     draft.editor.save()
     # Those of earlier runs too, in case one was stopped before it had versioned them.
-    version_inputs([*draft.params.input_files(), *draft.intake.inside])
+    version_inputs(home, [*draft.params.input_files(), *draft.intake.inside])
     draft.added.next_step = _NEXT_RUN if draft.params.experiments else _FIRST_RUN
     return draft.added
 

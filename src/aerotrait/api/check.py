@@ -28,11 +28,9 @@ from aerotrait.pipeline.planner import Planner, missing_files, unknown_methods
 from aerotrait.report.overlay import Overlay, save_picture
 from aerotrait.satellite.clipping import describe_scenes
 from aerotrait.settings import paths
-from aerotrait.settings.params import inspect_params
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.layers import Layer
-from aerotrait.settings.schema.root import Params
-from aerotrait.settings.simulated import is_simulated
 
 log = logging.getLogger(__name__)
 
@@ -79,25 +77,26 @@ class _Field(Overlay):
                 yield self.plots[own.nsmallest(_CLOSE_UP_PLOTS).index]
 
 
-def check(pictures: bool = True) -> Findings:
+def check(pictures: bool = True, *, project: Path | str = ".") -> Findings:
     """Check the project in the working folder, and draw its plots over each layer."""
-    params, problems = inspect_params()
+    home = ProjectFolder.at(project)
+    params, problems = home.inspect()
     found = Findings(problems=problems)
     if params is None:
         return found
-    found.problems += [*missing_files(params, simulated=False), *unknown_methods(params)]
-    if not _present(params) and is_simulated(params):
+    found.problems += [*missing_files(home, params, simulated=False), *unknown_methods(params)]
+    if not _present(params) and home.is_simulated(params):
         found.notes.append("The simulated inputs are not there yet: `dvc repro` writes them.")
     with found.noting("features"):
         pinned(params.features)
-    planner = Planner(params)
+    planner = Planner(home, params)
     shapes, trials = _check_trials(planner, found)
     fields = {name: _Field(plots) for name, plots in shapes.items()}
-    with replacing(paths.CHECK) as draft:
+    with replacing(home / paths.CHECK) as draft:
         draft.mkdir()
         for name in track(params.flights, "Checking flights", len(params.flights)):
             flown = fields.get(params.flights[name].trial)
-            _check_flight(params, name, flown, found, draft if pictures else None)
+            _check_flight(planner, name, flown, found, draft if pictures else None)
             if trial := trials.get(params.flights[name].trial):
                 with found.noting(f"Flight {name}"):
                     trial.excluded(params.flights[name].exclude)
@@ -128,7 +127,7 @@ def _check_trials(
                 area = in_metres(shapes[name]).area.median()
                 found.notes.append(f"Trial {name}: {len(shapes[name])} plots of {area:.3g} m²")
             if _present(settings):
-                trials[name] = load_trial(planner.trial(name))
+                trials[name] = load_trial(planner.project, planner.trial(name))
                 found.notes += _record_notes(trials[name])
     return shapes, trials
 
@@ -152,8 +151,9 @@ def _record_notes(trial: Trial) -> Iterator[str]:
 
 
 def _check_flight(
-    params: Params, name: str, flown: _Field | None, found: Findings, folder: Path | None
+    planner: Planner, name: str, flown: _Field | None, found: Findings, folder: Path | None
 ) -> None:
+    project, params = planner.project, planner.params
     flight, views = params.flights[name], {}
     found.notes.append(f"Flight {name}: {flight.trial}, {flight.date}")
     for key, layer in flight.rasters().items():
@@ -172,9 +172,9 @@ def _check_flight(
                 if folder:
                     views[key] = _views(layer, mosaic, flown.ends(poor), described.quick_overview)
     if folder and flown and any(views.values()):
-        title = f"Flight {name} [{SIMULATED}]" if is_simulated(flight) else f"Flight {name}"
+        title = f"Flight {name} [{SIMULATED}]" if project.is_simulated(flight) else f"Flight {name}"
         save_picture(flown.sheet(views, title), folder / f"{name}.png")
-        found.pictures.append(paths.CHECK / f"{name}.png")
+        found.pictures.append(project / paths.CHECK / f"{name}.png")
 
 
 def _views(

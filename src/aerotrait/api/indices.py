@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 import pandas as pd
 
 from aerotrait.features.indices import list_indices
 from aerotrait.settings import paths
-from aerotrait.settings.params import inspect_params, parse_settings
+from aerotrait.settings.params import parse_settings
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.layers import Bands
 
@@ -16,10 +18,11 @@ class _Camera(Settings):
     bands: Bands | None = None
 
 
-def indices(bands: Sequence[str] | None = None) -> pd.DataFrame:
+def indices(bands: Sequence[str] | None = None, *, project: Path | str = ".") -> pd.DataFrame:
     """Every index, or those that some bands allow. In a project, its own formulas are included."""
     allowed = parse_settings(_Camera, {"bands": bands}).bands
-    params = inspect_params()[0] if paths.PARAMS.is_file() else None
+    home = ProjectFolder.at(project)
+    params = home.inspect()[0] if (home / paths.PARAMS).is_file() else None
     return pd.DataFrame(
         asdict(index) | {"bands": ", ".join(index.bands), "papers": ", ".join(index.papers)}
         for index in list_indices(params.features if params else None)

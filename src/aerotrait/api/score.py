@@ -20,8 +20,9 @@ from aerotrait.modelling.model.sampling import plots_to_measure
 from aerotrait.pipeline.map_files import book_to_fill, write_map
 from aerotrait.pipeline.planner import Planner
 from aerotrait.settings.groups import families_needed
-from aerotrait.settings.params import load_params, parse_settings
+from aerotrait.settings.params import parse_settings
 from aerotrait.settings.plans import MapPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import Map
 from aerotrait.settings.schema.root import Params
 from aerotrait.tracking.mirror import refill_all
@@ -33,6 +34,8 @@ def score(
     models: Sequence[str] | str,
     flights: Sequence[str] | str | dict[str, Any],
     output: Path | str | None = None,
+    *,
+    project: Path | str = ".",
     **settings: Any,
 ) -> pd.DataFrame:
     """Apply registered models to flights of the project in the working folder.
@@ -40,8 +43,9 @@ def score(
     It gives the table of plots.csv, and writes a map's files into `output`. `settings` are a
     map's other keys in params.yaml.
     """
-    params = load_params()
-    plot_map = _map(_plan(params, {"models": models, "flights": flights, **settings}))
+    home = ProjectFolder.at(project)
+    params = home.params()
+    plot_map = _map(home, _plan(home, params, {"models": models, "flights": flights, **settings}))
     if output is not None:
         with adding_to(Path(output), params.input_files()) as draft:
             write_map(plot_map, draft)
@@ -54,25 +58,28 @@ def suggest(
     count: int = 20,
     model: str | None = None,
     output: Path | str | None = None,
+    *,
+    project: Path | str = ".",
 ) -> pd.DataFrame:
     """The plots of one trial to measure next, as a field book to fill in (.csv or .xlsx).
 
     They are spread over what the flights show, away from the plots that are measured already and
     from a `model`'s training plots. Neither has to exist.
     """
-    params = load_params()
+    home = ProjectFolder.at(project)
+    params = home.params()
     if output is not None:
         _check_output(Path(output))
-    plan = _plan(params, {"flights": flights, "models": model, "measure_next": count})
+    plan = _plan(home, params, {"flights": flights, "models": model, "measure_next": count})
     if len(plan.survey.trials) > 1:
         raise AerotraitError("A field book is of one trial. Name flights of one trial.")
     if model:
-        plot_map = _map(plan)
+        plot_map = _map(home, plan)
         (mapped,), scored = plot_map.models, next(iter(plot_map.scores.values()))[-1]
         trial, plots = scored.rows.trial, list(scored.to_measure)
         traits = {mapped.packaged.card.trait_name: mapped.packaged.card.trait}
     else:
-        (trial,) = map(load_trial, plan.survey.trials.values())
+        (trial,) = (load_trial(home, own) for own in plan.survey.trials.values())
         plots, traits = _spread(params, plan, trial, count), params.traits
     book = book_to_fill(trial, plots, traits)
     if output is not None and Path(output).suffix.lower() == ".xlsx":
@@ -89,20 +96,18 @@ def _check_output(output: Path) -> None:
         raise AerotraitError(f"{output} exists, and may hold measurements. Choose another name.")
 
 
-def _plan(params: Params, settings: dict[str, Any]) -> MapPlan:
-    return Planner(params).map("now", parse_settings(Map, settings))
+def _plan(project: ProjectFolder, params: Params, settings: dict[str, Any]) -> MapPlan:
+    return Planner(project, params).map("now", parse_settings(Map, settings))
 
 
-def _map(plan: MapPlan) -> PlotMap:
-    with open_store() as store:
+def _map(project: ProjectFolder, plan: MapPlan) -> PlotMap:
+    with open_store(project) as store:
         refill_all(store)
         resolved = resolve(store, plan.models)
-        if all(entry["version"] is None for entry in resolved):
-            raise_all(
-                [f"{e['name']} cannot be used: {e['reason']} {NAME_A_VERSION}" for e in resolved]
-            )
+        if all(entry.version is None for entry in resolved):
+            raise_all([f"{e.name} cannot be used: {e.reason} {NAME_A_VERSION}" for e in resolved])
         models = load_models(store, resolved)
-    return make_map(plan, models, resolved)
+    return make_map(project, plan, models, resolved)
 
 
 def _spread(params: Params, plan: MapPlan, trial: Trial, count: int) -> list[str]:

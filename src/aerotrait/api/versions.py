@@ -7,8 +7,8 @@ from pathlib import Path
 from aerotrait.core.digests import input_digest
 from aerotrait.pipeline.registering.promotion import CONSIDERED_TAG, UNDECIDED, consider
 from aerotrait.settings import paths
-from aerotrait.settings.params import read_yaml
 from aerotrait.settings.plans import TrainingPlan, TrialPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.mirror import mirror, refill_all
@@ -30,19 +30,21 @@ class Version:
     commit: str
 
 
-def models(name: str | None = None) -> list[Version]:
+def models(name: str | None = None, *, project: Path | str = ".") -> list[Version]:
     """Every version of every model, or of one, oldest first."""
-    read_yaml(paths.PARAMS)
-    with open_store() as store:
+    home = ProjectFolder.at(project)
+    home.require()
+    with open_store(home) as store:
         refill_all(store)
         names = [ModelReference.parse(name).name] if name else registered_names(store)
         return [version for each in names for version in _versions(Registered(store, each))]
 
 
-def promote(name: str, version: int | None) -> None:
+def promote(name: str, version: int | None, *, project: Path | str = ".") -> None:
     """Pin a version as champion, whatever is trained later. None lifts the pin."""
-    read_yaml(paths.PARAMS)
-    with open_store() as store:
+    home = ProjectFolder.at(project)
+    home.require()
+    with open_store(home) as store:
         refill_all(store)
         model = Registered(store, ModelReference.parse(name).name)
         model.require()
@@ -56,10 +58,11 @@ def promote(name: str, version: int | None) -> None:
 def _lift_pin(model: Registered) -> None:
     """Let the pipeline decide: now, or once it has run on the files as they are today."""
     model.set_tag(CONSIDERED_TAG, UNDECIDED)
-    trained = paths.TRAINED / model.name
-    if not (trained.exists() and TrainingPlan.path(model.name).exists()):
+    project = model.store.project
+    trained = project / paths.TRAINED / model.name
+    if not (trained.exists() and TrainingPlan.exists(project, model.name)):
         model.unpin()
-    elif _is_current(model.name):
+    elif _is_current(project, model.name):
         model.unpin()
         consider(model, trained)
     elif (champion := model.aliases().get(CHAMPION)) is not None:
@@ -71,11 +74,15 @@ def _lift_pin(model: Registered) -> None:
         )
 
 
-def _is_current(name: str) -> bool:
+def _is_current(project: ProjectFolder, name: str) -> bool:
     """Whether a trained model is of today's samples, and those of today's plots and field books."""
-    read = {file: d for plan in TrialPlan.read_all() for file, d in plan.inputs.items()}
-    read[str(paths.SAMPLES / name)] = Card.read(paths.TRAINED / name / CONTENT).data_digest
-    return all(Path(file).exists() and input_digest(Path(file)) == d for file, d in read.items())
+    read = {file: d for plan in TrialPlan.read_all(project) for file, d in plan.inputs.items()}
+    read[str(paths.SAMPLES / name)] = Card.read(
+        project / paths.TRAINED / name / CONTENT
+    ).data_digest
+    return all(
+        (project / file).exists() and input_digest(project / file) == d for file, d in read.items()
+    )
 
 
 def _versions(model: Registered) -> list[Version]:

@@ -103,12 +103,12 @@ def extract(output: Path, settings: dict[str, Any], **options: Any) -> None:
 @click.option("-o", "--output", type=OUTPUT_FOLDER, metavar="DIR", required=True)
 def compare(settings: dict[str, Any], **options: Any) -> None:
     """An experiment on a table that you already have."""
-    from aerotrait.core.wording import headline
+    from aerotrait.modelling.results.metrics import Metrics
 
     if scheme := options.pop("validation"):
         options["validation"] = {"scheme": scheme}
     metrics = aerotrait.compare(**merged(given(**options), settings)).metrics
-    click.echo(f"{options['trait']}: {headline(metrics)}")
+    click.echo(f"{options['trait']}: {Metrics(metrics).headline}")
     click.echo(f"Model: {metrics['winner']['name']}. Details: {options['output']}")
 
 

@@ -41,6 +41,17 @@ def digest_of(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
+def content_digest(*parts: Any, cache_dir: Path | None) -> str:
+    """As `digest_of`, but a file in the settings counts by name and content, not by place."""
+
+    def known_as(path: Path) -> Path:
+        return Path(input_digest(path, cache_dir), path.name)
+
+    return digest_of(
+        json.dumps(parts, default=lambda s: s.model_dump(mode="json", context=known_as))
+    )
+
+
 def input_digests(settings: NamesFiles, cache_dir: Path | None = None) -> dict[str, str]:
     """The digest of each input that the settings name, by path."""
     return {path.as_posix(): input_digest(path, cache_dir) for path in settings.input_files()}

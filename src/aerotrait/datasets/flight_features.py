@@ -12,6 +12,7 @@ from aerotrait.field.plots.layer import read_plots
 from aerotrait.imagery.sources import find_images
 from aerotrait.settings import paths
 from aerotrait.settings.groups import FAMILIES, family_of
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.layers import Layers
 from aerotrait.settings.schema.trials import PlotLayer
@@ -38,9 +39,9 @@ def _crs_of(flight: Layers) -> pyproj.CRS | None:
     return None
 
 
-def stored_features(name: str) -> pd.DataFrame:
+def stored_features(project: ProjectFolder, name: str) -> pd.DataFrame:
     """What the stage extracted from a flight, by plot ID."""
-    return read_parquet(paths.FEATURES / f"{name}.parquet").set_index("plot_id")
+    return read_parquet(project / paths.FEATURES / f"{name}.parquet").set_index("plot_id")
 
 
 def feature_columns(table: pd.DataFrame, families: Sequence[str] = tuple(FAMILIES)) -> list[str]:

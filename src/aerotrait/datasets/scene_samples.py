@@ -18,6 +18,7 @@ from aerotrait.imagery.sentinel.pins import Clip, read_clips
 from aerotrait.settings import paths
 from aerotrait.settings.groups import family_of
 from aerotrait.settings.plans import SceneSamplesPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.satellite import SENTINEL_BANDS
 
@@ -26,8 +27,8 @@ log = logging.getLogger(__name__)
 DRONE_SAMPLES = "drone"
 
 
-def trial_clips(plan: SceneSamplesPlan, trial: str) -> list[Clip]:
-    return read_clips(paths.TRIAL_CLIPS / plan.scenes, trial)
+def trial_clips(project: ProjectFolder, plan: SceneSamplesPlan, trial: str) -> list[Clip]:
+    return read_clips(project / paths.TRIAL_CLIPS / plan.scenes, trial)
 
 
 def scene_table(
@@ -58,14 +59,16 @@ def scene_table(
     return SampleTable(info, features, None, groups, side_m), unused
 
 
-def store_labelling(plan: SceneSamplesPlan, drone: SampleTable, folder: Path) -> None:
+def store_labelling(
+    project: ProjectFolder, plan: SceneSamplesPlan, drone: SampleTable, folder: Path
+) -> None:
     """Put beside the samples all else that the labels depend on, for a change to retrain."""
     if drone.axis:
         raise AerotraitError("A model of a whole season cannot label one scene. Use combine: rows.")
     drone.write(folder / DRONE_SAMPLES)
     flown = {flight.trial for flight in plan.wanted.flights.values()}
-    clips = [clip for trial in sorted(flown) for clip in trial_clips(plan, trial)]
-    digests = {clip.path.as_posix(): input_digest(clip.path, paths.CACHE) for clip in clips}
+    clips = [clip for trial in sorted(flown) for clip in trial_clips(project, plan, trial)]
+    digests = {clip.path.as_posix(): input_digest(clip.path, project.cache) for clip in clips}
     write_json({"plan": plan.model_dump(mode="json"), "clips": digests}, folder / "labelling.json")
 
 
@@ -75,7 +78,7 @@ def _matched(
     """A trial's samples, their features scene by scene in the same order, and unused records."""
     records, days = trial.measurements(plan.wanted.trait), plan.wanted.within_days
     seen, offers = {}, [pd.DataFrame(columns=["record", "plot_id", "flight", "date", "gap"])]
-    for clip in trial_clips(plan, trial.name):
+    for clip in trial_clips(trial.project, plan, trial.name):
         gap = (records["date"].dt.normalize() - pd.Timestamp(clip.date)).dt.days.abs()
         if len(near := records.loc[gap <= days, "plot_id"]):
             plots = trial.plots.geometry[near.unique()]

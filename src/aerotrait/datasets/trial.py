@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
 
-from aerotrait.core.digests import digest_of
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.datasets.field_layout import plot_layout
@@ -19,6 +17,7 @@ from aerotrait.field.records.matching import is_repeated, match_to_flights, once
 from aerotrait.field.records.measurements import Records, read_records
 from aerotrait.settings import paths
 from aerotrait.settings.plans import TrialPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import Exclusion
@@ -37,6 +36,7 @@ class Trial:
     plots: gpd.GeoDataFrame
     """By plot ID, with the tags from the layer and the field books."""
     records: Records
+    project: ProjectFolder
 
     def excluded(self, also: Exclusion | None = None) -> set[str]:
         """The plots that the trial leaves out, and `also` those of a flight."""
@@ -71,19 +71,19 @@ class Trial:
         return match_to_flights(records, dates, within_days, classes, self.traits[trait].repeated)
 
 
-def load_trial(plan: TrialPlan) -> Trial:
+def load_trial(project: ProjectFolder, plan: TrialPlan) -> Trial:
     """A trial's data. Its records are validated now unless the stage has done that already."""
     plots = read_plots(plan.trial.plots)
-    records = _stored(plan, paths.VALIDATED / plan.name) or validated_records(plan, plots)
+    records = _stored(project, plan) or validated_records(project, plan, plots)
     tags = records.tags.set_index("plot_id")
     plots = plots.set_index("plot_id")
     plots[tags.columns] = tags
-    return Trial(plan.name, plan.trial, plan.traits, plots, records)
+    return Trial(plan.name, plan.trial, plan.traits, plots, records, project)
 
 
-def validated_records(plan: TrialPlan, plots: gpd.GeoDataFrame) -> Records:
+def validated_records(project: ProjectFolder, plan: TrialPlan, plots: gpd.GeoDataFrame) -> Records:
     """The records, with the tags of every plot. Storing those says only once how they came."""
-    suites = paths.EXPECTATIONS if paths.EXPECTATIONS.is_dir() else None
+    suites = project / paths.EXPECTATIONS if (project / paths.EXPECTATIONS).is_dir() else None
     records = read_records(plan.trial, plan.traits, plots, suites, plan.flight_years)
     layer = pd.DataFrame(plots.drop(columns="geometry")).set_index("plot_id")
     tags = plot_tags(plan.trial, layer, records.tags.set_index("plot_id"))
@@ -92,18 +92,19 @@ def validated_records(plan: TrialPlan, plots: gpd.GeoDataFrame) -> Records:
     return replace(records, tags=tags.reset_index())
 
 
-def store_records(plan: TrialPlan, records: Records) -> None:
-    with replacing(paths.VALIDATED / plan.name) as draft:
+def store_records(project: ProjectFolder, plan: TrialPlan, records: Records) -> None:
+    with replacing(project / paths.VALIDATED / plan.name) as draft:
         for field, file in _TABLES.items():
             write_parquet(getattr(records, field), draft / file)
-        write_json({"plan": digest_of(plan), "checks": records.checks}, draft / _CHECKS)
+        write_json({"plan": project.digest(plan), "checks": records.checks}, draft / _CHECKS)
 
 
-def _stored(plan: TrialPlan, folder: Path) -> Records | None:
+def _stored(project: ProjectFolder, plan: TrialPlan) -> Records | None:
+    folder = project / paths.VALIDATED / plan.name
     if not (folder / _CHECKS).exists():
         return None
     stored = read_json(folder / _CHECKS)
-    if stored["plan"] != digest_of(plan):
+    if stored["plan"] != project.digest(plan):
         return None
     tables = {field: read_parquet(folder / file) for field, file in _TABLES.items()}
     return Records(**tables, checks=stored["checks"])

@@ -10,14 +10,13 @@ import pandas as pd
 import shapely
 from geopandas import GeoSeries
 
-from aerotrait.core.digests import code_digest, digest_of, input_digests
+from aerotrait.core.digests import code_digest, content_digest, digest_of
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.features.coverage import enough, families_by_layer, layer_of
 from aerotrait.features.families import formulas_of, obstacle, settings_of
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.settings.groups import FAMILIES, family_of
-from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.layers import INDEX, Layers
 
@@ -100,9 +99,8 @@ def _one_block(columns: dict[str, np.ndarray]) -> pd.DataFrame:
 
 def _cache_files(scene: Mosaics, layer: str, families: list[str], cache: Path) -> dict[str, Path]:
     outlines = hashlib.sha256(b"|".join(o or b"" for o in shapely.to_wkb(scene.plots.to_numpy())))
-    settings = scene.depends_on(layer)
-    inputs = [input_digests(part, cache) for part in settings if isinstance(part, Settings)]
-    shared = [outlines.hexdigest(), str(scene.plots.crs), settings, inputs, code_digest(__name__)]
+    settings = content_digest(scene.depends_on(layer), cache_dir=cache)
+    shared = [outlines.hexdigest(), str(scene.plots.crs), settings, code_digest(__name__)]
     keys = {f: digest_of(layer, f, settings_of(f, layer, scene.recipe), shared) for f in families}
     return {family: cache / "features" / f"{key}.parquet" for family, key in keys.items()}
 

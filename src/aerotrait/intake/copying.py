@@ -11,6 +11,7 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import remove_abandoned_drafts, replacing
 from aerotrait.core.progress import track
 from aerotrait.settings import paths
+from aerotrait.settings.project import ProjectFolder
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,8 @@ _REPLACED = paths.CACHE / "replaced"
 class Intake:
     """Plans copies, and makes them once nothing stands in the way."""
 
-    def __init__(self) -> None:
+    def __init__(self, project: ProjectFolder) -> None:
+        self.project = project
         self.copies: dict[Path, Path] = {}
         """Each target, and its original."""
         self.inside: list[Path] = []
@@ -30,9 +32,9 @@ class Intake:
     def take(self, source: Path, folder: Path, in_place: bool = False) -> Path:
         """Where params.yaml should look for a file: in `folder`, unless it can stay where it is."""
         source = Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps its own name)
-        if any(source.is_relative_to(inputs.absolute()) for inputs in paths.INPUTS):
-            self.inside.append(source.relative_to(Path.cwd()))
-            return self.inside[-1]
+        if self.holds(source):
+            self.inside.append(source)
+            return source.relative_to(self.project.root.absolute())
         members = [Path(os.path.abspath(file)) for file in member_files(source)]  # noqa: PTH100
         if not in_place and not all(file.is_relative_to(source.parent) for file in members):
             log.warning("%s needs files in other folders, so it stays there, unversioned.", source)
@@ -40,28 +42,35 @@ class Intake:
         if in_place:
             return source
         for file in members:
-            self._plan(file, folder / file.relative_to(source.parent))
-        self.inside.append(folder / source.name)
-        return self.inside[-1]
+            self._plan(file, self.project / folder / file.relative_to(source.parent))
+        self.inside.append(self.project / folder / source.name)
+        return folder / source.name
+
+    def holds(self, path: Path) -> bool:
+        """Whether a file lies in one of the project's input folders."""
+        folders = ((self.project / folder).absolute() for folder in paths.INPUTS)
+        return any(Path(os.path.abspath(path)).is_relative_to(f) for f in folders)  # noqa: PTH100
 
     def overwrite(self, source: Path, target: Path) -> Path:
         """Put a file in the place of its earlier version, and say where that will be kept."""
         self.copies[target] = source
-        self.replaced[target] = _REPLACED / input_digest(target)[:8] / target.name
+        self.replaced[target] = self.project / _REPLACED / input_digest(target)[:8] / target.name
         return self.replaced[target]
 
-    @staticmethod
-    def same(path: Path, *others: Path | None) -> bool:
+    def same(self, path: Path, *others: Path | None) -> bool:
         """Whether a file has the content of one of the others."""
         alike = [o for o in others if o and o.is_file() and o.stat().st_size == path.stat().st_size]
-        return any(input_digest(o, paths.CACHE) == input_digest(path, paths.CACHE) for o in alike)
+        return any(
+            input_digest(o, self.project.cache) == input_digest(path, self.project.cache)
+            for o in alike
+        )
 
     def copy(self) -> None:
         for folder in paths.INPUTS:
-            remove_abandoned_drafts(folder)
+            remove_abandoned_drafts(self.project / folder)
         # DVC keeps a second copy in its cache.
         needed = 2 * sum(source.stat().st_size for source in self.copies.values())
-        if needed > (free := shutil.disk_usage(".").free):
+        if needed > (free := shutil.disk_usage(self.project.root).free):
             raise AerotraitError(
                 f"Copying and versioning these files takes {needed / 1e9:.1f} GB, and "
                 f"{free / 1e9:.1f} GB is free. Free some, or leave the imagery --in-place."

@@ -1,6 +1,5 @@
 """Telling a corrected field book from a new one, and putting it in its earlier version's place."""
 
-import os
 from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError
@@ -62,9 +61,8 @@ def _doubt(old: Path, new: Path, found: Likeness) -> str:
 
 def _replace(draft: Draft, trial: str, old: Path, new: Path, found: Likeness) -> None:
     """The book keeps its settings. A file outside data/ is the user's own, and is never written."""
-    within = any(Path(os.path.abspath(old)).is_relative_to(f.absolute()) for f in paths.INPUTS)  # noqa: PTH100
     entries, books, kept = draft.book_entries(trial), draft.books[trial], old
-    if within and old.name == new.name and old.exists():
+    if draft.intake.holds(old) and old.name == new.name and old.exists():
         kept = draft.intake.overwrite(new, old)
     else:
         target = draft.intake.take(new, paths.RECORDS / trial)

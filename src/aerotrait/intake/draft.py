@@ -14,7 +14,7 @@ from aerotrait.intake.copying import Intake
 from aerotrait.intake.ledger import Ledger
 from aerotrait.settings import paths
 from aerotrait.settings.editing import ParamsEditor
-from aerotrait.settings.params import inspect_params
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import Date, Name, Settings, Text
 from aerotrait.settings.schema.layers import Bands
 from aerotrait.settings.schema.root import Params
@@ -49,13 +49,13 @@ class Added:
 
 
 class Draft:
-    def __init__(self, hints: Hints) -> None:
-        params, problems = inspect_params()
+    def __init__(self, project: ProjectFolder, hints: Hints) -> None:
+        params, problems = project.inspect()
         if params is None:
             raise_all(problems)
         self.params: Params = params or Params()
-        self.hints, self.added = hints, Added()
-        self.editor, self.intake = ParamsEditor(paths.PARAMS), Intake()
+        self.project, self.hints, self.added = project, hints, Added()
+        self.editor, self.intake = ParamsEditor(project / paths.PARAMS), Intake(project)
         self.ledger = Ledger()
         self.layers = {name: trial.plots for name, trial in self.params.trials.items()}
         """Each trial's plot layer, where it can be read before anything is copied."""

@@ -63,7 +63,7 @@ def _start_trial(draft: Draft, path: Path, guess: LayerGuess) -> None:
     keys: dict[str, Any] = {"id": one_or_list(ids)}
     keys |= {"layer": one_or_list(hints.layer)} if hints.layer else {}
     keys |= {"size_m": hints.size_m} if guess.points else {}
-    draft.trial = trial = draft.trial or as_name(Path.cwd().name)
+    draft.trial = trial = draft.trial or as_name(draft.project.root.absolute().name)
     draft.set_layer(trial, parse_settings(PlotLayer, {"file": path, **keys}))
     count = len(draft.plots(trial))
     target = draft.intake.take(path, paths.PLOTS / trial)

@@ -2,9 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from aerotrait.core.errors import AerotraitError, about, listing, suggestion
 from aerotrait.core.forms import TO_MEASURE
@@ -13,41 +12,46 @@ from aerotrait.maps.plot_map import MappedModel, PlotMap
 from aerotrait.maps.predictions import model_rows
 from aerotrait.maps.scoring import Scored, score_rows
 from aerotrait.settings.plans import MapPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.registry import Registered
+from aerotrait.tracking.resolved import ResolvedModel
 from aerotrait.tracking.store import Store
 
 log = logging.getLogger(__name__)
 
-Resolved = Sequence[Mapping[str, Any]]
+Resolved = Sequence[ResolvedModel]
 
 
 def load_models(store: Store, resolved: Resolved) -> list[MappedModel]:
     """Fetch from the registry the versions that there are, each with the name of its columns."""
-    present = [entry for entry in resolved if entry["version"] is not None]
-    uses, models = Counter(entry["name"] for entry in present), []
+    present = [entry for entry in resolved if entry.version is not None]
+    uses, models = Counter(entry.name for entry in present), []
     for entry in present:
-        name, reference = entry["name"], ModelReference.parse(entry["reference"])
-        if entry["digest"] is None:
-            raise AerotraitError(f"{name}/{entry['version']} was not registered by aerotrait.")
-        packaged = Registered(store, name).load(entry["version"])
-        if packaged.card.digest != entry["digest"]:
+        assert entry.version is not None
+        name, reference = entry.name, ModelReference.parse(entry.reference)
+        if entry.digest is None:
+            raise AerotraitError(f"{name}/{entry.version} was not registered by aerotrait.")
+        packaged = Registered(store, name).load(entry.version)
+        if packaged.card.digest != entry.digest:
             raise AerotraitError(f"The registry's {name} has changed. Run `dvc repro` in full.")
-        twice = uses[name] > 1 and entry["reference"] != name
+        twice = uses[name] > 1 and entry.reference != name
         column = f"{name}_{reference.alias or f'v{reference.version}'}" if twice else name
-        models.append(MappedModel(column, entry["reference"], entry["version"], packaged))
+        models.append(MappedModel(column, entry.reference, entry.version, packaged))
     return models
 
 
-def make_map(plan: MapPlan, models: list[MappedModel], resolved: Resolved) -> PlotMap:
+def make_map(
+    project: ProjectFolder, plan: MapPlan, models: list[MappedModel], resolved: Resolved
+) -> PlotMap:
     pairs = _pairs(plan, models, resolved)
-    trials = {name: load_trial(trial) for name, trial in plan.survey.trials.items()}
+    trials = {name: load_trial(project, trial) for name, trial in plan.survey.trials.items()}
     scores = {}
     for model in models:
         with about(f"Model {model.reference}"):
             blocks = model_rows(model.packaged, plan.survey, trials)
             scores[model.column] = [score_rows(plan, model.packaged, rows) for rows in blocks]
-    left_off = {entry["reference"]: entry["reason"] for entry in resolved if "reason" in entry}
+    left_off = {entry.reference: entry.reason for entry in resolved if entry.reason}
     return PlotMap(plan, trials, models, scores, pairs, left_off)
 
 
@@ -109,7 +113,7 @@ def _pairs(plan: MapPlan, models: list[MappedModel], resolved: Resolved) -> list
         traits = {m.packaged.card.trait_name: m.column for m in models if m.reference in numeric}
         first = list(traits.values())[:2]
         return [(first[0], first[1])] if len(first) == 2 else []
-    absent = {entry["reference"] for entry in resolved if entry["version"] is None}
+    absent = {entry.reference for entry in resolved if entry.version is None}
     for name in {name for pair in plan.settings.pairs for name in pair} - absent - {*numeric}:
         raise AerotraitError(
             f'`pairs` names "{name}", which is not one of its models that predict numbers. '

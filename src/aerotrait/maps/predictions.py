@@ -10,7 +10,6 @@ from aerotrait.datasets.trial import Trial
 from aerotrait.features.extract import explain_missing, extract_features
 from aerotrait.features.season.columns import base_columns
 from aerotrait.features.texture.pixel_sizes import pixel_sizes, require_pixel_m
-from aerotrait.settings import paths
 from aerotrait.settings.groups import families_needed
 from aerotrait.settings.plans import Survey
 from aerotrait.settings.schema.features import Recipe
@@ -49,5 +48,5 @@ def recipe_features(
     families = families_needed({"wanted": members})
     with about(f"Flight {name}"):
         return extract_features(
-            trial.plots.geometry, flight.layers(), recipe, families, paths.CACHE
+            trial.plots.geometry, flight.layers(), recipe, families, trial.project.cache
         )

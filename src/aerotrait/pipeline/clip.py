@@ -8,18 +8,27 @@ from aerotrait.imagery.sentinel.pins import Area
 from aerotrait.satellite.clipping import PARCELS, in_degrees, trial_areas, update_scenes
 from aerotrait.settings import paths
 from aerotrait.settings.plans import ClipPlan, ParcelClipPlan
+from aerotrait.settings.project import ProjectFolder
 
 
-def clip_trials(name: str) -> None:
+def clip_trials(project: ProjectFolder, name: str) -> None:
     """Clip every scene that a record or a flight of an experiment may be matched to."""
-    plan = ClipPlan.read(name)
+    plan = ClipPlan.read(project, name)
     with about(f"Scenes {name}"):
-        update_scenes(name, plan.archive, trial_areas(plan.wanted), paths.TRIAL_CLIPS / name)
+        update_scenes(
+            project,
+            name,
+            plan.archive,
+            trial_areas(project, plan.wanted),
+            project / paths.TRIAL_CLIPS / name,
+        )
 
 
-def clip_parcels(name: str) -> None:
-    plan = ParcelClipPlan.read(name)
+def clip_parcels(project: ProjectFolder, name: str) -> None:
+    plan = ParcelClipPlan.read(project, name)
     with about(f"Map {name}"):
         shapes = in_degrees(read_plots(plan.parcels).geometry, plan.parcels.file)
         area = Area(shapes, set(pd.date_range(*plan.between).date))
-        update_scenes(name, plan.archive, {PARCELS: area}, paths.PARCEL_CLIPS / name)
+        update_scenes(
+            project, name, plan.archive, {PARCELS: area}, project / paths.PARCEL_CLIPS / name
+        )

@@ -10,6 +10,7 @@ from aerotrait.core.files import replacing
 from aerotrait.examples.studies import project_files
 from aerotrait.settings import paths
 from aerotrait.settings.params import read_yaml
+from aerotrait.settings.project import ProjectFolder
 
 log = logging.getLogger(__name__)
 
@@ -18,26 +19,27 @@ _ADDED = {"analyse": paths.TRIALS, "select": paths.SELECTIONS}
 _IGNORED = Path(".dvcignore")
 
 
-def complete_ignored() -> None:
-    if not _IGNORED.exists():
+def complete_ignored(project: ProjectFolder) -> None:
+    if not (target := project / _IGNORED).exists():
         return
-    own, usual = (file.read_bytes() for file in (_IGNORED, project_files(None)[_IGNORED]))
+    own, usual = (file.read_bytes() for file in (target, project_files(None)[_IGNORED]))
     parts = usual.replace(b"\r", b"").strip().split(b"\n\n")
     if lacking := [part for part in parts if part.splitlines()[-1] not in own]:
-        with replacing(_IGNORED) as draft:
+        with replacing(target) as draft:
             draft.write_bytes(b"\n\n".join([own.rstrip(), *lacking]) + b"\n")
 
 
-def complete_pipeline(needed: bool) -> None:
+def complete_pipeline(project: ProjectFolder, needed: bool) -> None:
     """The user's own stages and comments stay. DVC has read the file already, so the new stages
     run from the next `dvc repro` on; if params.yaml has `needed` them, this one stops."""
-    text = paths.PIPELINE.read_text(encoding="utf-8") if paths.PIPELINE.exists() else None
+    file = project / paths.PIPELINE
+    text = file.read_text(encoding="utf-8") if file.exists() else None
     if text is None or all(f"stage {name}" in text for name in _ADDED):
         return
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 10_000
-    own, usual = (read_yaml(f, yaml) for f in (paths.PIPELINE, project_files(None)[paths.PIPELINE]))
+    own, usual = (read_yaml(f, yaml) for f in (file, project_files(None)[paths.PIPELINE]))
     stages = own["stages"]
     if not (lacking := [name for name in _ADDED if name not in stages]) or "report" not in stages:
         return
@@ -46,7 +48,7 @@ def complete_pipeline(needed: bool) -> None:
         stages["report"]["deps"].append(_ADDED[name].as_posix())
     if not any("selections" in entry for entry in own.setdefault("vars", [])):
         own["vars"].insert(0, {"selections": {}})
-    with replacing(paths.PIPELINE) as draft, draft.open("w", encoding="utf-8") as stream:
+    with replacing(file) as draft, draft.open("w", encoding="utf-8") as stream:
         yaml.dump(own, stream)
     news = f"{paths.PIPELINE} now has the stages that analyse and select varieties."
     if needed:

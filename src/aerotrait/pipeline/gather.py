@@ -1,7 +1,7 @@
 """The `gather` stage: one table of samples for each experiment."""
 
 import logging
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -16,28 +16,31 @@ from aerotrait.datasets.trial import load_trial
 from aerotrait.field.records.readings import UNUSED_COLUMNS
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SamplesPlan, SceneSamplesPlan, TrialPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.varieties.results.slips import record_lines
 
 log = logging.getLogger(__name__)
 
 
-def gather() -> None:
-    trials = {plan.name: load_trial(plan) for plan in TrialPlan.read_all()}
+def gather(project: ProjectFolder) -> None:
+    trials = {plan.name: load_trial(project, plan) for plan in TrialPlan.read_all(project)}
     unused = [trial.records.unused.assign(trial=name) for name, trial in trials.items()]
     plans: list[SamplesPlan | SceneSamplesPlan] = [
-        *SamplesPlan.read_all(),
-        *SceneSamplesPlan.read_all(),
+        *SamplesPlan.read_all(project),
+        *SceneSamplesPlan.read_all(project),
     ]
-    features_of = cache(stored_features)
+    features_of = cache(partial(stored_features, project))
     doubtful: list[pd.DataFrame] = []
-    with replacing(paths.SAMPLES) as draft:
+    with replacing(project / paths.SAMPLES) as draft:
         write_json([plan.name for plan in plans], draft / "experiments.json")
         for plan in plans:
             with about(f"Experiment {plan.name}"):
                 if isinstance(plan, SamplesPlan):
                     table, dropped = sample_table(plan, trials, features_of, doubtful)
                 else:
-                    table, dropped = _scene_table(plan, trials, features_of, draft / plan.name)
+                    table, dropped = _scene_table(
+                        project, plan, trials, features_of, draft / plan.name
+                    )
             table.write(draft / plan.name)
             unused.append(dropped.assign(experiment=plan.name))
             log.info("%s: %d samples of %d features.", plan.name, *table.features.shape)
@@ -47,18 +50,27 @@ def gather() -> None:
         log.info("%s", line)
     listed = pd.concat([pd.DataFrame(), *unused])
     write_csv(
-        listed.reindex(columns=["experiment", "trial", *UNUSED_COLUMNS]), paths.UNUSED_RECORDS
+        listed.reindex(columns=["experiment", "trial", *UNUSED_COLUMNS]),
+        project / paths.UNUSED_RECORDS,
     )
     if len(listed):
-        log.info("%d records are not used; %s says why.", len(listed), paths.UNUSED_RECORDS)
+        log.info(
+            "%d records are not used; %s says why.", len(listed), project / paths.UNUSED_RECORDS
+        )
 
 
 def _scene_table(
-    plan: SceneSamplesPlan, trials: Trials, features_of: FeatureSource, folder: Path
+    project: ProjectFolder,
+    plan: SceneSamplesPlan,
+    trials: Trials,
+    features_of: FeatureSource,
+    folder: Path,
 ) -> tuple[SampleTable, pd.DataFrame]:
     # Only a project with scenes pays for these imports.
     from aerotrait.datasets.scene_samples import scene_table, store_labelling
 
     if plan.labelling:
-        store_labelling(plan, sample_table(plan.labelling.samples, trials, features_of)[0], folder)
+        store_labelling(
+            project, plan, sample_table(plan.labelling.samples, trials, features_of)[0], folder
+        )
     return scene_table(plan, trials)

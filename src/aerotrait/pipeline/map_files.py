@@ -9,7 +9,6 @@ import pandas as pd
 from aerotrait.core.errors import about
 from aerotrait.core.files import write_json
 from aerotrait.core.tables import write_csv, write_layers
-from aerotrait.core.wording import headline
 from aerotrait.datasets.trial import Trial
 from aerotrait.field.plots.places import design_columns
 from aerotrait.field.tables.workbook import field_book_template, write_workbook
@@ -101,7 +100,7 @@ def _origins(plot_map: PlotMap) -> pd.DataFrame:
         {
             "column": model.column,
             **_origin(model),
-            "accuracy": headline(model.packaged.card.metrics),
+            "accuracy": model.packaged.card.metrics.headline,
         }
         for model in plot_map.models
     )

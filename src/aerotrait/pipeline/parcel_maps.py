@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing
-from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.files import replacing, write_json
 from aerotrait.core.tables import write_csv, write_layers
-from aerotrait.core.wording import accuracy
 from aerotrait.features.sentinel.clip_features import SUFFIX, open_clip
 from aerotrait.field.plots.layer import in_metres, read_plots
 from aerotrait.imagery.pixel_grid import Grid
@@ -28,7 +27,9 @@ from aerotrait.report.style import Subject, save_figure
 from aerotrait.satellite.clipping import PARCELS
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SceneMapPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.trials import Buffer
+from aerotrait.tracking.resolved import resolved_models
 from aerotrait.tracking.store import open_store
 
 log = logging.getLogger(__name__)
@@ -37,19 +38,22 @@ _BOUNDS = ["value", "lower", "upper"]
 _BANDS = (*_BOUNDS, "in_domain", "dissimilarity")
 
 
-def score_parcels(name: str) -> None:
-    plan, resolved = SceneMapPlan.read(name), read_json(paths.RESOLVED / f"{name}.json")
-    left_off = {entry["reference"]: entry["reason"] for entry in resolved if "reason" in entry}
+def score_parcels(project: ProjectFolder, name: str) -> None:
+    plan, resolved = (
+        SceneMapPlan.read(project, name),
+        resolved_models(project, name),
+    )
+    left_off = {entry.reference: entry.reason for entry in resolved if entry.reason}
     with about(f"Map {name}"):
-        with open_store() as store:
+        with open_store(project) as store:
             models = load_models(store, resolved)
-        if not (clips := read_clips(paths.PARCEL_CLIPS / name, PARCELS)):
+        if not (clips := read_clips(project / paths.PARCEL_CLIPS / name, PARCELS)):
             first, last = plan.settings.between
             raise AerotraitError(
                 f"No scene from {first} to {last} shows its parcels clear. Widen `between`, and "
                 "check that the scenes cover the parcels."
             )
-        with replacing(paths.MAPS / name) as draft:
+        with replacing(project / paths.MAPS / name) as draft:
             draft.mkdir()
             parcel_map = _ParcelMap.of(plan, models, draft)
             table = parcel_map.table(clips)
@@ -58,7 +62,7 @@ def score_parcels(name: str) -> None:
         log.warning("%s is left off the map: %s", reference, reason)
     for model in models:
         _announce(model.column, table)
-    log.info("The map is in %s.", (paths.MAPS / name).as_posix())
+    log.info("The map is in %s.", (project / paths.MAPS / name).as_posix())
 
 
 def _announce(name: str, table: pd.DataFrame) -> None:
@@ -195,9 +199,7 @@ class _ParcelMap:
         card, name = model.packaged.card, model.column
         date = scored["date"].value_counts().sort_index(ascending=False).idxmax()
         rows = scored[scored["date"] == date].reindex(self.parcels.index)
-        caption = (
-            f"{card.name} version {model.version}\nNested validation: {accuracy(card.metrics)}"
-        )
+        caption = f"{card.name} version {model.version}\nNested validation: {card.metrics.accuracy}"
         subject = Subject(card.trait_name, card.trait.unit, self.simulated)
         outside = rows[f"{name}_in_domain_share"] < 0.5
         shapes, title = in_metres(self.parcels.geometry), f"Mean {name}: {date}"

@@ -5,7 +5,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from aerotrait.core.digests import digest_of, input_digest, input_digests
+from aerotrait.core.digests import digest_of, input_digest
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.modelling.search.catalogue import check_search
 from aerotrait.pipeline.stages import code_of
@@ -22,19 +22,19 @@ from aerotrait.settings.plans import (
     TrainingPlan,
     TrialPlan,
 )
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import Map, ModelReference
 from aerotrait.settings.schema.root import Params
 from aerotrait.settings.schema.search import Search
 from aerotrait.settings.schema.selections import FLOWN_TRAITS
-from aerotrait.settings.simulated import is_simulated, is_simulated_file
 
 
-def missing_files(params: Params, simulated: bool = True) -> Iterator[str]:
+def missing_files(project: ProjectFolder, params: Params, simulated: bool = True) -> Iterator[str]:
     """A message for each input that is absent; for `simulated` ones too, once they are due."""
     for section in ("trials", "flights", "scenes", "experiments", "scene_maps"):
         for name, settings in getattr(params, section).items():
             for path in settings.input_files():
-                if not path.exists() and (simulated or not is_simulated_file(path)):
+                if not path.exists() and (simulated or not project.is_simulated(path)):
                     yield (
                         f"{path.as_posix()} does not exist. Correct {section}.{name} in "
                         f"{paths.PARAMS}, or fetch the file with `dvc pull`."
@@ -51,8 +51,8 @@ def unknown_methods(params: Params) -> Iterator[str]:
 class Planner:
     """Makes the plans of a project."""
 
-    def __init__(self, params: Params) -> None:
-        self.params = params
+    def __init__(self, project: ProjectFolder, params: Params) -> None:
+        self.project, self.params = project, params
         self._trials: dict[str, TrialPlan] = {}
 
     def all_plans(self) -> Iterator[Plan]:
@@ -68,9 +68,9 @@ class Planner:
     def trial(self, name: str) -> TrialPlan:
         if name not in self._trials:
             trial, flights = self.params.trials[name], self.params.flights.values()
-            inputs = input_digests(trial, paths.CACHE)
-            if paths.EXPECTATIONS.is_dir():
-                inputs[paths.EXPECTATIONS.as_posix()] = input_digest(paths.EXPECTATIONS)
+            inputs = self.project.input_digests(trial)
+            if (suites := self.project / paths.EXPECTATIONS).is_dir():
+                inputs[paths.EXPECTATIONS.as_posix()] = input_digest(suites)
             self._trials[name] = TrialPlan(
                 name=name,
                 code=code_of("validate"),
@@ -90,7 +90,7 @@ class Planner:
         return FlightPlan(
             name=name,
             code=code_of("extract"),
-            inputs=input_digests(plots, paths.CACHE) | input_digests(layers, paths.CACHE),
+            inputs=self.project.input_digests(plots, layers),
             plots=plots,
             layers=layers,
             recipe=self.params.features,
@@ -123,7 +123,9 @@ class Planner:
             search=experiment.search(),
             recipe=self.params.features,
             seed=self.params.seed,
-            simulated=is_simulated(self._survey(self.params.select_flights(experiment.flights))),
+            simulated=self.project.is_simulated(
+                self._survey(self.params.select_flights(experiment.flights))
+            ),
         )
 
     def map(self, name: str, settings: Map) -> MapPlan:
@@ -131,15 +133,11 @@ class Planner:
         return MapPlan(
             name=name,
             code=code_of("score"),
-            inputs={
-                path: digest
-                for flight in survey.flights.values()
-                for path, digest in input_digests(flight, paths.CACHE).items()
-            },
+            inputs=self.project.input_digests(*survey.flights.values()),
             survey=survey,
             settings=settings,
             models=settings.models or self.params.experiments_on(None),
-            simulated=is_simulated(survey),
+            simulated=self.project.is_simulated(survey),
         )
 
     def analysis(self, name: str) -> AnalysisPlan:
@@ -148,11 +146,11 @@ class Planner:
         return AnalysisPlan(
             name=name,
             code=code_of("analyse"),
-            inputs={flight: digest_of(self.flight(flight)) for flight in survey.flights},
+            inputs={flight: self.project.digest(self.flight(flight)) for flight in survey.flights},
             trial=self.trial(name),
             flights=survey.flights,
             seed=self.params.seed,
-            simulated=is_simulated(survey) or is_simulated(self.params.trials[name]),
+            simulated=self.project.is_simulated(survey, self.params.trials[name]),
         )
 
     def selection(self, name: str) -> SelectionPlan:
@@ -166,7 +164,7 @@ class Planner:
             maps=list(self.params.maps),
             traits=self.params.traits,
             seed=self.params.seed,
-            simulated=any(is_simulated(self.params.trials[trial]) for trial in trials),
+            simulated=any(self.project.is_simulated(self.params.trials[trial]) for trial in trials),
         )
 
     def _has_varieties(self, trial: str) -> bool:

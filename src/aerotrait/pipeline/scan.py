@@ -9,7 +9,6 @@ from aerotrait.core.files import replacing, write_json
 from aerotrait.pipeline.planner import Planner, missing_files, unknown_methods
 from aerotrait.pipeline.stages import code_of
 from aerotrait.settings import paths
-from aerotrait.settings.params import load_params
 from aerotrait.settings.plans import (
     AnalysisPlan,
     FlightPlan,
@@ -19,6 +18,7 @@ from aerotrait.settings.plans import (
     TrainingPlan,
     TrialPlan,
 )
+from aerotrait.settings.project import ProjectFolder
 
 _PLANS = (TrialPlan, FlightPlan, SamplesPlan, AnalysisPlan, TrainingPlan, MapPlan, SelectionPlan)
 # Later stages depend on these folders, also in a project that has nothing to put in them yet.
@@ -28,26 +28,28 @@ _FOLDERS = (
 )
 
 
-def scan() -> None:
-    params = load_params()
-    raise_all([*missing_files(params), *unknown_methods(params)])
-    planner = Planner(params)
+def scan(project: ProjectFolder) -> None:
+    params = project.params()
+    raise_all([*missing_files(project, params), *unknown_methods(params)])
+    planner = Planner(project, params)
     plans = list(planner.all_plans())
     if params.scenes:
         from aerotrait.pipeline.scene_plans import satellite_plans  # it imports NumPy
 
         plans += satellite_plans(planner)
-    with replacing(paths.PLAN) as draft:
+    with replacing(project / paths.PLAN) as draft:
         for kind in _PLANS:
             (draft / kind.folder).mkdir(parents=True)
             (draft / kind.folder / "kind").write_bytes(kind.folder.encode())  # DVC drops empty ones
         for plan in plans:
-            write_json(plan.model_dump(mode="json"), plan.path(plan.name, draft))
+            write_json(
+                plan.model_dump(mode="json", context=project.relative), plan.path(plan.name, draft)
+            )
         write_json(report_digest(), draft / "report.json")
     for folder in _FOLDERS:
-        folder.mkdir(parents=True, exist_ok=True)
+        (project / folder).mkdir(parents=True, exist_ok=True)
     for folder in (paths.TRIAL_CLIPS, paths.SELECTIONS):
-        (folder / ".keep").touch()  # DVC warns of an empty dependency
+        (project / folder / ".keep").touch()  # DVC warns of an empty dependency
 
 
 def report_digest() -> str:

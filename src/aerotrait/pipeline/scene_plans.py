@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from aerotrait.core.digests import input_digests
 from aerotrait.core.errors import about
 from aerotrait.features.sentinel.recipe import scene_recipe
 from aerotrait.pipeline.planner import Planner
 from aerotrait.pipeline.stages import code_of
-from aerotrait.settings import paths
 from aerotrait.settings.plans import (
     ClipPlan,
     Labelling,
@@ -18,10 +16,8 @@ from aerotrait.settings.plans import (
     TrainingPlan,
     Wanted,
 )
-from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.search import Algorithm
-from aerotrait.settings.simulated import is_simulated
 
 # The usual ones solve a matrix of samples × samples, and pixels come in tens of thousands.
 _FOR_MANY_PIXELS = ("ridge", "xgboost")
@@ -34,7 +30,9 @@ def satellite_plans(planner: Planner) -> Iterator[Plan]:
         yield from samples
         yield from (_training(planner, plan) for plan in samples)
         wanted = [plan.wanted for plan in samples]
-        inputs = _digests(source, *(flight for each in wanted for flight in each.flights.values()))
+        inputs = planner.project.input_digests(
+            source, *(flight for each in wanted for flight in each.flights.values())
+        )
         archive = source.archive()
         yield ClipPlan(
             name=scenes, code=code_of("clip"), inputs=inputs, archive=archive, wanted=wanted
@@ -44,7 +42,7 @@ def satellite_plans(planner: Planner) -> Iterator[Plan]:
         yield ParcelClipPlan(
             name=name,
             code=code_of("clip"),
-            inputs=_digests(archive, settings),
+            inputs=planner.project.input_digests(archive, settings),
             archive=archive,
             parcels=settings.parcels,
             between=settings.between,
@@ -52,10 +50,10 @@ def satellite_plans(planner: Planner) -> Iterator[Plan]:
         yield SceneMapPlan(
             name=name,
             code=code_of("score_parcels"),
-            inputs=_digests(settings),
+            inputs=planner.project.input_digests(settings),
             settings=settings,
             models=params.models_of(name),
-            simulated=is_simulated(archive),
+            simulated=planner.project.is_simulated(archive),
         )
 
 
@@ -74,7 +72,7 @@ def scene_samples(planner: Planner, name: str) -> SceneSamplesPlan:
     return SceneSamplesPlan(
         name=name,
         code=code_of("train" if own.labels else "gather"),
-        inputs=_digests(*flights.values(), *filter(None, [own.labels])),
+        inputs=planner.project.input_digests(*flights.values(), *filter(None, [own.labels])),
         scenes=str(own.scenes),
         wanted=Wanted(
             trait=params.trait_of(name), trials=trials, flights=flights, within_days=own.within_days
@@ -103,9 +101,5 @@ def _training(planner: Planner, samples: SceneSamplesPlan) -> TrainingPlan:
         search=search,
         recipe=samples.recipe,
         seed=params.seed,
-        simulated=is_simulated(samples) or is_simulated(params.scenes[samples.scenes]),
+        simulated=planner.project.is_simulated(samples, params.scenes[samples.scenes]),
     )
-
-
-def _digests(*parts: Settings) -> dict[str, str]:
-    return {path: d for part in parts for path, d in input_digests(part, paths.CACHE).items()}

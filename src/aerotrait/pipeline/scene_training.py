@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,8 @@ from aerotrait.satellite.upscaling.comparison import (
     of_same_records,
 )
 from aerotrait.satellite.upscaling.stack import Upscaling
-from aerotrait.settings import paths
 from aerotrait.settings.plans import SceneSamplesPlan, TrainingPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.satellite import Labels
 from aerotrait.settings.schema.search import Explanations, Search
 from aerotrait.tracking.card import Card
@@ -48,21 +49,21 @@ Figures = dict[str, Figure]
 
 
 def train_on_scenes(
-    plan: TrainingPlan, table: SampleTable, subject: Subject
+    project: ProjectFolder, plan: TrainingPlan, table: SampleTable, subject: Subject
 ) -> tuple[Result, Figures]:
     """An experiment's result, with the tables and figures that only a satellite model has."""
-    scenes, search = SceneSamplesPlan.read(plan.name), table.search(plan.search)
+    scenes, search = SceneSamplesPlan.read(project, plan.name), table.search(plan.search)
     ground = usable(table.samples(plan.trait))
     if scenes.labelling is None:
-        result = run_experiment(ground, search, plan.seed, paths.CACHE)
+        result = run_experiment(ground, search, plan.seed, project.cache)
         validation = resolve(search.validation, ground)
         line = ndvi_line(ground, split(ground, validation, plan.seed))
         predicted = {"satellite": result.predictions["predicted"], NDVI_LINE: line}
         units = pd.Series(Design.of(ground, validation).units)
         return _compared(plan, result, ground, predicted, units, subject)
-    chain = label_pixels(scenes, ground, plan.trait, search.validation, plan.seed)
+    chain = label_pixels(project, scenes, ground, plan.trait, search.validation, plan.seed)
     settings = scenes.labelling.settings
-    study, name = _Study(chain, search, plan.seed), f"upscaled_{settings.pixels}"
+    study, name = _Study(chain, search, plan.seed, project.cache), f"upscaled_{settings.pixels}"
     result = study.result(settings.pixels)
     rivals = dict(study.rivals(name)) if settings.compare else {}
     predicted = {name: result.predictions["predicted"], **study.predictions(rivals)}
@@ -80,22 +81,22 @@ def train_on_scenes(
     return result, figures
 
 
-def replay(card: Card, changes: dict[str, Any]) -> Findings:
+def replay(project: ProjectFolder, card: Card, changes: dict[str, Any]) -> Findings:
     """A stored model's search on today's records and scenes, by its own recipe and labels."""
-    scenes = SceneSamplesPlan.read(card.name).model_copy(update={"recipe": card.recipe})
-    trials = {name: load_trial(trial) for name, trial in scenes.wanted.trials.items()}
+    scenes = SceneSamplesPlan.read(project, card.name).model_copy(update={"recipe": card.recipe})
+    trials = {name: load_trial(project, trial) for name, trial in scenes.wanted.trials.items()}
     table = scene_table(scenes, trials)[0]
     ground = usable(table.samples(card.trait))
     search = table.search(card.search).model_copy(update=changes)
     if (stored := card.metrics["satellite"].get("labels")) is None:
-        return run_search(ground, search, card.seed, paths.CACHE)
+        return run_search(ground, search, card.seed, project.cache)
     if scenes.labelling is None:
         raise AerotraitError("It learned from labels, which the experiment no longer has.")
     settings = Labels(**stored | {"boundaries": scenes.labelling.settings.boundaries})
     labelling = scenes.labelling.model_copy(update={"settings": settings})
     scenes = scenes.model_copy(update={"labelling": labelling})
-    chain = label_pixels(scenes, ground, card.trait, search.validation, card.seed)
-    return _Study(chain, search, card.seed).upscaled(settings.pixels)
+    chain = label_pixels(project, scenes, ground, card.trait, search.validation, card.seed)
+    return _Study(chain, search, card.seed, project.cache).upscaled(settings.pixels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +106,7 @@ class _Study:
     chain: Chain
     settings: Search
     seed: int
+    cache: Path
 
     @property
     def search(self) -> Search:
@@ -116,7 +118,7 @@ class _Study:
         upscaling = self.chain.upscaling
         stack, ground = upscaling.stack(pixels), upscaling.ground
         result = run_experiment(
-            stack.samples, self.search, self.seed, paths.CACHE, folds=stack.folds, final=stack.final
+            stack.samples, self.search, self.seed, self.cache, folds=stack.folds, final=stack.final
         )
         counts = {"n_samples": len(ground), "n_plots": ground.n_plots}
         return replace(
@@ -126,7 +128,7 @@ class _Study:
     def upscaled(self, pixels: str) -> Findings:
         stack = self.chain.upscaling.stack(pixels)
         return run_search(
-            stack.samples, self.search, self.seed, paths.CACHE, folds=stack.folds, final=stack.final
+            stack.samples, self.search, self.seed, self.cache, folds=stack.folds, final=stack.final
         )
 
     def rivals(self, own: str) -> Iterator[tuple[str, Findings]]:
@@ -137,7 +139,7 @@ class _Study:
             self.chain.drone,
         )
         with_scenes = drone.samples.info[fields.tag].isin(ground.info[fields.tag]).to_numpy()
-        context = (self.seed, paths.CACHE)
+        context = (self.seed, self.cache)
         searches: dict[str, Callable[[], Findings]] = {
             "drone": lambda: drone,
             "drone_with_scenes": lambda: fields.search(

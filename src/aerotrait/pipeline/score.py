@@ -3,30 +3,35 @@
 from pathlib import Path
 
 from aerotrait.core.errors import about
-from aerotrait.core.files import read_json, replacing
+from aerotrait.core.files import replacing
 from aerotrait.maps.mapping import announce, load_models, make_map
 from aerotrait.maps.plot_map import PlotMap
 from aerotrait.pipeline.map_files import write_map
 from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
+from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.resolved import resolved_models
 from aerotrait.tracking.store import open_store
 
 
-def score_map(name: str) -> None:
-    plan, resolved = MapPlan.read(name), read_json(paths.RESOLVED / f"{name}.json")
+def score_map(project: ProjectFolder, name: str) -> None:
+    plan, resolved = (
+        MapPlan.read(project, name),
+        resolved_models(project, name),
+    )
     with about(f"Map {name}"):
-        with open_store() as store:
+        with open_store(project) as store:
             models = load_models(store, resolved)
-        plot_map = make_map(plan, models, resolved)
-        with replacing(paths.MAPS / name) as draft:
+        plot_map = make_map(project, plan, models, resolved)
+        with replacing(project / paths.MAPS / name) as draft:
             draft.mkdir()
             write_map(plot_map, draft)
-            _keep_analyses(plot_map, draft)
-    announce(plot_map, paths.MAPS / name)
+            _keep_analyses(project, plot_map, draft)
+    announce(plot_map, project / paths.MAPS / name)
 
 
-def _keep_analyses(plot_map: PlotMap, folder: Path) -> None:
+def _keep_analyses(project: ProjectFolder, plot_map: PlotMap, folder: Path) -> None:
     """For MLflow, and for the selections, which go by today's units and classes."""
     today = next(iter(plot_map.plan.survey.trials.values())).traits
     for column, found in plot_map.analyses.items():
@@ -35,4 +40,4 @@ def _keep_analyses(plot_map: PlotMap, folder: Path) -> None:
             found.analysis.write(folder / paths.ANALYSIS / column)
     if plot_map.analyses:
         trials = plot_map.variety_table("trials")
-        log_tables(f"map {plot_map.plan.name}", trials, folder, plot_map.simulated)
+        log_tables(project, f"map {plot_map.plan.name}", trials, folder, plot_map.simulated)

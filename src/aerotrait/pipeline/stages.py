@@ -3,6 +3,7 @@
 import importlib
 
 from aerotrait.core.digests import code_digest
+from aerotrait.settings.project import ProjectFolder
 
 # Each stage, with the module in this package and the function that run it.
 STAGES = {
@@ -25,8 +26,9 @@ STAGES = {
 
 
 def run_stage(stage: str, *item: str) -> None:
+    """DVC starts each in the project's root."""
     module, function = STAGES[stage]
-    getattr(importlib.import_module(f"{__package__}.{module}"), function)(*item)
+    getattr(importlib.import_module(f"{__package__}.{module}"), function)(ProjectFolder(), *item)
 
 
 def code_of(stage: str) -> str:

@@ -1,24 +1,22 @@
 """Each experiment's accuracy and where the results are: the `report` stage."""
 
-from typing import Any
-
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import read_json
-from aerotrait.core.wording import SIMULATED, headline
+from aerotrait.core.wording import SIMULATED
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.selecting.summaries import analysed
 from aerotrait.settings import paths
+from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.resolved import resolved_maps
 
 
-def resolved_maps() -> dict[str, list[dict[str, Any]]]:
-    """For each map, the version that each of its models came to, or why there is none."""
-    files = sorted(set(paths.RESOLVED.glob("*.json")) - {paths.STANDING})
-    return {file.stem: read_json(file) for file in files}
-
-
-def _stale_folders() -> list[str]:
-    current = {paths.EXPERIMENTS: read_json(paths.STANDING), paths.MAPS: resolved_maps()}
-    current[paths.SELECTIONS] = [
-        folder.name for folder in analysed() if folder.parent == paths.SELECTIONS
+def _stale_folders(project: ProjectFolder) -> list[str]:
+    current = {
+        project / paths.EXPERIMENTS: read_json(project / paths.STANDING),
+        project / paths.MAPS: resolved_maps(project),
+    }
+    current[project / paths.SELECTIONS] = [
+        folder.name for folder in analysed(project) if folder.parent == project / paths.SELECTIONS
     ]
     return [
         folder.as_posix()
@@ -28,30 +26,30 @@ def _stale_folders() -> list[str]:
     ]
 
 
-def results() -> str:
+def summary(project: ProjectFolder) -> str:
     """The project's latest results, in a few lines."""
-    if not paths.STANDING.exists():
+    if not (project / paths.STANDING).exists():
         raise AerotraitError("There are no results here yet. Run `dvc repro` in a project.")
     lines, simulated = [], False
-    for name, standing in read_json(paths.STANDING).items():
-        metrics = read_json(paths.EXPERIMENTS / name / "metrics.json")
+    for name, standing in read_json(project / paths.STANDING).items():
+        metrics = Metrics.read(project / paths.EXPERIMENTS / name)
         simulated |= metrics["simulated"]
-        lines += [f"{name}: {headline(metrics)}", f"  Model: {metrics['winner']['name']}."]
+        lines += [f"{name}: {metrics.headline}", f"  Model: {metrics['winner']['name']}."]
         lines.append(f"  {standing['decision']}")
         champion = standing["aliases"].get("champion")
         if champion and (standing["pinned"] or champion != standing["aliases"].get("challenger")):
             pin = ", which is pinned" if standing["pinned"] else ""
             lines.append(f"  The champion is version {champion}{pin}: {standing['accuracy']}")
-        lines.append(f"  Details: {(paths.EXPERIMENTS / name).as_posix()}")
-    for name, entries in resolved_maps().items():
-        lines.append(f"Map {name}: {(paths.MAPS / name).as_posix()}")
-        absent = (entry for entry in entries if entry["version"] is None)
-        lines += [f"  {entry['reference']} is left off: {entry['reason']}" for entry in absent]
-    summaries = analysed()
-    selecting = any(folder.parent == paths.SELECTIONS for folder in summaries)
+        lines.append(f"  Details: {(project / paths.EXPERIMENTS / name).as_posix()}")
+    for name, entries in resolved_maps(project).items():
+        lines.append(f"Map {name}: {(project / paths.MAPS / name).as_posix()}")
+        absent = (entry for entry in entries if entry.version is None)
+        lines += [f"  {entry.reference} is left off: {entry.reason}" for entry in absent]
+    summaries = analysed(project)
+    selecting = any(folder.parent == project / paths.SELECTIONS for folder in summaries)
     for folder, own in summaries.items():
         simulated |= own["simulated"]
-        is_selection = folder.parent == paths.SELECTIONS
+        is_selection = folder.parent == project / paths.SELECTIONS
         lines.append(
             f"{'Selection' if is_selection else 'Trial'} {folder.name}: {folder.as_posix()}"
         )
@@ -59,11 +57,11 @@ def results() -> str:
             lines += [f"  {line}" for line in (*own["lines"], *own["cautions"])]
     if not lines:
         return f"Nothing was trained or mapped: {paths.PARAMS} has no experiments and no maps."
-    if stale := _stale_folders():
+    if stale := _stale_folders(project):
         lines.append(f"Out of date, as {paths.PARAMS} no longer has them: {listing(stale)}")
     lines.append("Every run: `aerotrait ui`. To keep this state: `git add --all`, then commit.")
     if simulated:
         lines.append(f"{SIMULATED} shows that the pipeline works, not how accurate it is.")
-    if paths.REPORT.exists():
-        lines.append(f"The report: {paths.REPORT.as_posix()}")
+    if (project / paths.REPORT).exists():
+        lines.append(f"The report: {(project / paths.REPORT).as_posix()}")
     return "\n".join(lines)

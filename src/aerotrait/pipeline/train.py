@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from aerotrait.core.digests import code_digest, digest_of, input_digest
 from aerotrait.core.errors import about
 from aerotrait.core.files import replacing
-from aerotrait.core.wording import headline
 from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.features.height.tape import METRES, check_against_tape
 from aerotrait.features.indices import pinned
@@ -21,6 +20,7 @@ from aerotrait.report.experiment_files import write_results
 from aerotrait.report.style import Subject, save_figure
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SceneSamplesPlan, TrainingPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import Card
 from aerotrait.tracking.location import runs_location
 from aerotrait.tracking.packaged import PackagedModel
@@ -30,34 +30,37 @@ from aerotrait.tracking.store import open_store
 log = logging.getLogger(__name__)
 
 
-def train(name: str) -> None:
-    plan, table = TrainingPlan.read(name), SampleTable.read(paths.SAMPLES / name)
+def train(project: ProjectFolder, name: str) -> None:
+    plan, table = TrainingPlan.read(project, name), SampleTable.read(project / paths.SAMPLES / name)
     subject = Subject(plan.trait_name, plan.trait.unit, plan.simulated)
     with about(f"Experiment {name}"):
         pixel_m = shared_pixel_m(table.texture_pixels, plan.recipe.texture)
-        result, figures = _experiment(plan, table, subject)
+        result, figures = _experiment(project, plan, table, subject)
     result.metrics.update(_tape_check(plan, table))
-    with replacing(paths.EXPERIMENTS / name) as outputs, replacing(paths.TRAINED / name) as model:
-        card = _card(plan, table, pixel_m, write_results(result, subject, outputs))
+    with (
+        replacing(project / paths.EXPERIMENTS / name) as outputs,
+        replacing(project / paths.TRAINED / name) as model,
+    ):
+        card = _card(project, plan, table, pixel_m, write_results(result, subject, outputs))
         for title, figure in figures.items():
             save_figure(figure, outputs / f"{title}.png", vector=True)
         packaged = PackagedModel(card, result.model, result.predictions, table.info)
         packaged.save(model, example=table.features.head(2))
-        with open_store(runs_location()) as store:
+        with open_store(project, runs_location(project)) as store:
             log_experiment(store, card, result.runs, outputs)
-    log.info("%s: %s", name, headline(card.metrics))
+    log.info("%s: %s", name, card.metrics.headline)
 
 
 def _experiment(
-    plan: TrainingPlan, table: SampleTable, subject: Subject
+    project: ProjectFolder, plan: TrainingPlan, table: SampleTable, subject: Subject
 ) -> tuple[Result, dict[str, Figure]]:
     """The result, and any figures besides the usual ones."""
-    if SceneSamplesPlan.path(plan.name).exists():
+    if SceneSamplesPlan.exists(project, plan.name):
         from aerotrait.pipeline.scene_training import train_on_scenes
 
-        return train_on_scenes(plan, table, subject)
+        return train_on_scenes(project, plan, table, subject)
     samples, search = table.samples(plan.trait), table.search(plan.search)
-    return run_experiment(samples, search, plan.seed, paths.CACHE), {}
+    return run_experiment(samples, search, plan.seed, project.cache), {}
 
 
 def _tape_check(plan: TrainingPlan, table: SampleTable) -> dict[str, object]:
@@ -74,11 +77,15 @@ def _tape_check(plan: TrainingPlan, table: SampleTable) -> dict[str, object]:
 
 
 def _card(
-    plan: TrainingPlan, table: SampleTable, pixel_m: dict[str, float], metrics: dict[str, object]
+    project: ProjectFolder,
+    plan: TrainingPlan,
+    table: SampleTable,
+    pixel_m: dict[str, float],
+    metrics: dict[str, object],
 ) -> Card:
     settings = plan.model_dump(mode="json", exclude={"code", "inputs"})
     settings["recipe"] = pinned(plan.recipe).model_dump(mode="json")
-    data_digest = input_digest(paths.SAMPLES / plan.name)
+    data_digest = input_digest(project / paths.SAMPLES / plan.name)
     # Code that only draws or logs the results makes no new version.
     code = [code_digest(module.__module__) for module in (run_experiment, PackagedModel)]
     return Card(
@@ -89,5 +96,5 @@ def _card(
         metrics=metrics,
         digest=digest_of(settings, data_digest, code, plan.inputs),
         data_digest=data_digest,
-        commit=git_commit(),
+        commit=git_commit(project),
     )

@@ -13,7 +13,7 @@ from pathlib import Path
 from aerotrait.core.digests import member_files
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.settings import paths
-from aerotrait.settings.simulated import SIMULATED
+from aerotrait.settings.project import ProjectFolder
 
 log = logging.getLogger(__name__)
 
@@ -32,47 +32,51 @@ def start_repository(folder: Path) -> None:
     _dvc(["config", "core.check_update", "false"], folder)
 
 
-def version_inputs(inputs: Iterable[Path]) -> None:
+def version_inputs(project: ProjectFolder, inputs: Iterable[Path]) -> None:
     """Hand to DVC those inputs inside the three input folders that nothing versions yet.
 
     What DVC gets is the file or folder directly under data/flights, data/plots or data/records.
     From then on, `dvc repro` records every change to it.
     """
-    _remove_unwritten()
-    files = [f for path in inputs if _entry(path) and path.exists() for f in _with_sidecars(path)]
-    loose = [file for file in files if (entry := _entry(file)) and not _has_pointer(file, entry)]
-    if not loose or not Path(".dvc").is_dir():
+    _remove_unwritten(project)
+    root = _absolute(project.root)
+    present = (path for path in map(_absolute, inputs) if _entry(root, path) and path.exists())
+    files = (_absolute(file) for path in present for file in _with_sidecars(path))
+    loose = {f: entry for f in files if (entry := _entry(root, f)) and not _has_pointer(f, entry)}
+    if not loose or not (root / ".dvc").is_dir():
         return
-    in_git = [Path(name) for name in _git("ls-files", "-z", "--", "data").split("\0") if name]
-    targets = {_widest_free(file, in_git) for file in loose} - {None}
+    in_git = [
+        root / name for name in _git(root, "ls-files", "-z", "--", "data").split("\0") if name
+    ]
+    targets = {_widest_free(file, entry, in_git) for file, entry in loose.items()} - {None}
     if targets:
-        names = sorted(target.as_posix() for target in targets if target)
+        names = sorted(target.relative_to(root).as_posix() for target in targets if target)
         log.info("Versioning %s with DVC.", listing(names))
-        _dvc(["add", "--", *names], Path())
+        _dvc(["add", "--", *names], root)
 
 
-def git_commit() -> str:
+def git_commit(project: ProjectFolder) -> str:
     """The commit that the project's folder is at."""
-    return _git("rev-parse", "--verify", "--quiet", "HEAD").strip() or "uncommitted"
+    return _git(project.root, "rev-parse", "--verify", "--quiet", "HEAD").strip() or "uncommitted"
 
 
-def committed_file(path: Path) -> bytes | None:
+def committed_file(project: ProjectFolder, path: Path) -> bytes | None:
     """An output as it was at the last commit, if it was there and DVC's cache still has it."""
-    if path.parent.parent.as_posix() not in _git("show", "HEAD:./dvc.lock"):
+    if path.parent.parent.as_posix() not in _git(project.root, "show", "HEAD:./dvc.lock"):
         return None
     from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
 
     try:
-        return bytes(DVCFileSystem(rev="HEAD").read_bytes(path.as_posix()))
+        return bytes(DVCFileSystem(project.root.resolve(), rev="HEAD").read_bytes(path.as_posix()))
     except (OSError, DvcException):
         return None
 
 
-def _remove_unwritten() -> None:
+def _remove_unwritten(project: ProjectFolder) -> None:
     """DVC empties these before it writes them. Killed in between, it never starts again."""
-    pointers = (file for folder in paths.INPUTS for file in folder.glob("*.dvc"))
-    for file in filter(Path.is_file, [Path(".dvc/tmp/rwlock"), *pointers]):
+    pointers = (file for folder in paths.INPUTS for file in (project / folder).glob("*.dvc"))
+    for file in filter(Path.is_file, [project / ".dvc/tmp/rwlock", *pointers]):
         with suppress(FileNotFoundError):
             if not file.stat().st_size and time.time() - file.stat().st_mtime > _WRITTEN_WITHIN_S:
                 file.unlink()
@@ -82,30 +86,28 @@ def _with_sidecars(path: Path) -> list[Path]:
     return [path] if path.is_dir() else member_files(path)
 
 
-def _entry(path: Path) -> Path | None:
+def _entry(root: Path, path: Path) -> Path | None:
     """The file or folder directly under an input folder that holds a path."""
-    path = _relative(path)
-    for folder in paths.INPUTS:
-        if folder in path.parents and (name := path.relative_to(folder).parts[0]) != SIMULATED:
+    for folder in (root / each for each in paths.INPUTS):
+        if (
+            folder in path.parents
+            and (name := path.relative_to(folder).parts[0]) != paths.SIMULATED
+        ):
             return folder / name
     return None
 
 
-def _relative(path: Path) -> Path:
-    absolute = Path(os.path.abspath(path))  # noqa: PTH100 (links must not be followed)
-    return absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (links must not be followed)
 
 
 def _has_pointer(file: Path, entry: Path) -> bool:
-    file = _relative(file)
     owners = [file, *(parent for parent in file.parents if parent.is_relative_to(entry.parent))]
     return any(owner.with_name(owner.name + ".dvc").exists() for owner in owners)
 
 
-def _widest_free(file: Path, in_git: list[Path]) -> Path | None:
+def _widest_free(file: Path, entry: Path, in_git: list[Path]) -> Path | None:
     """The outermost folder around a file, or else the file, that git and DVC have no part of."""
-    file, entry = _relative(file), _entry(file)
-    assert entry is not None
     for candidate in reversed([file, *(p for p in file.parents if p.is_relative_to(entry))]):
         if candidate.is_symlink() and candidate.is_dir():
             return None  # DVC cannot follow it: the files stay where they are, unversioned
@@ -117,9 +119,11 @@ def _widest_free(file: Path, in_git: list[Path]) -> Path | None:
     return None
 
 
-def _git(*arguments: str) -> str:
+def _git(root: Path, *arguments: str) -> str:
     """What git prints, or nothing outside a repository."""
-    return subprocess.run(["git", *arguments], capture_output=True, encoding="utf-8").stdout
+    return subprocess.run(
+        ["git", *arguments], cwd=root, capture_output=True, encoding="utf-8"
+    ).stdout
 
 
 def _dvc(arguments: list[str], folder: Path) -> None:

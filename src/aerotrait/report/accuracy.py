@@ -1,13 +1,13 @@
 """Figures of how well an experiment predicts the plots that it held out."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from aerotrait.core.wording import accuracy, main_metric, score
+from aerotrait.core.wording import score
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.report.style import (
     COLOURS,
     MOST_VECTOR_MARKS,
@@ -20,8 +20,6 @@ from aerotrait.report.style import (
     styled,
 )
 
-Metrics = Mapping[str, Any]
-
 _MARKERS = "os^Dv"
 _MOST_TAG_ROWS = 40
 
@@ -29,11 +27,11 @@ _MOST_TAG_ROWS = 40
 @styled
 def observed_predicted(predictions: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure:
     """The nested predictions against the measurements; for classes, the confusion matrix."""
-    if main_metric(metrics) == "kappa":
+    if metrics.main_metric == "kappa":
         return _confusion(predictions, metrics, subject)
     figure = new_figure(f"{subject.name}: held-out plots", subject, (5.6, 5.6))
     axes = figure.subplots()
-    axes.set_title(f"Nested {metrics['validation']} validation\n{accuracy(metrics)}")
+    axes.set_title(f"Nested {metrics['validation']} validation\n{metrics.accuracy}")
     both = predictions[["observed", "predicted"]]
     low, high = both.min().min(), both.max().max()
     margin = 0.05 * (high - low) or 1
@@ -65,7 +63,7 @@ def _confusion(predictions: pd.DataFrame, metrics: Metrics, subject: Subject) ->
     side = max(5.6, 2 + 0.35 * len(classes))
     figure = new_figure(f"{subject.name}: held-out plots", subject, (side, side))
     axes = figure.subplots()
-    axes.set_title(f"Nested {metrics['validation']} validation\n{accuracy(metrics)}", size=9)
+    axes.set_title(f"Nested {metrics['validation']} validation\n{metrics.accuracy}", size=9)
     matrix(axes, shares, texts, (0, 1), room=48 // len(classes))
     axes.set(xlabel=f"Predicted {subject.name}", ylabel=f"Measured {subject.name}")
     return figure
@@ -101,7 +99,7 @@ def errors_by_tag(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> Fi
     """The nested error for each value of each tag, beside that of all plots."""
     shown, unit = table.head(_MOST_TAG_ROWS), f" ({subject.unit})" if subject.unit else ""
     panels = {"rmse": f"RMSE{unit}", "bias": f"Bias{unit}"}
-    if main_metric(metrics) == "kappa":
+    if metrics.main_metric == "kappa":
         panels = {"accuracy": "Accuracy", "kappa": "Kappa"}
     cut = f" (the first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
     size = (8, 1.6 + 0.22 * len(shown))

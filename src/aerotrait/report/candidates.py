@@ -5,8 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from aerotrait.core.wording import main_metric, metric_name, p_value, score
-from aerotrait.report.accuracy import Metrics
+from aerotrait.core.wording import metric_name, p_value, score
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.report.style import (
     COLOURS,
     MUTED,
@@ -32,7 +32,7 @@ def scored_candidates(comparison: pd.DataFrame) -> pd.DataFrame:
 @styled
 def matrices(comparison: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure:
     """The algorithm × group matrix under each scheme, and in the inner folds of the nested one."""
-    metric, scored = main_metric(metrics), scored_candidates(comparison)
+    metric, scored = metrics.main_metric, scored_candidates(comparison)
     panels = {f"{name} validation": own for name, own in scored.groupby("validation", sort=False)}
     if (inner := f"inner_{metric}") in comparison:
         nested = comparison.dropna(subset=["group", inner])
@@ -61,7 +61,7 @@ def matrices(comparison: pd.DataFrame, metrics: Metrics, subject: Subject) -> Fi
 @styled
 def ablation(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure:
     """The leading method on each group, with the paired test against the leading group."""
-    metric, is_leader = main_metric(metrics), table["candidate"] == table["against"]
+    metric, is_leader = metrics.main_metric, table["candidate"] == table["against"]
     size = (7, 1.7 + 0.32 * len(table))
     figure = new_figure(f"{subject.name}: what each feature group gives", subject, size)
     axes = figure.subplots()
@@ -129,7 +129,7 @@ def feature_counts(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> F
     axes.set_xticks(counts, map(str, counts))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.set_ylim(bottom=max(-1, axes.get_ylim()[0]) if axes.get_ylim()[1] > 0 else None)
-    metric = "R²" if main_metric(metrics) == "r2" else "The score (class_metric)"
+    metric = "R²" if metrics.main_metric == "r2" else "The score (class_metric)"
     axes.set_xlabel("Features (ringed: the count that most folds chose)")
     axes.set_ylabel(f"{metric} in the inner folds")
     figure.legend(lines, short(names, 44), loc="outside lower center", ncols=2)
@@ -139,7 +139,7 @@ def feature_counts(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> F
 @styled
 def repeats(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure:
     """Each subset's own search, beside the search across all on the same samples."""
-    metric, shown = main_metric(metrics), table.head(_MOST_REPEATS)
+    metric, shown = metrics.main_metric, table.head(_MOST_REPEATS)
     tags, rows = list(table.columns[: table.columns.get_loc("n_samples")]), range(len(shown))
     size = (7, 1.9 + 0.3 * len(shown))
     figure = new_figure(f"{subject.name}: a model for each {' and '.join(tags)}", subject, size)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.report import accuracy, candidates, importance
 from aerotrait.report.style import Subject
 
@@ -30,7 +31,7 @@ CAPTIONS = {
 
 
 def experiment_figures(
-    metrics: accuracy.Metrics, tables: Mapping[str, pd.DataFrame], subject: Subject
+    metrics: Metrics, tables: Mapping[str, pd.DataFrame], subject: Subject
 ) -> Iterator[tuple[str, Figure]]:
     """Each figure that an experiment's tables allow, with the stem of its file."""
     drawings = {

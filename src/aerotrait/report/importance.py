@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from aerotrait.core.wording import main_metric
-from aerotrait.report.accuracy import Metrics
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.report.style import (
     COLOURS,
     MISSING,
@@ -34,7 +33,7 @@ def importance(
     title = f"{subject.name}: permutation importance"
     figure = new_figure(title, subject, (8, 1.6 + 0.22 * rows))
     colours = dict(zip(families["family"], [*COLOURS[:7], *[MUTED] * len(families)], strict=False))
-    lost = "Brier skill" if main_metric(metrics) == "kappa" else "R²"
+    lost = "Brier skill" if metrics.main_metric == "kappa" else "R²"
     sizes = families["family"] + " (" + families["n_features"].astype("str") + ")"
     panels = [(leading, leading["feature"], "One feature"), (families, sizes, "A whole family")]
     for axes, (own, names, name) in zip(figure.subplots(1, 2), panels, strict=True):

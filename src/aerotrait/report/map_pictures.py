@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from aerotrait.core.progress import track
-from aerotrait.core.wording import accuracy
 from aerotrait.field.plots.layer import in_metres
 from aerotrait.maps.plot_map import PlotMap
 from aerotrait.report.field_map import field_map
@@ -30,7 +29,7 @@ def _pictures(plot_map: PlotMap, flight: str, rows: pd.DataFrame) -> Iterator[tu
         if rows[name].notna().any():
             caption = (
                 f"{card.name} version {model.version}, data {card.data_digest[:8]}, commit "
-                f"{card.commit[:11]}\nNested validation: {accuracy(card.metrics)}"
+                f"{card.commit[:11]}\nNested validation: {card.metrics.accuracy}"
             )
             (found,) = (s.findings for s in plot_map.scores[name] if s.rows.flight == flight)
             if "measured" in found:

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from aerotrait.core.errors import listing
-from aerotrait.core.wording import SIMULATED, accuracy, counted, metric_name
+from aerotrait.core.wording import SIMULATED, counted, metric_name
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.modelling.skill import RESAMPLES
 from aerotrait.settings.groups import family_of
 from aerotrait.settings.schema.masks import Mask
@@ -65,7 +66,7 @@ def methods_paragraph(card: Card, number: int, trained_on: pd.DataFrame) -> str:
     return " ".join([*(text for part in sentences for text in part), *_origin(card, number)])
 
 
-def held_out(metrics: Mapping[str, Any]) -> str:
+def held_out(metrics: Metrics) -> str:
     """What the validation held out, to follow "tested on"."""
     tag = metrics.get("validation_tag")
     if tag:
@@ -177,7 +178,7 @@ def _validation(card: Card) -> Iterator[str]:
     buffer = f", with a buffer of {given.buffer_m:g} m" if given.buffer_m else ""
     yield (
         f"Accuracy was estimated by nested {metrics['validation']} validation{by} ({folds}{buffer}"
-        f"), in which every learned step saw training rows only: {accuracy(metrics)}."
+        f"), in which every learned step saw training rows only: {metrics.accuracy}."
     )
     yield (
         f"Its 95% intervals come from {RESAMPLES:,} bootstrap resamples by "

@@ -7,12 +7,9 @@ from typing import Any
 from aerotrait.core.errors import listing
 from aerotrait.core.wording import (
     counted,
-    main_metric,
     metric_name,
     number,
     score,
-    tested,
-    treatment_hint,
 )
 from aerotrait.report.methods import held_out
 from aerotrait.tracking.card import Card
@@ -127,7 +124,7 @@ def _classes(card: Card) -> tuple[str, list[Bar]]:
 
 def _accuracy(card: Card) -> Iterator[str]:
     metrics, nested = card.metrics, card.metrics["nested"]
-    metric = main_metric(metrics)
+    metric = metrics.main_metric
     name = metric_name(metric)
     yield (
         f"{name[0].upper()}{name[1:]} is {score(nested.get(metric))}"
@@ -138,7 +135,7 @@ def _accuracy(card: Card) -> Iterator[str]:
             f"Among plots of the same {' and '.join(within['by'])}, which is what selection "
             f"compares, it is {score(nested.get('skill'))}."
         )
-    yield f"It was tested on {held_out(metrics)} ({tested(metrics)})."
+    yield f"It was tested on {held_out(metrics)} ({metrics.tested})."
     if new := metrics.get("new_varieties"):
         among = within and f", or {score(new.get('skill'))} within a {' and '.join(within['by'])}"
         yield (
@@ -203,7 +200,7 @@ def _domain(standing: Standing) -> str:
 
 def _in_short(standing: Standing, bars: list[Bar]) -> dict[str, str]:
     metrics, (outside, scored) = standing.card.metrics, _outside(standing)
-    metric, champion = main_metric(metrics), standing.champion
+    metric, champion = metrics.main_metric, standing.champion
     bounds = _bounds(metrics["nested"], metric, score).replace("95% interval ", "")
     found = score(metrics["nested"].get(metric))
     return {
@@ -245,7 +242,7 @@ def _checked(standing: Standing) -> str:
 def _warnings(standing: Standing) -> Iterator[str]:
     nested, new = standing.card.metrics["nested"], standing.card.metrics.get("new_varieties", {})
     if not nested["has_skill"]:
-        yield f"Do not select on this model. {NO_SKILL}{treatment_hint(standing.card.metrics)}"
+        yield f"Do not select on this model. {NO_SKILL}{standing.card.metrics.treatment_hint}"
     elif "skill" in new and new["skill"] < nested["skill"] - _FAR_LESS_SKILL:
         yield (
             f"Much of this accuracy comes from recognising varieties: its score of "

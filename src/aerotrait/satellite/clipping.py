@@ -15,8 +15,8 @@ from aerotrait.imagery.mosaic import open_mosaic
 from aerotrait.imagery.sentinel.folders import folder_products
 from aerotrait.imagery.sentinel.pins import Area, last_settled_day, read_clips, update_clips
 from aerotrait.imagery.sentinel.products import SCL
-from aerotrait.settings import paths
 from aerotrait.settings.plans import Wanted
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.satellite import SENTINEL_BANDS, Archive, SceneSource
 
@@ -40,13 +40,13 @@ def describe_scenes(name: str, source: SceneSource, formulas: dict[str, str]) ->
     )
 
 
-def trial_areas(wanted: Iterable[Wanted]) -> dict[str, Area]:
+def trial_areas(project: ProjectFolder, wanted: Iterable[Wanted]) -> dict[str, Area]:
     """For each trial, its plots and mosaics, and the days around its records and flights."""
     shapes: dict[str, dict[str, GeoSeries]] = {}
     days: dict[str, set[dt.date]] = {}
     for each in wanted:
         for name, plan in each.trials.items():
-            trial = load_trial(plan)
+            trial = load_trial(project, plan)
             flights = {key: f for key, f in each.flights.items() if f.trial == name}
             dates = {*trial.measurements(each.trait)["date"].dropna().dt.date}
             if dates := dates | {flight.date for flight in flights.values()}:
@@ -81,8 +81,10 @@ def _around(dates: Iterable[dt.date], days: int) -> set[dt.date]:
     return {date + dt.timedelta(step) for date in dates for step in range(-days, days + 1)}
 
 
-def update_scenes(name: str, archive: Archive, areas: Mapping[str, Area], folder: Path) -> None:
-    update_clips(archive, areas, folder, paths.CACHE)
+def update_scenes(
+    project: ProjectFolder, name: str, archive: Archive, areas: Mapping[str, Area], folder: Path
+) -> None:
+    update_clips(archive, areas, folder, project.cache)
     if archive.stac and any(max(area.days) > last_settled_day() for area in areas.values()):
         log.warning("%s: the last days may get more scenes. Raise `refresh` to fetch them.", name)
     clips = [clip for area in areas for clip in read_clips(folder, area)]

@@ -38,21 +38,24 @@ _RESERVED_TAGS = {
 }
 
 
-def load_params(path: Path = paths.PARAMS) -> Params:
+def load_params(path: Path = paths.PARAMS, root: Path = Path()) -> Params:
     """Read and check a project's settings. One error lists everything that is wrong with them."""
-    params, problems = inspect_params(path)
+    params, problems = inspect_params(path, root)
     raise_all(problems)
     assert params is not None
     return params
 
 
-def inspect_params(path: Path = paths.PARAMS) -> tuple[Params | None, list[str]]:
-    """The settings, where they fit the schema, and every problem found in them."""
+def inspect_params(path: Path, root: Path = Path()) -> tuple[Params | None, list[str]]:
+    """The settings, where they fit the schema, and every problem found in them.
+
+    The files that they name are taken to lie under `root`.
+    """
     raw = read_yaml(path)
     problems = list(_rejected_by_dvc(raw))
     raw = {key: value for key, value in raw.items() if value is not None}
     try:
-        params = Params.model_validate(_with_defaults(raw))
+        params = Params.model_validate(_with_defaults(raw), context=root.joinpath)
     except ValidationError as error:
         return None, [f"{path}: {text}" for text in problems + _explain(error)]
     return params, [f"{path}: {text}" for text in (*problems, *_broken_references(params))]

@@ -10,6 +10,7 @@ FLIGHTS = Path("data/flights")
 PLOTS = Path("data/plots")
 RECORDS = Path("data/records")
 INPUTS = (FLIGHTS, PLOTS, RECORDS)
+SIMULATED = "simulated"  # in each of them, the folder that the simulators write
 
 PREPARED = Path("data/prepared.json")
 PLAN = Path("data/plan")

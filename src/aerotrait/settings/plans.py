@@ -12,6 +12,7 @@ from pydantic import Field
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json
 from aerotrait.settings import paths
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import Date, Settings
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.flights import Flight
@@ -37,14 +38,20 @@ class Plan(Settings):
         return root / cls.folder / f"{name}.json"
 
     @classmethod
-    def read(cls, name: str) -> Self:
-        if not cls.path(name).is_file():
-            raise AerotraitError(f"{cls.path(name)} does not exist. Run `dvc repro`.")
-        return cls.model_validate(read_json(cls.path(name)))
+    def exists(cls, project: ProjectFolder, name: str) -> bool:
+        return (project / cls.path(name)).is_file()
 
     @classmethod
-    def read_all(cls) -> list[Self]:
-        return [cls.read(path.stem) for path in sorted((paths.PLAN / cls.folder).glob("*.json"))]
+    def read(cls, project: ProjectFolder, name: str) -> Self:
+        if not cls.exists(project, name):
+            raise AerotraitError(f"{project / cls.path(name)} does not exist. Run `dvc repro`.")
+        stored = read_json(project / cls.path(name))
+        return cls.model_validate(stored, context=project.root.joinpath)
+
+    @classmethod
+    def read_all(cls, project: ProjectFolder) -> list[Self]:
+        files = sorted((project / paths.PLAN / cls.folder).glob("*.json"))
+        return [cls.read(project, path.stem) for path in files]
 
 
 class TrialPlan(Plan):

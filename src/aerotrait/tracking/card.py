@@ -1,12 +1,13 @@
 """What a stored model says about itself."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, GetPydanticSchema
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.search import Search
@@ -17,6 +18,11 @@ CARD_FORMAT = 1
 # Inside an MLflow model's folder.
 CONTENT = Path("data/content")
 CARD = "card.json"
+
+
+StoredMetrics = Annotated[
+    Metrics, GetPydanticSchema(lambda _, of: of(Annotated[dict[str, Any], AfterValidator(Metrics)]))
+]
 
 
 class Card(Settings):
@@ -35,7 +41,7 @@ class Card(Settings):
     """The pixel size that it was trained at, for each layer whose texture it was offered."""
     search: Search
     seed: int
-    metrics: dict[str, Any]
+    metrics: StoredMetrics
     simulated: bool
     digest: str
     """Of the data, settings and code: it identifies the version."""

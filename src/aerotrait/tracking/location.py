@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from aerotrait.settings.project import ProjectFolder
+
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlruns"
 _SQLITE = "sqlite:///"
@@ -21,9 +23,10 @@ class Location:
         return self.server or _SQLITE + quote((self.root / DATABASE).as_posix(), safe="/: ")
 
 
-def runs_location() -> Location:
+def runs_location(project: ProjectFolder) -> Location:
     """The project's own store. `dvc exp run --temp` works in a copy, and names the real folder."""
-    root = Path(os.environ.get("DVC_ROOT", ".")).resolve()
+    is_stage = project == ProjectFolder() and "DVC_ROOT" in os.environ
+    root = Path(os.environ["DVC_ROOT"] if is_stage else project.root).resolve()
     uri = os.environ.get("MLFLOW_TRACKING_URI", "")
     # `mlflow run` names the project's mlflow.db explicitly.
     path = Path(unquote(uri.removeprefix(_SQLITE)))
@@ -31,11 +34,11 @@ def runs_location() -> Location:
     return Location(root, None if is_own else uri)
 
 
-def registry_location() -> Location:
+def registry_location(project: ProjectFolder) -> Location:
     """The same, except that a DVC experiment in a copy has a registry of its own.
 
     It fills from the copy's models/, and reaches the project's when `dvc exp apply` brings those.
     """
-    project, here = runs_location(), Path.cwd().resolve()
-    in_copy = "DVC_EXP_BASELINE_REV" in os.environ and here != project.root
-    return Location(here) if in_copy else project
+    runs, here = runs_location(project), project.root.resolve()
+    in_copy = "DVC_EXP_BASELINE_REV" in os.environ and here != runs.root
+    return Location(here) if in_copy else runs

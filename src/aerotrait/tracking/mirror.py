@@ -11,6 +11,7 @@ from urllib.request import url2pathname
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.settings import paths
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import CARD, CONTENT
 from aerotrait.tracking.registry import AUTOMATIC_TAG, CHAMPION, Registered
 from aerotrait.tracking.store import Store, download
@@ -25,18 +26,20 @@ _SEEN_LENGTH = 10
 _PIN_TAG = "aerotrait.pin"
 
 
-def mirrored_names() -> list[str]:
-    return sorted(index.parent.name for index in paths.REGISTRY_COPY.glob(f"*/{_INDEX}"))
+def mirrored_names(project: ProjectFolder) -> list[str]:
+    return sorted(
+        index.parent.name for index in (project / paths.REGISTRY_COPY).glob(f"*/{_INDEX}")
+    )
 
 
 def refill_all(store: Store) -> None:
-    for name in mirrored_names():
+    for name in mirrored_names(store.project):
         refill(Registered(store, name))
 
 
 def refill(model: Registered) -> None:
     """Give the registry the copy's versions that it has never seen, under the same numbers."""
-    folder = paths.REGISTRY_COPY / model.name
+    folder = model.store.project / paths.REGISTRY_COPY / model.name
     if not (folder / _INDEX).exists():
         return
     index = _read_index(folder / _INDEX)
@@ -66,7 +69,7 @@ def mirror(model: Registered) -> None:
         return
     _mark_seen(model)
     _stamp_pin(model)
-    folder = paths.REGISTRY_COPY / model.name
+    folder = model.store.project / paths.REGISTRY_COPY / model.name
     versions = {n: v for n, v in model.versions().items() if "digest" in v.tags}
     for number, version in versions.items():
         if not (target := folder / version.tags["digest"]).exists():

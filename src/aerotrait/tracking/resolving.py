@@ -1,10 +1,10 @@
 """Which version a reference to a model means today."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.registry import CHALLENGER, Registered
+from aerotrait.tracking.resolved import ResolvedModel
 from aerotrait.tracking.store import Store
 
 
@@ -17,16 +17,16 @@ def decision_of(model: Registered) -> str:
 NAME_A_VERSION = "To use a version all the same, write NAME/1, or run `aerotrait promote NAME 1`."
 
 
-def resolve(store: Store, references: Iterable[str]) -> list[dict[str, Any]]:
+def resolve(store: Store, references: Iterable[str]) -> list[ResolvedModel]:
     """The version that each of NAME, NAME@alias and NAME/3 means today, or why there is none."""
-    resolved = []
-    for text in dict.fromkeys(references):
-        reference = ModelReference.parse(text)
-        model = Registered(store, reference.name)
-        entry: dict[str, Any] = {"reference": text, "name": reference.name}
-        if (number := model.resolve(reference)) is None:
-            entry |= {"version": None, "reason": f"it has no champion. {decision_of(model)}"}
-        else:
-            entry |= {"version": number, "digest": model.versions()[number].tags.get("digest")}
-        resolved.append(entry)
-    return resolved
+    return [_resolved(store, text) for text in dict.fromkeys(references)]
+
+
+def _resolved(store: Store, text: str) -> ResolvedModel:
+    reference = ModelReference.parse(text)
+    model = Registered(store, reference.name)
+    if (number := model.resolve(reference)) is None:
+        return ResolvedModel(
+            text, model.name, None, reason=f"it has no champion. {decision_of(model)}"
+        )
+    return ResolvedModel(text, model.name, number, model.versions()[number].tags.get("digest"))

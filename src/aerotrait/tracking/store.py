@@ -20,6 +20,7 @@ from sqlalchemy.pool import NullPool
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.redaction import without_secrets
 from aerotrait.settings import paths
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.location import ARTIFACTS, DATABASE, Location, registry_location
 
 _ROOT_TAG = "aerotrait.artifact_root"
@@ -38,6 +39,7 @@ _ADDRESSES = (
 
 @dataclass(frozen=True)
 class Store:
+    project: ProjectFolder
     client: MlflowClient
     artifact_root: str | None
     """Where a project's own store keeps files. A server decides that for itself."""
@@ -58,7 +60,7 @@ class Store:
 
 
 @contextmanager
-def open_store(location: Location | None = None) -> Iterator[Store]:
+def open_store(project: ProjectFolder, location: Location | None = None) -> Iterator[Store]:
     """By default the registry's store, held against the project's other commands while in use."""
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
@@ -66,7 +68,7 @@ def open_store(location: Location | None = None) -> Iterator[Store]:
     # MLflow would otherwise keep trying an unreachable server for four minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
-    location = location or registry_location()
+    location = location or registry_location(project)
     root, uri = location.root, location.uri
     _require_reachable(location)
     (root / paths.CACHE).mkdir(exist_ok=True)
@@ -75,7 +77,7 @@ def open_store(location: Location | None = None) -> Iterator[Store]:
             artifact_root = None if location.server else (root / ARTIFACTS).as_uri()
             if artifact_root:
                 _follow_move(root / DATABASE, artifact_root)
-            yield Store(MlflowClient(tracking_uri=uri), artifact_root)
+            yield Store(project, MlflowClient(tracking_uri=uri), artifact_root)
         except Exception as error:
             if not _is_of_store(error):
                 raise

@@ -10,6 +10,7 @@ from shapely import box
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.trial import load_trial
 from aerotrait.settings.plans import TrialPlan
+from aerotrait.settings.project import ProjectFolder
 
 NAMES = ["Glenn", "Faller", "Barlow"] * 2
 BOOK = "plot,height,Line\n1,70,Glenn\n2,80,Faller\n"
@@ -17,7 +18,9 @@ BOOK = "plot,height,Line\n1,70,Glenn\n2,80,Faller\n"
 
 def loaded(plots, book, traits):
     trial = {"plots": plots, "records": book}
-    return load_trial(TrialPlan(name="t", code="", inputs={}, trial=trial, traits=traits)).plots
+    return load_trial(
+        ProjectFolder(), TrialPlan(name="t", code="", inputs={}, trial=trial, traits=traits)
+    ).plots
 
 
 @pytest.fixture

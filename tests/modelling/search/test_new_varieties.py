@@ -12,8 +12,8 @@ from modelling.planted import binned, layout, linear, quick, table, with_target
 from sklearn.metrics import r2_score
 
 import aerotrait
-from aerotrait.core.wording import headline
 from aerotrait.modelling.experiment import run_experiment
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.folds import Fold
 from aerotrait.modelling.search.new_varieties import _parts
@@ -36,7 +36,7 @@ def test_recognising_varieties_earns_nothing_on_new_ones():
     assert nested["r2"] > 0.85
     assert new["r2"] < 0
     assert (new["has_skill"], new["n_varieties"], new["replicated"]) == (False, 40, 1)
-    assert headline(metrics).endswith(
+    assert Metrics(metrics).headline.endswith(
         f"160 plots; R² {new['r2']:.2f} on varieties that it never saw"
     )
 
@@ -77,7 +77,7 @@ def test_nothing_is_added_without_replicates_in_training(varieties, validation, 
     samples = replace(samples, info=samples.info.assign(variety=pd.Series(varieties, dtype="str")))
     metrics = run_experiment(samples, quick(validation=validation), 0).metrics
     assert "new_varieties" not in metrics
-    assert "never saw" not in headline(metrics)
+    assert "never saw" not in Metrics(metrics).headline
     assert len(fits) == 10 + 5 + 1
 
 

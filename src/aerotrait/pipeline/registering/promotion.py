@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.core.wording import among, headline, number, score, treatment_hint
+from aerotrait.core.wording import number, score
 from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.registry import CHALLENGER, CHAMPION, Registered
 
@@ -25,14 +25,14 @@ def consider(model: Registered, trained: Path) -> None:
     withdrew = _withdraw(model, card.data_digest)
     if model.tags().get(CONSIDERED_TAG) == card.digest and not withdrew:
         return
-    version = model.add(trained, {"accuracy": headline(card.metrics)})
+    version = model.add(trained, {"accuracy": card.metrics.headline})
     model.set_alias(CHALLENGER, version)
     promoted, reason, figures = _judge(model, card, version)
     decision = f"Version {version} {'became' if promoted else 'did not become'} champion: {reason}."
     if not promoted and "compared_with" in figures:
         decision += f" If the change is meant, `aerotrait promote {model.name} {version}`."
     if not card.metrics["nested"]["has_skill"]:
-        decision += treatment_hint(card.metrics)
+        decision += card.metrics.treatment_hint
     tags = {key: str(value) for key, value in figures.items()}
     model.tag_version(version, {**tags, "promoted": str(promoted).lower(), "decision": decision})
     if promoted:
@@ -64,7 +64,7 @@ def _judge(model: Registered, card: Card, version: int) -> tuple[bool, str, dict
     figures = {key: nested[key] for key in ("skill", "skill_lower") if key in nested}
     metric = "kappa" if card.trait.classes else "R²"
     skill = (
-        f"nested {metric}{among(card.metrics)} {score(nested.get('skill'))}, "
+        f"nested {metric}{card.metrics.among} {score(nested.get('skill'))}, "
         f"95% lower bound {score(nested.get('skill_lower'))}"
     )
     if not nested["has_skill"]:
@@ -92,7 +92,7 @@ def _against_champion(
     if _settings(reigning) == _settings(card):
         return True, f"and the settings of version {champion}", {}
     try:
-        found = rematch(card, reigning)
+        found = rematch(model.store.project, card, reigning)
     except AerotraitError as error:
         log.info("%s: version %d's settings cannot be tried today. %s", card.name, champion, error)
         return True, f"and today's data do not allow version {champion}'s settings", {}

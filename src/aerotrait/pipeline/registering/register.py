@@ -1,5 +1,6 @@
 """The `register` stage: new models into the registry, and the versions that each map uses."""
 
+from dataclasses import asdict
 from typing import Any
 
 from aerotrait.core.errors import about
@@ -7,32 +8,38 @@ from aerotrait.core.files import replacing, write_json
 from aerotrait.pipeline.registering.promotion import consider
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan, SceneMapPlan, TrainingPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.mirror import mirror, mirrored_names, refill_all
 from aerotrait.tracking.registry import CHAMPION, Registered
+from aerotrait.tracking.resolved import resolved_file
 from aerotrait.tracking.resolving import decision_of, resolve
 from aerotrait.tracking.runs import close_abandoned_runs
 from aerotrait.tracking.store import open_store
 
 
-def register() -> None:
+def register(project: ProjectFolder) -> None:
     """Safe to run any number of times: a version is identified by its digest."""
-    experiments = TrainingPlan.read_all()
-    maps: list[MapPlan | SceneMapPlan] = [*MapPlan.read_all(), *SceneMapPlan.read_all()]
+    experiments = TrainingPlan.read_all(project)
+    maps: list[MapPlan | SceneMapPlan] = [
+        *MapPlan.read_all(project),
+        *SceneMapPlan.read_all(project),
+    ]
     mapped = [ModelReference.parse(model).name for plan in maps for model in plan.models]
-    with open_store() as store:
+    with open_store(project) as store:
         refill_all(store)
         for plan in experiments:
             close_abandoned_runs(store, plan.name)
-            consider(Registered(store, plan.name), paths.TRAINED / plan.name)
-        names = sorted({*mirrored_names(), *mapped, *(plan.name for plan in experiments)})
-        write_json({"models": names}, paths.REGISTRY_COPY / "models.json")
+            consider(Registered(store, plan.name), project / paths.TRAINED / plan.name)
+        names = sorted({*mirrored_names(project), *mapped, *(plan.name for plan in experiments)})
+        write_json({"models": names}, project / paths.REGISTRY_COPY / "models.json")
         for name in names:
             mirror(Registered(store, name))
-        with replacing(paths.RESOLVED) as draft:
+        with replacing(project / paths.RESOLVED) as draft:
             for chosen in maps:
                 with about(f"Map {chosen.name}"):
-                    write_json(resolve(store, chosen.models), draft / f"{chosen.name}.json")
+                    resolved = list(map(asdict, resolve(store, chosen.models)))
+                write_json(resolved, draft / resolved_file(chosen.name).name)
             standing = {plan.name: _standing(Registered(store, plan.name)) for plan in experiments}
             write_json(standing, draft / paths.STANDING.name)
 

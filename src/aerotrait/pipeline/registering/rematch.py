@@ -21,13 +21,14 @@ from aerotrait.modelling.skill import paired_test, sample_errors
 from aerotrait.settings import paths
 from aerotrait.settings.groups import families_needed
 from aerotrait.settings.plans import SamplesPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import Card
 
 Errors = tuple[list[np.ndarray], np.ndarray]
 """The challenger's and the champion's errors on the same samples, and each sample's unit."""
 
 
-def rematch(challenger: Card, champion: Card) -> dict[str, float]:
+def rematch(project: ProjectFolder, challenger: Card, champion: Card) -> dict[str, float]:
     """Both mean errors, and the one-sided p-value that the challenger's is the larger."""
     raise_all(check_search(champion.search, bool(challenger.trait.classes)))
     if ("satellite" in challenger.metrics) != ("satellite" in champion.metrics):
@@ -36,7 +37,7 @@ def rematch(challenger: Card, champion: Card) -> dict[str, float]:
         raise AerotraitError("One learns from single flights, and the other from a season.")
     today = {"validation": challenger.search.validation.model_copy(update={"beside": []})}
     run = _on_scenes if "satellite" in champion.metrics else _on_flights
-    errors, units = run(challenger, champion, today)
+    errors, units = run(project, challenger, champion, today)
     test = paired_test(errors[0], errors[1], units)
     half = np.nan_to_num(test["p_value"], nan=1) / 2
     return {
@@ -47,13 +48,18 @@ def rematch(challenger: Card, champion: Card) -> dict[str, float]:
     }
 
 
-def _on_flights(challenger: Card, champion: Card, today: dict[str, Any]) -> Errors:
-    new, old = SampleTable.read(paths.SAMPLES / challenger.name), _champions_table(champion)
+def _on_flights(
+    project: ProjectFolder, challenger: Card, champion: Card, today: dict[str, Any]
+) -> Errors:
+    new, old = (
+        SampleTable.read(project / paths.SAMPLES / challenger.name),
+        _champions_table(project, champion),
+    )
     samples = usable(new.samples(challenger.trait))
     keys = [pd.MultiIndex.from_frame(info[samples.naming]) for info in (old.info, samples.info)]
     features = old.features.set_axis(keys[0]).reindex(keys[1]).set_axis(samples.features.index)
     first, second = (
-        run_search(own, search.model_copy(update=today), challenger.seed, paths.CACHE)
+        run_search(own, search.model_copy(update=today), challenger.seed, project.cache)
         for own, search in (
             (samples, new.search(challenger.search)),
             (Samples(features, samples.target, samples.info), old.search(champion.search)),
@@ -65,12 +71,18 @@ def _on_flights(challenger: Card, champion: Card, today: dict[str, Any]) -> Erro
     return errors, first.design.units[both]
 
 
-def _on_scenes(challenger: Card, champion: Card, today: dict[str, Any]) -> Errors:
+def _on_scenes(
+    project: ProjectFolder, challenger: Card, champion: Card, today: dict[str, Any]
+) -> Errors:
     """Which records have a scene does not depend on a recipe, so both have the same samples."""
     from aerotrait.pipeline.scene_training import replay
 
     first, second = (
-        replay(card.model_copy(update={"seed": challenger.seed, "trait": challenger.trait}), today)
+        replay(
+            project,
+            card.model_copy(update={"seed": challenger.seed, "trait": challenger.trait}),
+            today,
+        )
         for card in (challenger, champion)
     )
     pair = [
@@ -83,12 +95,12 @@ def _on_scenes(challenger: Card, champion: Card, today: dict[str, Any]) -> Error
     return [each[pair[0].index[both]].to_numpy() for each in pair], first.design.units[both]
 
 
-def _champions_table(champion: Card) -> SampleTable:
+def _champions_table(project: ProjectFolder, champion: Card) -> SampleTable:
     """Today's samples, with the champion's groups of features, made by its recipe."""
     own: dict[str, Any] = {"groups": champion.search.groups}
     own |= {"season": champion.season_axis} if champion.season_axis else {}
-    plan = SamplesPlan.read(champion.name).model_copy(update=own)
-    trials = {name: load_trial(trial) for name, trial in plan.survey.trials.items()}
+    plan = SamplesPlan.read(project, champion.name).model_copy(update=own)
+    trials = {name: load_trial(project, trial) for name, trial in plan.survey.trials.items()}
     families = families_needed(plan.groups)
 
     @cache

@@ -20,6 +20,7 @@ from aerotrait.report.style import Subject, save_figure
 from aerotrait.report.treatments import differences, plot_means, treatment_tags
 from aerotrait.settings import paths
 from aerotrait.settings.plans import TrainingPlan
+from aerotrait.settings.project import ProjectFolder
 
 _MOST_TAGS = 8
 _TESTS = (
@@ -45,10 +46,12 @@ class Shelf:
         return self.final / f"{name}.csv"
 
 
-def data_blocks(trials: Mapping[str, Trial], simulated: bool, draft: Path) -> Iterator[Block]:
+def data_blocks(
+    project: ProjectFolder, trials: Mapping[str, Trial], simulated: bool, draft: Path
+) -> Iterator[Block]:
     if trials:
         yield _field_books(trials, simulated)
-    plans = TrainingPlan.read_all()
+    plans = TrainingPlan.read_all(project)
     for plan in track(plans, "Describing the data", len(plans)):
         yield _measurements(plan, Shelf(draft, Path("data", plan.name)))
 

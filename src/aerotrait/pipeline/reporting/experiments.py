@@ -1,16 +1,15 @@
 """The report's section on each experiment's latest training, and the tables of `dvc plots`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from aerotrait.core.errors import listing
 from aerotrait.core.files import read_json
 from aerotrait.core.tables import write_csv
-from aerotrait.core.wording import headline, main_metric
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import Standings
 from aerotrait.report.candidates import scored_candidates
 from aerotrait.report.experiment_figures import CAPTIONS
@@ -45,8 +44,8 @@ def read_output(file: Path, text: tuple[str, ...] = _LABELS) -> pd.DataFrame:
 def experiment_blocks(standings: Standings) -> Iterator[Block]:
     for name, standing in read_json(paths.STANDING).items():
         folder, latest = paths.EXPERIMENTS / name, standing["aliases"].get("challenger")
-        metrics = read_json(folder / "metrics.json")
-        texts = [f"{headline(metrics)}. {standing['decision']}"]
+        metrics = Metrics.read(folder)
+        texts = [f"{metrics.headline}. {standing['decision']}"]
         if others := [n for own, n in standings if own == name and n != latest]:
             texts.append(
                 f"These figures are of the latest training, version {latest}. The top of this page "
@@ -63,7 +62,7 @@ def _scores(table: pd.DataFrame, *others: str) -> pd.DataFrame:
     return table[[name for name in table if name in (*_SCORES, *others)]]
 
 
-def _tables(folder: Path, metrics: Mapping[str, Any]) -> Iterator[Table]:
+def _tables(folder: Path, metrics: Metrics) -> Iterator[Table]:
     sides = {"held out (nested)": "nested", "baseline": "baseline", "training rows": "training"}
     rows = pd.DataFrame({"plots": label, **metrics[key]} for label, key in sides.items())
     yield Table.of("Scores", _scores(rows, "plots", "rrmse", "rpd_grade", "macro_f1", "roc_auc"))
@@ -85,7 +84,7 @@ def _tables(folder: Path, metrics: Mapping[str, Any]) -> Iterator[Table]:
         yield Table.of("Candidates that failed", table)
 
 
-def _optional_tables(folder: Path, metrics: Mapping[str, Any]) -> Iterator[Table]:
+def _optional_tables(folder: Path, metrics: Metrics) -> Iterator[Table]:
     for stem, (title, note) in _OPTIONAL.items():
         if not (file := folder / f"{stem}.csv").exists() or not file.read_bytes().strip():
             continue
@@ -94,7 +93,7 @@ def _optional_tables(folder: Path, metrics: Mapping[str, Any]) -> Iterator[Table
         labels = [*takewhile(lambda name: name not in ("n_samples", "n_pixels", "support"), names)]
         table = read_output(file, tuple(labels))
         if stem != "classes":
-            across = f"across_{main_metric(metrics)}"
+            across = f"across_{metrics.main_metric}"
             table = _scores(table, *labels, *_COUNTS_AND_TESTS, across, "failure")
         yield Table.of(title, table, note, file, folded=stem in ("within", "errors_by_tag"))
 
@@ -103,8 +102,8 @@ def write_dvc_plots(target: Path) -> None:
     """Small tables with the same columns for every experiment, as dvc.yaml's `plots` name them."""
     for name in read_json(paths.STANDING):
         folder = paths.EXPERIMENTS / name
-        metrics = read_json(folder / "metrics.json")
-        metric = main_metric(metrics)
+        metrics = Metrics.read(folder)
+        metric = metrics.main_metric
         file = f"{name}.simulated.csv" if metrics["simulated"] else f"{name}.csv"
         columns = ("trial", "plot_id", "observed", "predicted")
         predictions = read_output(folder / "predictions.csv", columns)[list(columns)]

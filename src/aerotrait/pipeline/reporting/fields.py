@@ -10,7 +10,6 @@ import pandas as pd
 import pyogrio
 
 from aerotrait.core.files import read_json
-from aerotrait.core.wording import accuracy
 from aerotrait.datasets.trial import Trial
 from aerotrait.maps.relative import joint_classes
 from aerotrait.pipeline.reporting.models import Standings
@@ -80,7 +79,7 @@ class StoredMap:
         card, model = self.card(column), self.about["models"][column]
         found = model["flights"][flight]
         note = (
-            f"{card.name} version {model['version']}. Nested validation: {accuracy(card.metrics)}."
+            f"{card.name} version {model['version']}. Nested validation: {card.metrics.accuracy}."
         )
         if check := check_of(found, card):
             note += f" This flight: {check}."

@@ -12,7 +12,6 @@ from aerotrait.core.progress import track
 from aerotrait.field.plots.layer import in_metres
 from aerotrait.pipeline.reporting.data import Shelf
 from aerotrait.pipeline.reporting.fields import StoredMap, latest_first
-from aerotrait.pipeline.summary import resolved_maps
 from aerotrait.report.field_map import field_map
 from aerotrait.report.page import Block, Picture, Table
 from aerotrait.report.relations import paired_values, relation_figure
@@ -20,6 +19,8 @@ from aerotrait.report.style import Subject
 from aerotrait.report.verdicts import Findings, check_of
 from aerotrait.report.viewer import Layer
 from aerotrait.settings import paths
+from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.resolved import resolved_maps
 
 MOST_STILLS = 12
 _RELATION = (
@@ -28,7 +29,7 @@ _RELATION = (
 )
 
 
-def map_blocks(maps: Sequence[StoredMap], draft: Path) -> Iterator[Block]:
+def map_blocks(project: ProjectFolder, maps: Sequence[StoredMap], draft: Path) -> Iterator[Block]:
     allowed = max(MOST_STILLS // max(len(maps), 1), 3)
     for stored in track(maps, "Drawing maps for the report", len(maps)):
         name = stored.plan.name
@@ -38,7 +39,7 @@ def map_blocks(maps: Sequence[StoredMap], draft: Path) -> Iterator[Block]:
         pictures = list(_stills(stored, allowed, Shelf(draft, Path("maps", name))))
         tables = [Table.of("Each flight", found)] if len(found := _findings(stored)) else []
         yield Block(f"Map {name}", texts, pictures, tables, stored.about["simulated"])
-    for name in sorted(resolved_maps().keys() - {stored.plan.name for stored in maps}):
+    for name in sorted(resolved_maps(project).keys() - {stored.plan.name for stored in maps}):
         files = sorted((paths.MAPS / name).glob("*.png"))[:MOST_STILLS]
         texts = [f"Every parcel's values: {(paths.MAPS / name).as_posix()}"]
         simulated = read_json(paths.MAPS / name / "map.json")["simulated"]

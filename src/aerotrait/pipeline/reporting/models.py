@@ -8,24 +8,25 @@ import pandas as pd
 
 from aerotrait.core.files import read_json
 from aerotrait.core.tables import read_parquet
-from aerotrait.pipeline.summary import resolved_maps
 from aerotrait.report.methods import methods_paragraph
 from aerotrait.report.page import Block
 from aerotrait.report.verdicts import Standing
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan, SceneMapPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.registry import CHALLENGER, CHAMPION, has_pin
+from aerotrait.tracking.resolved import resolved_maps
 
 Standings = dict[tuple[str, int], Standing]
 
 
-def read_standings() -> Standings:
+def read_standings(project: ProjectFolder) -> Standings:
     """By model and version, from the copy of the registry."""
     found: Standings = {}
-    for name, entries in resolved_maps().items():
-        for key in dict.fromkeys((e["name"], e["version"]) for e in entries if e["version"]):
-            found[key] = _on_map(found.get(key) or _standing(*key), name)
+    for name, entries in resolved_maps(project).items():
+        for key in dict.fromkeys((e.name, e.version) for e in entries if e.version):
+            found[key] = _on_map(project, found.get(key) or _standing(*key), name)
     for name, own in read_json(paths.STANDING).items():
         version = own["aliases"].get(CHAMPION) or own["aliases"].get(CHALLENGER)
         if version and (name, version) not in found:
@@ -33,10 +34,10 @@ def read_standings() -> Standings:
     return dict(sorted(found.items()))
 
 
-def left_off() -> Iterator[str]:
-    for name, entries in resolved_maps().items():
-        for entry in (entry for entry in entries if entry["version"] is None):
-            yield f"{entry['reference']} is left off map {name}: {entry['reason']}"
+def left_off(project: ProjectFolder) -> Iterator[str]:
+    for name, entries in resolved_maps(project).items():
+        for entry in (entry for entry in entries if entry.version is None):
+            yield f"{entry.reference} is left off map {name}: {entry.reason}"
 
 
 def _content(name: str, digest: str) -> Path:
@@ -58,8 +59,8 @@ def _standing(name: str, version: int) -> Standing:
     )
 
 
-def _on_map(standing: Standing, name: str) -> Standing:
-    of_plots, about = MapPlan.path(name).exists(), read_json(paths.MAPS / name / "map.json")
+def _on_map(project: ProjectFolder, standing: Standing, name: str) -> Standing:
+    of_plots, about = MapPlan.exists(project, name), read_json(paths.MAPS / name / "map.json")
     flights, (outside, scored) = list(standing.flights), standing.parcels
     columns = [c for c, own in about["models"].items() if own["digest"] == standing.card.digest]
     columns = columns[:1]  # NAME and NAME/3 may be one version, whose plots count once
@@ -76,7 +77,7 @@ def _on_map(standing: Standing, name: str) -> Standing:
         shares = [f"{column}_in_domain_share" for column in columns]
         inside = pd.read_csv(paths.MAPS / name / "parcels.csv", usecols=shares).stack().dropna()
         outside, scored = outside + int((inside < 0.5).sum()), scored + len(inside)
-    simulated = (MapPlan if of_plots else SceneMapPlan).read(name).simulated
+    simulated = (MapPlan if of_plots else SceneMapPlan).read(project, name).simulated
     return replace(
         standing,
         maps=[*standing.maps, name],

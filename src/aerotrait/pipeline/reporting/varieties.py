@@ -12,6 +12,7 @@ from aerotrait.report.style import Subject
 from aerotrait.report.variety_figures import selection_figure
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SelectionPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.traits import Trait
 
 _TRIAL_COLUMNS = ["trait", "plots_measured", "mean", "heritability", "cv_percent", "reliability"]
@@ -20,18 +21,20 @@ _SELECTION = "Each line is a 90% interval for the variety's true value."
 _SEASON = "Fly when the heritability is high: varieties then differ most, for the noise."
 
 
-def variety_blocks(draft: Path) -> Iterator[Block]:
-    for folder, summary in analysed().items():
+def variety_blocks(project: ProjectFolder, draft: Path) -> Iterator[Block]:
+    for folder, summary in analysed(project).items():
         texts, simulated = [*summary["lines"], *summary["cautions"]], summary["simulated"]
         if folder.parent == paths.SELECTIONS:
-            title, (pictures, tables) = "Selection", _selection(folder, draft)
+            title, (pictures, tables) = "Selection", _selection(project, folder, draft)
         else:
             title, (pictures, tables) = "Trial", _trial(folder)
         yield Block(f"{title} {folder.name}", texts, pictures, tables, simulated)
 
 
-def _selection(folder: Path, draft: Path) -> tuple[list[Picture], list[Table]]:
-    plan, estimates = SelectionPlan.read(folder.name), read_parquet(folder / ESTIMATED)
+def _selection(
+    project: ProjectFolder, folder: Path, draft: Path
+) -> tuple[list[Picture], list[Table]]:
+    plan, estimates = SelectionPlan.read(project, folder.name), read_parquet(folder / ESTIMATED)
     traits = estimates["trait"].unique()
     labels = {t: Subject(t, plan.traits.get(t, Trait()).unit).label for t in traits}
     subject = Subject(plan.name, simulated=plan.simulated)

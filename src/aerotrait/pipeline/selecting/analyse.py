@@ -7,19 +7,20 @@ from aerotrait.core.files import replacing, write_json
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.settings import paths
 from aerotrait.settings.plans import AnalysisPlan
+from aerotrait.settings.project import ProjectFolder
 
 log = logging.getLogger(__name__)
 
 
-def analyse_trial(name: str) -> None:
-    plan = AnalysisPlan.read(name)
+def analyse_trial(project: ProjectFolder, name: str) -> None:
+    plan = AnalysisPlan.read(project, name)
     tags = plan.trial.trial.plot_tags()
-    with about(f"Trial {name}"), replacing(paths.TRIALS / name) as draft:
+    with about(f"Trial {name}"), replacing(project / paths.TRIALS / name) as draft:
         if variety_tag(tags):
             # A trial without varieties does not wait for these imports.
             from aerotrait.pipeline.selecting.trial_files import write_trial
 
-            found = write_trial(plan, draft)
+            found = write_trial(project, plan, draft)
         else:
             others = f" (they have {listing(tags)})" if tags else ""
             found = {

@@ -21,6 +21,7 @@ from aerotrait.pipeline.selecting.workbooks import (
 from aerotrait.pipeline.versioning import committed_file, git_commit
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SelectionPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.varieties.analysis import Analysis
 from aerotrait.varieties.results.frames import VarietyTables
 from aerotrait.varieties.results.wording import caution_lines, selection_lines, trial_lines
@@ -29,14 +30,16 @@ from aerotrait.varieties.selection import changes
 log = logging.getLogger(__name__)
 
 
-def select(name: str) -> None:
-    plan, folder = SelectionPlan.read(name), paths.SELECTIONS / name
+def select(project: ProjectFolder, name: str) -> None:
+    plan, folder = SelectionPlan.read(project, name), project / paths.SELECTIONS / name
     with about(f"Selection {name}"), replacing(folder) as draft:
-        summaries = [read_json(paths.TRIALS / trial / paths.SUMMARY) for trial in plan.trials]
+        summaries = [
+            read_json(project / paths.TRIALS / trial / paths.SUMMARY) for trial in plan.trials
+        ]
         for absent in (own["absent"] for own in summaries if "absent" in own):
             raise AerotraitError(f"{absent} Or leave it out of the selection's `trials`.")
-        found = VarietyTables(_most_reliable(plan), plan.traits, plan.settings, plan.seed)
-        changed, since = _changes(found.selection, folder)
+        found = VarietyTables(_most_reliable(project, plan), plan.traits, plan.settings, plan.seed)
+        changed, since = _changes(project, found.selection, name)
         cautions = [line for own in summaries for line in own["cautions"]]
         cautions = list(dict.fromkeys([*cautions, *caution_lines(found), *_left_out(plan, found)]))
         lines = [*selection_lines(found), *since, *trial_lines(found)]
@@ -50,14 +53,14 @@ def select(name: str) -> None:
             write_parquet(table, draft / file)
         summary = {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
         write_json(summary, draft / paths.SUMMARY)
-        log_tables(f"selection {name}", found.trials, draft, plan.simulated)
+        log_tables(project, f"selection {name}", found.trials, draft, plan.simulated)
     log.info("%s: %s", name, lines[0])
 
 
-def _most_reliable(plan: SelectionPlan) -> Analysis:
+def _most_reliable(project: ProjectFolder, plan: SelectionPlan) -> Analysis:
     """For each trial and trait, the trial's own analysis or a map's, whichever knows more."""
-    folders = [paths.TRIALS / trial / paths.ANALYSIS for trial in plan.trials]
-    folders += [own for name in plan.maps for own in _models_of(paths.MAPS / name)]
+    folders = [project / paths.TRIALS / trial / paths.ANALYSIS for trial in plan.trials]
+    folders += [own for name in plan.maps for own in _models_of(project / paths.MAPS / name)]
     found: dict[tuple[str, str], list[Analysis]] = {}
     for folder in folders:
         for key, part in Analysis.read(folder).parts():
@@ -99,8 +102,10 @@ def _left_out(plan: SelectionPlan, found: VarietyTables) -> Iterator[str]:
             yield f"There is no estimate of {trait} from {listing(lacking)}."
 
 
-def _changes(now: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[str]]:
-    if (stored := committed_file(folder / DECIDED)) is None:
+def _changes(
+    project: ProjectFolder, now: pd.DataFrame, name: str
+) -> tuple[pd.DataFrame, list[str]]:
+    if (stored := committed_file(project, paths.SELECTIONS / name / DECIDED)) is None:
         return pd.DataFrame(), []
     before = read_parquet(io.BytesIO(stored)).set_index("variety")  # type: ignore[arg-type]
     table = changes(before, now.set_index("variety")).reset_index()
@@ -110,5 +115,5 @@ def _changes(now: pd.DataFrame, folder: Path) -> tuple[pd.DataFrame, list[str]]:
     }
     parts = [f"{how}: {listing(table['variety'][own])}" for how, own in moves.items() if own.any()]
     return table, [
-        f"Since commit {git_commit()[:7]}, {'; '.join(parts) or 'the same are selected'}."
+        f"Since commit {git_commit(project)[:7]}, {'; '.join(parts) or 'the same are selected'}."
     ]

@@ -19,6 +19,7 @@ from aerotrait.pipeline.selecting.workbooks import estimate_tables, write_tables
 from aerotrait.settings import paths
 from aerotrait.settings.groups import family_of
 from aerotrait.settings.plans import AnalysisPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.selections import FLOWN_TRAITS, Selection
 from aerotrait.varieties.analysis import Analysis, Visit, analyse_trait
 from aerotrait.varieties.covariates import Covariates
@@ -31,9 +32,9 @@ _MINOR = ("_median", "_min", "_max", "_p10", "_p25", "_p75")
 Flown = Mapping[dt.date, pd.DataFrame]
 
 
-def write_trial(plan: AnalysisPlan, folder: Path) -> dict[str, Any]:
+def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dict[str, Any]:
     """Write the trial's files, and give its summary."""
-    trial = load_trial(plan.trial)
+    trial = load_trial(project, plan.trial)
     cautions = list(nameless_lines(trial.name, trial.plots, trial.excluded()))
     if (layout := with_varieties(trial.layout, trial.excluded())) is None:
         return {"lines": [], "cautions": cautions, "absent": f"{trial.name} has only one variety."}
@@ -59,7 +60,7 @@ def write_trial(plan: AnalysisPlan, folder: Path) -> dict[str, Any]:
         lines += _draw(written["curves"], written["dates"], plan, folder)
     if analysis:
         cautions += caution_lines(found)
-        log_tables(f"trial {trial.name}", found.trials, folder, plan.simulated)
+        log_tables(project, f"trial {trial.name}", found.trials, folder, plan.simulated)
     return {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
 
 
@@ -67,7 +68,7 @@ def _flown(plan: AnalysisPlan, trial: Trial, layout: Layout) -> Flown:
     """Each date's main features. Flights of one day are averaged."""
     tables: dict[dt.date, list[pd.DataFrame]] = {}
     for name, flight in plan.flights.items():
-        table = stored_features(name)
+        table = stored_features(trial.project, name)
         table = table[[column for column in feature_columns(table) if _is_main(column)]]
         table = table[~table.index.isin(trial.excluded(flight.exclude))]
         tables.setdefault(flight.date, []).append(table)

@@ -25,6 +25,7 @@ from aerotrait.satellite.upscaling.pixel_labels import Averager, CellReader, Lab
 from aerotrait.satellite.upscaling.stack import Upscaling
 from aerotrait.settings import paths
 from aerotrait.settings.plans import Labelling, SceneSamplesPlan
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.search import Search, Validation
 from aerotrait.settings.schema.traits import Trait
@@ -44,25 +45,32 @@ class Chain:
 
 
 def label_pixels(
-    plan: SceneSamplesPlan, ground: Samples, trait: Trait, validation: Validation, seed: int
+    project: ProjectFolder,
+    plan: SceneSamplesPlan,
+    ground: Samples,
+    trait: Trait,
+    validation: Validation,
+    seed: int,
 ) -> Chain:
     """Train a drone model for each fold, and average its predictions over the scenes' pixels."""
     labelling = plan.labelling
     assert labelling is not None
-    table = SampleTable.read(paths.SAMPLES / plan.name / DRONE_SAMPLES)
+    table = SampleTable.read(project / paths.SAMPLES / plan.name / DRONE_SAMPLES)
     flown, search = usable(table.samples(trait)), table.search(labelling.search)
     split = FieldFolds.of(validation, flown, ground, seed)
     with about(f"Its drone model, {labelling.samples.name}"):
-        drone = split.search(flown, search, seed, paths.CACHE)
+        drone = split.search(flown, search, seed, project.cache)
     models = labellers(drone, seed)
     averager = Averager(models, split.held_out, labelling.settings, plan.recipe, table.plot_side_m)
     columns = list(dict.fromkeys(name for each in models for name in each.model.feature_names))
     plans = labelling.samples.survey.trials | plan.wanted.trials
-    trials = {name: load_trial(each) for name, each in plans.items()}
+    trials = {name: load_trial(project, each) for name, each in plans.items()}
     places = _Places.of(labelling, trials, flown, ground, split.tag)
     found: list[tuple[Region, Labelled | None]] = []
     for name, flight in track(plan.wanted.flights.items(), "Labelling", len(plan.wanted.flights)):
-        clips = _nearest_first(trial_clips(plan, flight.trial), flight, plan.wanted.within_days)
+        clips = _nearest_first(
+            trial_clips(project, plan, flight.trial), flight, plan.wanted.within_days
+        )
         regions = list(places.regions(name, flight))
         with about(f"Flight {name}"):
             read = _reader(trials[flight.trial], flight, labelling, columns)

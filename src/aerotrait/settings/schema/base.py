@@ -7,10 +7,13 @@ from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     PlainSerializer,
+    SerializationInfo,
+    ValidationInfo,
     WrapValidator,
     model_validator,
 )
@@ -87,6 +90,11 @@ def _path(value: Any) -> Any:
     return PureWindowsPath(value).as_posix() if isinstance(value, str) and "\\" in value else value
 
 
+def _in_context(path: Path, info: ValidationInfo | SerializationInfo) -> Path:
+    """The `context` of reading or dumping settings is a function to pass their paths through."""
+    return info.context(path) if info.context else path
+
+
 def _path_or_object(value: Any, as_path: Callable[[Any], Path]) -> Path:
     if isinstance(value, ObjectPath):
         return value
@@ -106,7 +114,8 @@ Date = Annotated[dt.date, BeforeValidator(_date)]
 InputPath = Annotated[
     Path,
     BeforeValidator(_path),
-    PlainSerializer(lambda path: path.as_posix(), str, when_used="json"),
+    AfterValidator(_in_context),
+    PlainSerializer(lambda path, info: _in_context(path, info).as_posix(), str, when_used="json"),
 ]
 """A file or folder of the user's. Its content decides which stages run again."""
 RasterPath = Annotated[InputPath, WrapValidator(_path_or_object)]
