@@ -42,9 +42,17 @@ class PlotMap:
         return self.plan.simulated or any(model.packaged.card.simulated for model in self.models)
 
     @cached_property
+    def flights(self) -> dict[str, dict[str, str]]:
+        """The tags of each flight or scene, with its `trial`. A season goes by its last flight."""
+        found = {name: flight.tags for name, flight in self.plan.survey.flights.items()}
+        for rows in (each.rows for scores in self.scores.values() for each in scores):
+            found.setdefault(rows.flight, {**rows.tags, "trial": rows.trial.name})
+        return found
+
+    @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each plot and flight. A season's values are in its last flight's rows."""
-        flights = self.plan.survey.flights
+        flights = self.flights
         columns: dict[str, list[pd.DataFrame]] = {} if self.models else {f: [] for f in flights}
         for model in self.models:
             for scored in self.scores[model.column]:
@@ -114,7 +122,7 @@ class PlotMap:
         return table.assign(simulated=True) if self.simulated and len(table) else table
 
     def _labels(self, flight: str) -> pd.DataFrame:
-        trial = self.trials[self.plan.survey.flights[flight].trial]
+        trial = self.trials[self.flights[flight]["trial"]]
         labels = {"trial": trial.name, "plot_id": trial.plots.index, "flight": flight}
         return pd.DataFrame(labels, trial.plots.index).join(trial.plots.drop(columns="geometry"))
 

@@ -6,7 +6,7 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
-from aerotrait.core.errors import about
+from aerotrait.core.errors import AerotraitError, about
 from aerotrait.core.files import write_json
 from aerotrait.core.tables import write_csv, write_layers
 from aerotrait.datasets.trial import Trial
@@ -46,6 +46,8 @@ def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None
     for model in plot_map.models:
         for scored in plot_map.scores[model.column]:
             trial, flight = scored.rows.trial, scored.rows.flight
+            if flight not in survey.flights:
+                raise AerotraitError("`raster` maps flights. For scenes, use `scene_maps`.")
             season = model.packaged.card.season_axis
             flights = survey.flights_of(trial.name) if season else {flight: survey.flights[flight]}
             target = folder / f"{plot_map.file_stem(model.column, flight)}.tif"
@@ -85,11 +87,11 @@ def book_to_fill(trial: Trial, plots: list[str], traits: dict[str, Trait]) -> pd
 
 def _with_design(plot_map: PlotMap) -> pd.DataFrame:
     """The plots with the columns that mixed-model software needs, ahead of their values."""
-    survey, blocks = plot_map.plan.survey, []
+    blocks = []
     designs = {name: design_columns(trial.plots) for name, trial in plot_map.trials.items()}
     for flight, rows in plot_map.table.groupby("flight", sort=False):
-        own = survey.flights[str(flight)]
-        design = designs[own.trial].loc[rows["plot_id"]].set_axis(rows.index).assign(**own.tags)
+        tags = plot_map.flights[str(flight)]
+        design = designs[tags["trial"]].loc[rows["plot_id"]].set_axis(rows.index).assign(**tags)
         blocks.append(design[design.columns.difference(rows.columns, sort=False)])
     table = plot_map.table
     return pd.concat([table.iloc[:, :3], pd.concat(blocks), table.iloc[:, 3:]], axis=1)
@@ -149,6 +151,6 @@ def _provenance(plot_map: PlotMap) -> dict[str, Any]:
         "simulated": plot_map.simulated,
         "models": models,
         "left_off": plot_map.left_off,
-        "flights": list(plot_map.plan.survey.flights),
+        "flights": list(plot_map.flights),
         "inputs": {path: d for plan in (*trials, plot_map.plan) for path, d in plan.inputs.items()},
     }
