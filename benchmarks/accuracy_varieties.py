@@ -12,6 +12,8 @@ from accuracy_data import DATA, ROOT, wheat
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
+from aerotrait.core.threads import on_one_thread
+from aerotrait.settings.schema.selections import Aim
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.design import FIXED, Columns
 from aerotrait.varieties.equations import Equations
@@ -21,8 +23,7 @@ from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.ranking import Contest, ranked
 from aerotrait.varieties.reml import fit_reml
 from aerotrait.varieties.screening import odd_records
-from aerotrait.varieties.selection import Decision, Goal
-from aerotrait.varieties.threads import on_one_thread
+from aerotrait.varieties.selection import Decision
 
 
 def real_sets():
@@ -55,7 +56,7 @@ def _part(values, share, seed):
 
 
 def _estimates(layout, values, covariates=None):
-    return estimate(layout, values.to_numpy(float), covariates).table["estimate"]
+    return estimate(TrialModel(layout, values.to_numpy(float)), covariates).table["estimate"]
 
 
 def gain_kept(found, full):
@@ -113,9 +114,9 @@ def suggested(name, layout, values, covariates, seeds):
     full, count = _estimates(layout, values), len(values) // 10
     for seed in range(seeds):
         part = _part(values, 0.2, seed)
-        first = estimate(layout, part.to_numpy(float), covariates)
+        first = estimate(TrialModel(layout, part.to_numpy(float)), covariates)
         open_ = layout.variety[part.isna() & values.notna()]
-        decision = Decision({"": first}, {"": Goal()}, Contest(layout.names))
+        decision = Decision({"": first}, {"": Aim()}, Contest(layout.names))
         plots = {
             "suggested": decision.to_measure({"": open_}, count).index,
             "random": open_.sample(count, random_state=seed).index,
@@ -130,9 +131,8 @@ def screening(name, layout, values, covariates, seeds):
     """Records as published, and the share found of single misplaced decimal points."""
 
     def odd(own):
-        return odd_records(layout, own, own.astype("str"), covariates).set_index("plot_id")[
-            "left_out"
-        ]
+        found = odd_records(TrialModel(layout, own.to_numpy(float)), own.astype("str"), covariates)
+        return found.set_index("plot_id")["left_out"]
 
     published = odd(values)
     for plot in values.dropna().sample(seeds, random_state=0).index:

@@ -8,6 +8,7 @@ import pandas as pd
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.estimates import estimate
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import TrialModel
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Nursery:
 
     def estimated(self, features=True):
         covariates = Covariates.of(self.plots.filter(regex=r"^f\d")) if features else None
-        return estimate(self.layout, self.plots["value"].to_numpy(), covariates)
+        return estimate(TrialModel(self.layout, self.plots["value"].to_numpy()), covariates)
 
 
 def nursery(seed, varieties=100, reps=2, checks=0, width=20, error=1.0, sees="plot", merit=None):

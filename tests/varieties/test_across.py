@@ -10,6 +10,7 @@ from aerotrait.varieties.across import averaged, combine
 from aerotrait.varieties.checks import apart_from_checks
 from aerotrait.varieties.estimates import estimate
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import TrialModel
 
 
 def series(seed, errors, varieties=60, absent=0.0, erratic=0.0):
@@ -24,7 +25,10 @@ def series(seed, errors, varieties=60, absent=0.0, erratic=0.0):
         tables.append(pd.DataFrame({"trial": str(trial), "variety": variety, "value": value}))
     plots = pd.concat(tables, ignore_index=True)
     each = plots.groupby("trial")
-    found = {name: estimate(Layout(own["variety"]), own["value"].to_numpy()) for name, own in each}
+    found = {
+        name: estimate(TrialModel(Layout(own["variety"]), own["value"].to_numpy()))
+        for name, own in each
+    }
     return plots, combine(found), pd.Series(merit)
 
 
@@ -73,14 +77,18 @@ def test_what_the_features_cannot_see_does_not_average_out_over_trials():
 
 def estimated(values, seed):
     plots = values.repeat(3) + np.random.default_rng(seed).normal(size=3 * len(values))
-    return estimate(Layout(plots.index.to_series().reset_index(drop=True)), plots.to_numpy())
+    return estimate(
+        TrialModel(Layout(plots.index.to_series().reset_index(drop=True)), plots.to_numpy())
+    )
 
 
 def test_a_site_where_nothing_showed_does_not_prove_the_varieties_alike():
     merit = pd.Series(np.random.default_rng(9).normal(size=80))
     shown = {"a": estimated(merit, 1), "b": estimated(merit, 2)}
     quiet = estimate(
-        Layout(pd.Series(np.arange(240) % 80)), np.random.default_rng(3).normal(0, 0.02, 240)
+        TrialModel(
+            Layout(pd.Series(np.arange(240) % 80)), np.random.default_rng(3).normal(0, 0.02, 240)
+        )
     )
     found = combine(shown | {"quiet": quiet}).table
     assert found["estimate"].corr(merit) > 0.88

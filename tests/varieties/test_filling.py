@@ -8,6 +8,7 @@ from nurseries import nursery
 from aerotrait.varieties.analysis import Visit, analyse_trait
 from aerotrait.varieties.estimates import NO_USE, estimate
 from aerotrait.varieties.filling import Predictions
+from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.ranking import ranked
 
 
@@ -91,7 +92,7 @@ def test_another_model_stands_in_where_few_plots_are_measured(measured):
         values = predicted + unseen[trial.plots["variety"]].to_numpy() + random.normal(0, 0.7, 200)
         values[measured:] = np.nan
         model = Predictions(predicted, np.full(200, 0.7 * 2**0.5), 0.5, independent=True)
-        found = estimate(trial.layout, values, None, model)
+        found = estimate(TrialModel(trial.layout, values), None, model)
         table = ranked(found).set_index("variety").sort_index()
         held.append((trial.truth + unseen).between(table["lower"], table["upper"]).mean())
         assert np.isnan(found.summary["heritability"])

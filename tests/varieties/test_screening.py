@@ -9,6 +9,7 @@ from nurseries import nursery
 
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.order import better_order
 from aerotrait.varieties.screening import odd_records, stands_apart
 
@@ -17,7 +18,9 @@ VALUES, COVARIATES = TRIAL.plots["value"], Covariates.of(TRIAL.plots.filter(rege
 
 
 def left_out(values, covariates=None, trust=False, layout=TRIAL.layout):
-    found = odd_records(layout, values, values.astype("str"), covariates, trust)
+    found = odd_records(
+        TrialModel(layout, values.to_numpy(float)), values.astype("str"), covariates, trust
+    )
     return found.set_index("plot_id")["left_out"].to_dict()
 
 

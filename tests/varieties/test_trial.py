@@ -24,7 +24,11 @@ def model_of(plots, labels=("rep",), mapped=True):
 
 
 def blups(model):
-    return pd.Series(model.blups[0], model.layout.names)
+    return pd.Series(model.scale * model.fit.effects.varieties[:, 0], model.layout.names)
+
+
+def blup_errors(model):
+    return model.scale * np.sqrt(model.fit.system.variety_variances(0 * model.columns.mean()))
 
 
 @pytest.mark.parametrize("name", REFERENCES)
@@ -39,7 +43,7 @@ def test_the_reference_trials(real_data, name):
     summary = json.loads((folder / "summary.json").read_text(encoding="utf-8"))
     assert blups(model).corr(random["effect"]) > 0.9999
     assert pd.Series(model.blues[0], fixed.index).corr(fixed["predicted_mean"]) > 0.9999
-    assert (model.blups[1] / random["standard_error"] - 1).abs().max() < 0.002
+    assert (blup_errors(model) / random["standard_error"] - 1).abs().max() < 0.002
     assert model.heritability == pytest.approx(summary["heritability"], abs=0.001)
     error = summary["variety_random"]["residual_variance"]
     assert model.variances["error"] == pytest.approx(error, rel=0.005)
@@ -58,7 +62,7 @@ def test_complete_blocks_give_the_analysis_of_variance():
     means, errors, difference = model.blues
     assert means == pytest.approx(table.mean(axis=1))
     assert (errors[0], difference) == pytest.approx(np.sqrt([error / 3, 2 * error / 3]), 1e-3)
-    summary = estimate(model.layout, model.values).summary
+    summary = estimate(model).summary
     assert summary["cv_percent"] == pytest.approx(100 * error**0.5 / plots["value"].mean(), 1e-3)
 
 
@@ -71,7 +75,7 @@ def test_absorbing_the_varieties_changes_nothing(seed, share):
     terms = np.array([*own.columns.terms, *["variety"] * 30])
     ridge = [variances["error"] / variances.get(term, np.inf) for term in terms]
     inverse = np.linalg.inv(dense.T @ dense + np.diag(ridge))
-    effects, errors = model.blups
+    effects, errors = blups(model).to_numpy(), blup_errors(model)
     expected = (inverse @ dense.T @ model.fit.values)[-30:, 0]
     assert effects == pytest.approx(model.scale * expected, abs=1e-5)
     assert errors**2 == pytest.approx(model.variances["error"] * inverse.diagonal()[-30:], 1e-4)
@@ -147,7 +151,7 @@ def test_checks_tell_a_good_family_from_a_good_block(related):
     value = merit[variety] + random.normal(size=8)[block] + random.normal(0, 0.6, 232)
     plots = pd.DataFrame({"variety": variety, "block": block, "value": value})
     model = model_of(plots, ["block"], False)
-    found = estimate(model.layout, model.values)
+    found = estimate(model)
     truth, table = pd.Series(merit)[found.table.index], found.table
     assert ("variance_family" in found.summary) == bool(related)
     assert table["estimate"].corr(truth) > 0.8

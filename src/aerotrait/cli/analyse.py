@@ -33,7 +33,7 @@ def analyse(trait: tuple[str, ...], settings: dict[str, Any], **options: Any) ->
     with suppress(TypeError, ValueError):
         options["better"] = float(options["better"])
     found = aerotrait.analyse(**merged(given(**options, trait={t: {} for t in trait}), settings))
-    from aerotrait.api.analyse import summary
     from aerotrait.pipeline.selecting.workbooks import WORKBOOK
+    from aerotrait.varieties.results.wording import summary
 
     click.echo("\n".join([*summary(found), f"The list: {options['output'] / WORKBOOK}"]))

@@ -18,7 +18,8 @@ _PLACE_TAGS = (("row", "column"), ("row", "col"), ("row", "range"), ("range", "c
 def plot_layout(plots: GeoDataFrame, records: pd.DataFrame) -> Layout:
     """Every plot, in the order of the IDs. One without a variety has an empty name."""
     places = plot_places(plots.geometry)
-    plots = plots.loc[_in_order(plots.index)]
+    padded = plots.index.str.replace(r"\d+", lambda digits: digits[0].zfill(12), regex=True)
+    plots = plots.iloc[padded.argsort()]
     tags = pd.DataFrame(plots.drop(columns="geometry"))
     tag = variety_tag(tags.columns)
     variety = tags.pop(tag).fillna("") if tag else pd.Series("", plots.index)
@@ -42,12 +43,6 @@ def nameless_lines(trial: str, plots: GeoDataFrame, excluded: set[str]) -> Itera
             "grows only there is missing. Give every plot its variety, in the plot layer or in a "
             "field book that lists the unmeasured plots too. Fillers go under `exclude`."
         )
-
-
-def _in_order(ids: pd.Index) -> pd.Index:
-    return ids.sort_values(
-        key=lambda own: own.str.replace(r"\d+", lambda n: n[0].zfill(12), regex=True)
-    )
 
 
 def _places(labels: pd.DataFrame, drawn: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -1,18 +1,25 @@
 """Ranking plots by predicted values, with the ranks that each could really have."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from aerotrait.settings.schema.traits import Better
-from aerotrait.varieties.ranking import merit_of
+from aerotrait.varieties.ranking import merit_of, rank_table
 
 _DRAWS = (200, 2000)
 _DRAWN_VALUES = 10_000_000
+_BLOCKS = 200  # of draws, to bound the memory
 
 
 def rank_plots(
-    values: pd.Series, lower: pd.Series, upper: pd.Series, level: float, better: Better = "higher"
+    values: pd.Series,
+    lower: pd.Series,
+    upper: pd.Series,
+    level: float,
+    better: Better | None = None,
 ) -> pd.DataFrame:
     """`rank` (1 is the best value), and the `rank_best` and `rank_worst` that it could be.
 
@@ -23,30 +30,20 @@ def rank_plots(
     >>> rank_plots(values, values - 2, values + 2, 0.9).to_numpy().tolist()
     [[3, 2, 3], [1, 1, 1], [2, 2, 3]]
     """
-    known = np.flatnonzero(values.notna())
-    known = known[np.argsort(values.to_numpy(float)[known], kind="stable")]
-    centre, low, high = (each.to_numpy(float)[known] for each in (values, lower, upper))
-    ranks = np.full((len(values), 3), np.nan)
-    if len(known):
-        merit = merit_of(centre, better)
-        rank = 1 + len(merit) - np.searchsorted(np.sort(merit), merit, "right")
-        best, worst = _rank_bounds(centre, centre - low, high - centre, level, better)
-        ranks[known] = np.column_stack([rank, np.minimum(best, rank), np.maximum(worst, rank)])
-    return pd.DataFrame(ranks, values.index, ["rank", "rank_best", "rank_worst"]).astype("Int64")
+    known = values.dropna().sort_values(kind="stable").index
+    centre, low, high = (each[known].to_numpy(float) for each in (values, lower, upper))
+    bounded, z = np.isfinite(low) & np.isfinite(high), ndtri(1 - (1 - level) / 2)
+    below, above = (np.where(bounded, side, 0) / z for side in (centre - low, high - centre))
+    random, draws = np.random.default_rng(0), np.clip(_DRAWN_VALUES // (len(known) or 1), *_DRAWS)
+    blocks = np.array_split(range(draws), _BLOCKS)
+    noises = (random.standard_normal((len(own), len(known))) for own in blocks)
+    drawn = (merit_of(centre + own * np.where(own < 0, below, above), better) for own in noises)
+    table = rank_table(pd.Series(merit_of(centre, better), known), drawn, level)
+    table.loc[~bounded, ["rank_best", "rank_worst"]] = 1, len(known)
+    return table.reindex(values.index)
 
 
-def _rank_bounds(
-    centre: np.ndarray, below: np.ndarray, above: np.ndarray, level: float, better: Better
-) -> tuple[np.ndarray, np.ndarray]:
-    count, tail = len(centre), (1 - level) / 2
-    bounded = np.isfinite(below) & np.isfinite(above)
-    below, above = (np.where(bounded, side, 0) / ndtri(1 - tail) for side in (below, above))
-    random = np.random.default_rng(0)
-    ranks = np.empty((np.clip(_DRAWN_VALUES // count, *_DRAWS), count), dtype=np.int32)
-    for drawn in ranks:
-        noise = random.standard_normal(count)
-        truth = centre + noise * np.where(noise < 0, below, above)
-        drawn[np.argsort(-merit_of(truth, better))] = np.arange(1, count + 1)
-    ranks.sort(axis=0)
-    cut = int(tail * len(ranks))
-    return np.where(bounded, ranks[cut], 1), np.where(bounded, ranks[-1 - cut], count)
+def class_positions(table: pd.DataFrame, classes: Iterable[str]) -> tuple[pd.Series, np.ndarray]:
+    """Each plot's expected position among the classes, from 0 for the lowest, and their chances."""
+    chances = table[[f"probability_{name}" for name in classes]].to_numpy(float)
+    return pd.Series(chances @ np.arange(chances.shape[1]), table.index), chances

@@ -10,14 +10,14 @@ from scipy.special import ndtri
 from aerotrait.core.errors import about
 from aerotrait.datasets.field_layout import nameless_lines, with_varieties
 from aerotrait.field.tables.headings import variety_tag
+from aerotrait.maps.ranking import class_positions
 from aerotrait.maps.scoring import Scored
 from aerotrait.settings.schema.selections import Selection
 from aerotrait.tracking.packaged import PackagedModel
-from aerotrait.varieties.analysis import Analysis, Visit, analyse_trait
+from aerotrait.varieties.analysis import Analysis, Visit, analyse_traits
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.filling import Predictions
 from aerotrait.varieties.layout import Layout
-from aerotrait.varieties.one_trial import NothingToCompare
 from aerotrait.varieties.results.frames import VarietyTables
 from aerotrait.varieties.results.wording import caution_lines
 
@@ -46,14 +46,13 @@ def mapped_varieties(model: PackagedModel, scores: Sequence[Scored]) -> VarietyT
         once = len(trial.measurements(card.trait_name)) and not trial.is_repeated(card.trait_name)
         visits = [_visit(model, some, layout) for some in ([own] if once else [[o] for o in own])]
         with about(f"Trial {name}"):
-            try:
-                trust = trial.settings.trust
-                part = analyse_trait(name, card.trait_name, layout, visits, trust, card.seed)
-            except NothingToCompare as error:
-                log.warning("The varieties of %s are not ranked on %s. %s", name, card.name, error)
-                continue
-        _describe(part, own, layout)
-        parts.append(part)
+            wanted = [(card.trait_name, visits)]
+            part, skipped = analyse_traits(name, layout, wanted, trial.settings.trust, card.seed)
+        for why in skipped.values():
+            log.warning("The varieties of %s are not ranked on %s. %s", name, card.name, why)
+        if part:
+            _describe(part, own, layout)
+            parts.append(part)
     if not parts:
         return None
     found = VarietyTables(Analysis.joined(parts), traits, Selection(), card.seed, card.search.level)
@@ -95,16 +94,13 @@ def _predicted(model: PackagedModel, scored: Scored) -> pd.DataFrame:
     """Each plot's value and error, drawn in to what the model has shown on unseen varieties."""
     card, honest = model.card, scored.honest
     if card.trait.classes:
-        chances = honest[[f"probability_{name}" for name in card.trait.classes]].to_numpy(float)
-        positions = np.arange(chances.shape[1])
-        value = pd.Series(chances @ positions, honest.index)
-        deviation = np.sqrt((chances @ positions**2 - value**2).clip(0.01))
+        value, chances = class_positions(honest, card.trait.classes)
+        deviation = np.sqrt((chances @ np.arange(chances.shape[1]) ** 2 - value**2).clip(0.01))
     else:
-        value = honest["value"].where(
-            honest["value"].between(*card.trait.range or (-np.inf, np.inf))
-        )
-        deviation = (honest["upper"] - honest["lower"]) / (2 * ndtri((1 + card.search.level) / 2))
-        deviation = deviation.where(np.isfinite(deviation), card.metrics["nested"]["rmse"])
+        possible = honest["value"].between(*card.trait.range or (-np.inf, np.inf))
+        value, z = honest["value"].where(possible), ndtri((1 + card.search.level) / 2)
+        deviation = (honest["upper"] - honest["lower"]) / (2 * z)
+        deviation = deviation.where(np.isfinite(deviation), card.metrics.nested["rmse"])
     if not scored.findings["intervals_hold"]:
         deviation = deviation.clip(lower=float(model.trained["observed"].std()))
     proved = _proved_share(model)
@@ -115,7 +111,7 @@ def _predicted(model: PackagedModel, scored: Scored) -> pd.DataFrame:
 
 def _proved_share(model: PackagedModel) -> float:
     """How much of the spread of the predictions the held-out plots bear out."""
-    nested, tested = model.card.metrics["nested"], model.out_of_fold
+    nested, tested = model.card.metrics.nested, model.out_of_fold
     if not nested["has_skill"]:
         return 0.0
     unseen = model.card.metrics.get("new_varieties", nested).get("skill", 0) / nested["skill"]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, raise_all
+from aerotrait.core.threads import quietly_on_one_thread
 from aerotrait.modelling.metrics import defined, full_scores, rpd_grade, scores
 from aerotrait.modelling.model.domain import Domain
 from aerotrait.modelling.model.intervals import Calibration, residuals_of
@@ -26,7 +27,6 @@ from aerotrait.modelling.results.runs import (
 )
 from aerotrait.modelling.samples import Samples, usable
 from aerotrait.modelling.search.catalogue import check_search
-from aerotrait.modelling.search.fitting import quietly_on_one_thread
 from aerotrait.modelling.search.folds import Fold
 from aerotrait.modelling.search.nested import Findings
 from aerotrait.modelling.search.new_varieties import new_variety_metrics

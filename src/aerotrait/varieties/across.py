@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.threads import on_one_thread
 from aerotrait.varieties.design import indicators
-from aerotrait.varieties.estimates import Estimates
+from aerotrait.varieties.estimates import RELIABILITIES, Estimates
 from aerotrait.varieties.series import Series
-from aerotrait.varieties.threads import on_one_thread
 
 ALL_TRIALS = "(all)"
 _POOLED = dict.fromkeys(["plots", "plots_measured", "plots_outside_domain"], "sum")
@@ -65,20 +65,18 @@ def combine(trials: Mapping[str, Estimates]) -> Estimates:
         **_reliabilities(rows, 1 - found["alone"] / genetic, genetic, model.interaction),
     )
     table = table.join(_blues(rows, model.interaction, scale))
-    levels = told.groupby("trial")["level"].first()
-    unlike = levels.min() > 0 and levels.max() > _ANOTHER_UNIT * levels.min()
+    low, high = told.groupby("trial")["level"].first().agg(["min", "max"])
+    unlike = f"The trials' means run from {low:.3g} to {high:.3g}. See that they are in one unit."
+    measured = table["reliability_measured"][table["plots_measured"] > 0]
     summary = {
         "varieties": len(table),
         **table[["plots", "plots_measured"]].sum(),
         "mean": level + scale * mean,
-        "heritability": _heritability(table),
+        "heritability": measured.mean() if table["separable"].all() else np.nan,
         "variance_variety": model.genetic * scale**2,
         "variance_variety_by_trial": model.interaction * scale**2,
-        **table[["reliability", "reliability_measured", "reliability_all"]].mean(),
-        "note": f"The trials' means run from {levels.min():.3g} to {levels.max():.3g}. See that "
-        "they are in one unit."
-        if unlike
-        else "",
+        **table[RELIABILITIES].mean(),
+        "note": unlike if 0 < _ANOTHER_UNIT * low < high else "",
     }
     return Estimates(table, summary)
 
@@ -144,7 +142,7 @@ def _reliabilities(
 ) -> dict[str, pd.Series]:
     """The one that was `found`, and in proportion those without features and with every plot."""
     plain = {}
-    for name in ("reliability", "reliability_measured", "reliability_all"):
+    for name in RELIABILITIES:
         precision = (1 / (interaction + _error(rows, name))).groupby(rows["variety"]).sum()
         plain[name] = 1 - 1 / (1 + genetic * precision)
     factor = (found / plain["reliability"]).where(plain["reliability"] > _LEAST_RELIABILITY, 1)
@@ -168,12 +166,6 @@ def _blues(rows: pd.DataFrame, interaction: float, scale: float) -> pd.DataFrame
     levels = inverse @ (-table.T @ own)
     error = scale * np.sqrt((1 / totals + ((shares @ inverse) * shares).sum(axis=1)).clip(0))
     return pd.DataFrame({"blue": means.mean() + own - shares @ levels, "blue_error": error}, names)
-
-
-def _heritability(table: pd.DataFrame) -> float:
-    """The mean reliability that the measurements alone give the measured varieties."""
-    measured = table["reliability_measured"][table["plots_measured"] > 0]
-    return float(measured.mean()) if table["separable"].all() else np.nan
 
 
 def averaged(visits: list[Estimates]) -> Estimates:

@@ -1,6 +1,6 @@
 """The analyses of some traits in some trials, as tables that can be joined and stored."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Self
@@ -8,20 +8,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.rules import is_few
 from aerotrait.core.tables import read_parquet, write_parquet
-from aerotrait.field.tables.labels import one_spelling
 from aerotrait.varieties.across import averaged
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.estimates import Estimates, estimate
 from aerotrait.varieties.filling import Predictions
 from aerotrait.varieties.layout import Layout
 from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
-from aerotrait.varieties.order import refuse_wrong_order
-from aerotrait.varieties.screening import odd_records
+from aerotrait.varieties.screening import Trust, screen
 
 _KEY = ["trial", "trait"]
-Trust = bool | Collection[str]
-"""The plots whose records are right however odd, or True for all of them and their order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +59,6 @@ class Analysis:
             tables = vars(self).values()
             yield key, Analysis(*(own[(own[_KEY] == list(key)).all(axis=1)] for own in tables))
 
-    def by_trait(self) -> dict[str, dict[str, Estimates]]:
-        """For each trait, each trial's estimates, under one spelling of the varieties."""
-        found: dict[str, dict[str, Estimates]] = {}
-        if self:
-            spelled = self.estimates.assign(variety=one_spelling(self.estimates["variety"]))
-            tables = spelled.set_index("variety").groupby(_KEY)
-            for row in self.summaries.to_dict("records"):
-                trial, trait = row.pop("trial"), row.pop("trait")
-                own = tables.get_group((trial, trait)).drop(columns=_KEY)
-                found.setdefault(trait, {})[trial] = Estimates(own, row)
-        return found
-
     def write(self, folder: Path) -> None:
         for name, table in vars(self).items():
             write_parquet(table, folder / f"{name}.parquet")
@@ -83,13 +68,26 @@ class Analysis:
         return cls(*(read_parquet(folder / f"{own.name}.parquet") for own in fields(cls)))
 
 
+def analyse_traits(
+    trial: str, layout: Layout, traits: Iterable[tuple[str, list[Visit]]], trust: Trust, seed: int
+) -> tuple[Analysis, dict[str, str]]:
+    """Those of a trial's traits that can be analysed, and why not each of the others."""
+    parts, skipped = [], {}
+    for trait, visits in traits:
+        try:
+            parts.append(analyse_trait(trial, trait, layout, visits, trust, seed))
+        except NothingToCompare as error:
+            skipped[trait] = str(error)
+    return Analysis.joined(parts), skipped
+
+
 def analyse_trait(
     trial: str, trait: str, layout: Layout, visits: list[Visit], trust: Trust = False, seed: int = 0
 ) -> Analysis:
     """Screen a trait's values, and estimate each variety's mean over the visits."""
     most = max(visit.values.count() for visit in visits)
     # A visit to a few chosen plots says nothing of how the others stood then.
-    whole = [own for own in visits if own.predictions or own.values.count() >= most / 2]
+    whole = [v for v in visits if v.predictions or not (most and is_few(v.values.count() / most))]
     found, failure = [], None
     for visit in whole:
         try:
@@ -103,12 +101,8 @@ def analyse_trait(
     if skipped := len(visits) - len(found):
         left = f"Visits left out, for too few plots or no differences: {skipped} of {len(visits)}."
         result.summary["note"] = f"{result.summary['note']} {left}".strip()
-    tables = (
-        result.table.reset_index(),
-        pd.DataFrame([result.summary]),
-        unmeasured.reset_index(),
-        pd.concat(odd, ignore_index=True),
-    )
+    summary, records = pd.DataFrame([result.summary]), pd.concat(odd, ignore_index=True)
+    tables = result.table.reset_index(), summary, unmeasured.reset_index(), records
     labelled = (own.assign(trial=trial, trait=trait) for own in tables)
     return Analysis(*(own[[*_KEY, *own.columns.drop(_KEY)]] for own in labelled))
 
@@ -117,18 +111,15 @@ def _analyse_visit(
     layout: Layout, visit: Visit, trait: str, trust: Trust, seed: int
 ) -> tuple[Estimates, pd.DataFrame, pd.Series]:
     """The estimates, the odd records, and the variety of each plot that has no value."""
-    values, odd, gross = visit.values.astype(float), pd.DataFrame(), []
+    values, odd = visit.values.astype(float), pd.DataFrame()
     model = TrialModel(layout, values.to_numpy())
-    if visit.sources is not None and trust is not True and visit.covariates:
-        refuse_wrong_order(layout.places, model.values, visit.covariates, trait)
     if visit.sources is not None:
-        odd = odd_records(layout, values, visit.sources, visit.covariates, trust, model)
-        gross = list(odd["plot_id"][odd["left_out"]])
-        values = values.mask(values.index.isin(gross))
+        odd = screen(model, visit.sources, visit.covariates, trust, trait)
+        values = values.mask(values.index.isin(odd["plot_id"][odd["left_out"]]))
     real = _real_plots(layout, values, visit)
-    if gross or not real.all():
+    if values.count() < visit.values.count() or not real.all():
         model = TrialModel(layout.take(real), values.to_numpy()[real])
-    found = estimate(model.layout, model.values, visit.covariates, visit.predictions, seed, model)
+    found = estimate(model, visit.covariates, visit.predictions, seed)
     return found, odd, layout.variety[real & values.isna()].rename("variety").rename_axis("plot_id")
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.rules import is_few
+
 _COMPONENTS = 100
 _COLUMNS_AT_ONCE = 200
 # In standard deviations. One wild reading would otherwise be a component of its own.
@@ -29,10 +31,10 @@ class Covariates:
         blocks = [_standardised(table.iloc[:, at : at + _COLUMNS_AT_ONCE]) for at in starts]
         values = np.hstack([np.zeros((len(table), 0), np.float32), *blocks])
         counts = np.isfinite(values).sum(axis=0)
-        values = values[:, counts >= counts.max(initial=0) / 2]
+        values = values[:, ~is_few(counts / counts.max(initial=1))]
         if not values.size:
             return None
-        known = np.isfinite(values).mean(axis=1) >= 0.5
+        known = ~is_few(np.isfinite(values).mean(axis=1))
         values[~known] = 0
         return cls(np.nan_to_num(values, copy=False), known)
 

@@ -54,12 +54,9 @@ class Equations:
             total += products / (size + shrinkage) ** power
         return total
 
-    def estimable(self, varieties_fixed: bool) -> np.ndarray:
-        """Which columns are fixed, and do not follow from earlier ones or from fixed varieties."""
-        return self._estimable[varieties_fixed]
-
     @cached_property
-    def _estimable(self) -> dict[bool, np.ndarray]:
+    def estimable(self) -> dict[bool, np.ndarray]:
+        """The fixed columns that follow from no earlier ones, by whether varieties are fixed."""
         at = np.flatnonzero(self.fixed)
         sums = self.sums.dense[:, at] / np.sqrt(self.counts.clip(1))[:, None]
         gram, found = self.gram[np.ix_(at, at)], {}
@@ -72,7 +69,7 @@ class Equations:
         return found
 
     def residual_df(self, varieties_fixed: bool) -> int:
-        used = self.estimable(varieties_fixed).sum() + varieties_fixed * (self.counts > 0).sum()
+        used = self.estimable[varieties_fixed].sum() + varieties_fixed * (self.counts > 0).sum()
         return int(len(self.variety) - used)
 
 
@@ -94,7 +91,7 @@ class System:
         self.shrinkage = 0.0 if self.varieties_fixed else self.error / variances[VARIETY]
         weights = equations.counts + self.shrinkage
         self.shares = np.divide(1, weights, np.zeros(len(weights)), where=weights > 0)
-        ridge = np.where(equations.estimable(self.varieties_fixed), 0.0, _HELD_AT_ZERO)
+        ridge = np.where(equations.estimable[self.varieties_fixed], 0.0, _HELD_AT_ZERO)
         for term, place in equations.places.items():
             ridge[place] = self.error / variances[term]
         matrix = equations.gram - equations.between(self.shrinkage)
@@ -140,13 +137,10 @@ class System:
             found[VARIETY] = float(own.counts @ self.shares - lost / self.variances[VARIETY])
         return found | {ERROR: own.residual_df(self.varieties_fixed) - sum(found.values())}
 
-    def variety_variances(self, offset: np.ndarray | None = None) -> np.ndarray:
+    def variety_variances(self, offset: np.ndarray) -> np.ndarray:
         """The error variance of each variety's merit, plus `offset` times the other effects."""
-        variances = self.error * self.shares + self._through_others
-        if offset is not None:
-            pull = self.covariance @ offset
-            variances += offset @ pull - 2 * self._loadings.times(pull)
-        return np.asarray(variances)
+        pull = self.covariance @ offset
+        return np.asarray(self._merit_variances + (offset @ pull - 2 * self._loadings.times(pull)))
 
     def contrast_variances(self, among: np.ndarray) -> np.ndarray:
         """Error variances of the varieties `among`, two of which add up to their difference's.
@@ -163,13 +157,12 @@ class System:
         """How much of each other effect's error is taken from each variety's merit."""
         sums, shares = self.equations.sums, self.shares[:, None]
         families = self.equations.families[:, sums.dense.shape[1] :]
-        return Columns(
-            shares * sums.dense, (sums.scattered * shares - families).tocsr(), sums.terms
-        )
+        scattered = (sums.scattered * shares - families).tocsr()
+        return Columns(shares * sums.dense, scattered, sums.terms)
 
     @cached_property
-    def _through_others(self) -> np.ndarray:
-        return self._loadings.quadratic(self.covariance)
+    def _merit_variances(self) -> np.ndarray:
+        return np.asarray(self.error * self.shares + self._loadings.quadratic(self.covariance))
 
     def errors(self, random: np.random.Generator, draws: int) -> tuple[np.ndarray, np.ndarray]:
         """Draws of the errors of the varieties' effects and of the others."""

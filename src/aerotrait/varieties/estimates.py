@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.threads import on_one_thread
 from aerotrait.varieties.covariates import Covariates
-from aerotrait.varieties.design import Columns
 from aerotrait.varieties.equations import ERROR, VARIETY, Equations, System
 from aerotrait.varieties.filling import (
     FEWEST_TO_LEARN,
@@ -20,16 +20,7 @@ from aerotrait.varieties.filling import (
 )
 from aerotrait.varieties.layout import Layout
 from aerotrait.varieties.one_trial import FEWEST_DF, NothingToCompare, TrialModel
-from aerotrait.varieties.posterior import (
-    Posterior,
-    genetic_variance,
-    on_edge,
-    other_shares,
-    posterior,
-    variety_share,
-)
-from aerotrait.varieties.reml import fit_reml
-from aerotrait.varieties.threads import on_one_thread
+from aerotrait.varieties.posterior import Posterior, genetic_variance, of_draws, of_measurements
 
 INSEPARABLE = (
     "Too few varieties are measured twice to tell variety from error, so there is no heritability."
@@ -40,8 +31,8 @@ SOWN_BY_FAMILY = (
     "The repeated varieties and the others disagree on the field's trend. If related lines were "
     "sown together, part of their merit is taken for trend: go by `blue` as well."
 )
+RELIABILITIES = ["reliability", "reliability_measured", "reliability_all"]
 _BLUES_AGREE = 0.75
-_DRAWS_FOR_REML = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,36 +51,29 @@ class Estimates:
 
 @on_one_thread()
 def estimate(
-    layout: Layout,
-    values: np.ndarray,
+    model: TrialModel,
     covariates: Covariates | None = None,
     predictions: Predictions | None = None,
     seed: int = 0,
-    model: TrialModel | None = None,
 ) -> Estimates:
     """Analyse a trial whose unmeasured plots have NaN for a value.
 
     They count through the `covariates` as far as the measured plots bear those out, or where too
-    few are measured for that, through another model's `predictions`. A `model` of the same values
-    saves a fit.
+    few are measured for that, through another model's `predictions`.
     """
-    model, random = model or TrialModel(layout, values), np.random.default_rng(seed)
     with suppress(NothingToCompare):
         model = model.with_families()
-    layout, draws, notes = model.layout, None, []
+    layout, random = model.layout, np.random.default_rng(seed)
+    draws, source, notes = None, "", []
     if predictions and model.measured.sum() < FEWEST_TO_LEARN:
-        draws, source = draw_predicted(predictions, values, layout.codes, random), "a model"
+        draws, source = draw_predicted(predictions, model.values, layout.codes, random), "a model"
     elif (covariates or predictions) and model.fit and not model.measured.all():
-        standard = (values - model.centre) / model.scale
-        if learned := learn(layout, standard, covariates, predictions):
+        if learned := learn(model, covariates, predictions):
             draws = draw_learned(learned, layout.codes, random).rescaled(model.centre, model.scale)
+            source = "features"
         else:
             notes.append(NO_USE if model.measured.sum() >= FEWEST_TO_LEARN else TOO_FEW)
-        source = "features"
-    if draws is None:
-        table, source = _from_measurements(model), ""
-    else:
-        table = _from_draws(model, draws)
+    table = _from_measurements(model) if draws is None else _from_draws(model, draws)
     table["listed"] = table["known"] | (draws is None and bool(covariates or predictions))
     table["plots"] = np.bincount(layout.codes)
     table["plots_measured"] = np.bincount(layout.codes, model.measured).astype(int)
@@ -105,19 +89,14 @@ def estimate(
     except NothingToCompare:
         summary = {"heritability": np.nan}
         table["blue"] = table["blue_error"] = np.nan
-    counts = {"varieties": len(table), "plots": len(values), "plots_measured": model.measured.sum()}
+    counts = {"varieties": len(table), **table[["plots", "plots_measured"]].sum()}
     summary = counts | summary | _worth(model, table, random) | {"unmeasured_by": source}
     return Estimates(table.drop(columns="shrinkage"), summary | {"note": " ".join(notes)})
 
 
 def _from_measurements(model: TrialModel) -> pd.DataFrame:
-    fit, counts = model.fit, model.equations.counts
-    found = posterior(other_shares(fit, counts), fit.values, model.columns.mean())
-    if not model.rough and not on_edge(variety_share(fit)):
-        likeliest = posterior([fit.system], fit.values, model.columns.mean())
-        missed = (likeliest.effect - found.effect) ** 2
-        doubt = {name: getattr(found, name) + missed for name in ("variance", "contrast_variance")}
-        found = replace(likeliest, **doubt)
+    found = of_measurements(model.fit, model.columns.mean(), model.rough)
+    counts = model.equations.counts
     measured = if_all = found.reliability * (counts > 0)
     if not model.measured.all():
         if_all = _reliability(Equations(model.columns, model.layout.codes, len(counts)), found)
@@ -132,23 +111,19 @@ def _from_measurements(model: TrialModel) -> pd.DataFrame:
 
 def _from_draws(model: TrialModel, drawn: Draws) -> pd.DataFrame:
     draws = np.where(model.measured[:, None], model.values[:, None], drawn.values)
-    layout, used, count = model.layout, np.isfinite(draws[:, 0]), len(model.layout.names)
-    if used.sum() < 2 * FEWEST_DF:
-        raise NothingToCompare(f"{used.sum()} plots with a value are too few to analyse.")
+    filled = TrialModel(model.layout, draws[:, 0])
+    filled.require_plots(2 * FEWEST_DF)
+    layout, used, equations = filled.layout, filled.measured, filled.equations
     centre, scale = draws[used].mean(), draws[used].std()
-    standard, columns = (draws[used] - centre) / scale, Columns.of(layout.terms(used))
-    equations = Equations(columns.rows(used), layout.codes[used], count)
-    if equations.residual_df(False) < FEWEST_DF:
-        raise NothingToCompare(f"{used.sum()} plots with a value are too few to analyse.")
     counts = np.bincount(layout.codes, model.measured)
-    found = _pooled(equations, standard, counts if counts.any() else equations.counts)
+    standard = (draws[used] - centre) / scale
+    found = of_draws(equations, standard, counts if counts.any() else equations.counts)
     if (unmeasured := (counts == 0) & (equations.counts > 0)).any() and not layout.by_family:
         on_used = Draws(draws[used], np.nan_to_num(drawn.seen[used]), drawn.unseen)
         found = _with_unmeasured(found, unmeasured, equations, on_used.rescaled(0, 1 / scale))
-    alone = np.zeros(count)
+    alone = np.zeros(len(counts))
     if model.measured.sum() > FEWEST_DF:
-        own = Equations(columns.rows(model.measured), layout.codes[model.measured], count)
-        alone = _reliability(own, found)
+        alone = _reliability(filled.equations_for(model.measured), found)
     return _table(layout, found, centre, scale).assign(
         known=equations.counts > 0,
         reliability=np.maximum(found.reliability * (equations.counts > 0), alone),
@@ -156,11 +131,6 @@ def _from_draws(model: TrialModel, drawn: Draws) -> pd.DataFrame:
         reliability_all=np.maximum(found.reliability_if_known, found.reliability),
         separable=equations.residual_df(True) >= FEWEST_DF,
     )
-
-
-def _pooled(equations: Equations, draws: np.ndarray, counts: np.ndarray) -> Posterior:
-    fit = fit_reml(equations, draws[:, :: max(draws.shape[1] // _DRAWS_FOR_REML, 1)])
-    return posterior(other_shares(fit, counts), draws, equations.columns.mean())
 
 
 def _with_unmeasured(
@@ -174,7 +144,7 @@ def _with_unmeasured(
     """
     if (size := drawn.seen.std()) < 1e-6:
         return found
-    own = _pooled(equations, (drawn.seen - drawn.seen.mean()) / size, equations.counts)
+    own = of_draws(equations, (drawn.seen - drawn.seen.mean()) / size, equations.counts)
     seen, step = size**2 * own.variances[VARIETY], (size * own.effect - found.effect) / 2
     error = size**2 * own.contrast_variance + drawn.unseen + step**2
     reliability = own.reliability * seen / max(seen + drawn.unseen, found.variances[VARIETY])
@@ -184,17 +154,15 @@ def _with_unmeasured(
         "contrast_variance": error,
         "reliability": (found.reliability + reliability) / 2,
     }
-    return replace(
-        found, **{k: np.where(unmeasured, v, getattr(found, k)) for k, v in averaged.items()}
-    )
+    chosen = {name: np.where(unmeasured, v, getattr(found, name)) for name, v in averaged.items()}
+    return replace(found, **chosen)
 
 
 def _reliability(equations: Equations, found: Posterior) -> np.ndarray:
     """What these plots' measurements would give, at the variances that were found."""
     errors = System(equations, found.variances).contrast_variances(equations.counts >= 0)
-    return np.asarray(
-        (1 - errors / genetic_variance(found.variances)).clip(0, 1) * (equations.counts > 0)
-    )
+    reliability = (1 - errors / genetic_variance(found.variances)).clip(0, 1)
+    return np.where(equations.counts > 0, reliability, 0)
 
 
 def _table(layout: Layout, found: Posterior, centre: float, scale: float) -> pd.DataFrame:
@@ -227,10 +195,9 @@ def _standard_summary(model: TrialModel) -> dict[str, Any]:
 
 def _worth(model: TrialModel, table: pd.DataFrame, random: np.random.Generator) -> dict[str, float]:
     """The mean reliabilities, and how many plots chosen at random would add as much."""
-    names = ["reliability", "reliability_measured", "reliability_all"]
     if not table["separable"].all():
         return {}
-    means = table[names].mean()
+    means = table[RELIABILITIES].mean()
     reached, alone, if_all = means
     if reached <= alone or if_all <= alone:
         return dict(means) | {"plots_saved": 0}

@@ -12,7 +12,7 @@ import numpy as np
 from aerotrait.varieties.covariates import Covariates, unit_sized
 from aerotrait.varieties.design import Columns
 from aerotrait.varieties.equations import VARIETY, Equations
-from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.posterior import chances, other_shares, weigh, widening
 from aerotrait.varieties.reml import Fit, fit_reml
 
@@ -63,12 +63,10 @@ class Learned:
 
 
 def learn(
-    layout: Layout,
-    values: np.ndarray,
-    covariates: Covariates | None,
-    predictions: Predictions | None = None,
+    model: TrialModel, covariates: Covariates | None, predictions: Predictions | None = None
 ) -> Learned | None:
     """None unless the measured plots show that the covariates tell more than variety and place."""
+    layout, values = model.layout, model.standardised
     extra, known = {}, np.ones(len(values), bool)
     if predictions and predictions.independent and np.nanstd(predictions.value) > 0:
         known = np.isfinite(predictions.value)
@@ -79,17 +77,13 @@ def learn(
     if used.sum() < FEWEST_TO_LEARN or not (extra or covariates) or not values[used].std():
         return None
     extra |= covariates.terms(values) if covariates else {}
-    terms = layout.terms(used)
-    fits = []
+    terms, fits = layout.terms(used), []
     for columns in (Columns.of(terms), Columns.of(terms | extra)):
         equations = Equations(columns.rows(used), layout.codes[used], len(layout.names))
         fits.append(fit_reml(equations, values[used, None]))
-    proved = fits[0].deviance - fits[1].deviance > _PROOF
-    return (
-        Learned(columns, fits[1], used, known, np.isin(columns.terms, list(extra)))
-        if proved
-        else None
-    )
+    if fits[0].deviance - fits[1].deviance > _PROOF:
+        return Learned(columns, fits[1], used, known, np.isin(columns.terms, list(extra)))
+    return None
 
 
 def draw_learned(learned: Learned, variety: np.ndarray, random: np.random.Generator) -> Draws:

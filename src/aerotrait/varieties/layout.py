@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import linalg, sparse
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.rules import is_few, is_most
 from aerotrait.varieties.design import FAMILY, FIXED, indicators
 from aerotrait.varieties.surface import MOST_SEGMENTS, surface_terms
 
@@ -25,6 +26,7 @@ _DESCRIBES = 0.4
 # Blanks on this share of the plots with a record are a level, such as the untreated control.
 _BLANK_LEVEL = 0.15
 _MOST_MAIN_PLOTS = 2000
+_OWN_TERMS = ("row", "column", "variety", "error", FIXED, FAMILY)
 # Fewer levels than this say too little about their variance to be taken as random.
 _FEWEST_RANDOM = 4
 # A field with fewer values than this cannot bear a surface.
@@ -47,9 +49,8 @@ class Layout:
 
     def take(self, kept: np.ndarray) -> "Layout":
         places = None if self.places is None else self.places[kept]
-        return Layout(
-            self.variety[kept], places, self.labels.reindex(self.variety.index[kept]), self.stated
-        )
+        variety = self.variety[kept]
+        return Layout(variety, places, self.labels.reindex(variety.index), self.stated)
 
     @cached_property
     def names(self) -> pd.Index:
@@ -98,7 +99,7 @@ class Layout:
         """In an augmented design, the block of each line that grows in only one."""
         for codes in reversed(self.factors.values()):
             confined = pd.Series(codes).groupby(self.codes).transform("nunique").to_numpy() == 1
-            if 0.5 < confined.mean() < 1 and len(np.unique(codes[~confined])) >= _FEWEST_RANDOM:
+            if is_most(confined.mean()) and len(np.unique(codes[~confined])) >= _FEWEST_RANDOM:
                 return np.where(confined, codes, -1)
         return None
 
@@ -149,9 +150,7 @@ class Layout:
             if several and len(self.names) <= shared.max() < _MOST_MAIN_PLOTS:
                 random[f"variety × {name}"] = shared
         useful = {
-            f"{name} tag"
-            if name in ("row", "column", "variety", "error", FIXED, FAMILY)
-            else name: codes
+            f"{name} tag" if name in _OWN_TERMS else name: codes
             for name, codes in random.items()
             if _holds_several(codes) and not any(_within(own, codes) for own in fixed.values())
         }
@@ -229,7 +228,7 @@ def _pairs(codes: np.ndarray) -> float:
 
 
 def _holds_several(codes: np.ndarray) -> bool:
-    return bool(0 < codes.max() < (codes >= 0).sum() / 2)
+    return bool(codes.max() > 0 and is_few(codes.max() / (codes >= 0).sum()))
 
 
 def _centred(codes: np.ndarray, fitted: np.ndarray) -> np.ndarray:

@@ -43,6 +43,10 @@ class TrialModel:
     def scale(self) -> float:
         return float(self.values[self.measured].std())
 
+    @property
+    def standardised(self) -> np.ndarray:
+        return (self.values - self.centre) / self.scale
+
     @cached_property
     def columns(self) -> Columns:
         """For every plot."""
@@ -50,8 +54,15 @@ class TrialModel:
 
     @cached_property
     def equations(self) -> Equations:
-        own = self.measured
-        return Equations(self.columns.rows(own), self.layout.codes[own], len(self.layout.names))
+        return self.equations_for(self.measured)
+
+    def equations_for(self, plots: np.ndarray) -> Equations:
+        """As if the plots under this mask were the measured ones."""
+        return Equations(self.columns.rows(plots), self.layout.codes[plots], len(self.layout.names))
+
+    def require_plots(self, fewest: int) -> None:
+        if (count := self.measured.sum()) < fewest or self.equations.residual_df(False) < FEWEST_DF:
+            raise NothingToCompare(f"{count} plots with a value are too few to analyse.")
 
     @cached_property
     def fit(self) -> Fit:
@@ -59,9 +70,8 @@ class TrialModel:
         known = self.values[self.measured]
         if len(known) > 1 and np.ptp(known) <= 1e-12 * np.abs(known).max():
             raise NothingToCompare(f"Every value is {known[0]:g}, so there is nothing to compare.")
-        if len(known) <= FEWEST_DF or self.equations.residual_df(False) < FEWEST_DF:
-            raise NothingToCompare(f"{len(known)} plots with a value are too few to analyse.")
-        return fit_reml(self.equations, (known[:, None] - self.centre) / self.scale)
+        self.require_plots(FEWEST_DF + 1)
+        return fit_reml(self.equations, self.standardised[self.measured, None])
 
     def with_families(self) -> "TrialModel":
         """The same, with families if the checks show that each block's lines are related."""
@@ -99,12 +109,6 @@ class TrialModel:
         unknown = {} if self.separable else {VARIETY: np.nan, ERROR: np.nan}
         return {term: own * self.scale**2 for term, own in self.fit.variances.items()} | unknown
 
-    @property
-    def blups(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each variety's effect, and its standard error."""
-        errors = np.sqrt(self.fit.system.variety_variances())
-        return self.scale * self.fit.effects.varieties[:, 0], self.scale * errors
-
     @cached_property
     def blues(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Each variety's mean in the average plot, its standard error, and that of a difference.
@@ -112,14 +116,12 @@ class TrialModel:
         Where the replicates cannot carry a fit with varieties fixed, these are the varieties' means
         less the trend of the random fit, and have no standard errors.
         """
-        own, present = self.equations, self.equations.counts > 0
+        fit, own, present = self.fit, self.equations, self.equations.counts > 0
         average, errors, difference = self.columns.mean(), np.full(len(present), np.nan), np.nan
-        if self.separable and own.estimable(True).sum() == own.estimable(False).sum() - 1:
+        if self.separable and own.estimable[True].sum() == own.estimable[False].sum() - 1:
             fit = fit_reml(own, self.fit.values, varieties_fixed=True)
             errors = np.sqrt(fit.system.variety_variances(average).clip(0))
             difference = np.sqrt(2 * fit.system.contrast_variances(present)[present].mean())
-        else:
-            fit = self.fit
         found = fit.effects
         means = found.varieties + own.members @ found.residuals / own.counts.clip(1)[:, None]
         means += own.families @ found.others

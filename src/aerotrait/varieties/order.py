@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from aerotrait.core.errors import AerotraitError
+from aerotrait.core.threads import on_one_thread
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.equations import ERROR, VARIETY, System
 from aerotrait.varieties.layout import Layout
 from aerotrait.varieties.one_trial import TrialModel
-from aerotrait.varieties.threads import on_one_thread
 
 _FEWEST_VALUES = 30
 _COMPONENTS = 30
@@ -19,18 +18,6 @@ _MORE_EXPLAINED, _EVIDENCE = 0.15, 20
 # The variance allowed to each term of the trend, over that of a plot by itself.
 _TREND = 25.0
 _PENALTIES = np.logspace(-2, 4, 13)
-
-
-def refuse_wrong_order(
-    places: pd.DataFrame | None, values: np.ndarray, covariates: Covariates, trait: str
-) -> None:
-    if order := better_order(places, values, covariates):
-        raise AerotraitError(
-            f"The records of {trait} seem to be joined to the wrong plots. The features agree far "
-            f"better with {order}. Check where the plots' numbering starts and whether it is "
-            "serpentine, in the plot layer and in the field book. If both are right, set "
-            "`trust: true` for the trial."
-        )
 
 
 @on_one_thread()
@@ -48,10 +35,9 @@ def better_order(
     vectors, sizes = covariates.components
     columns = (vectors * sizes)[:, :_COMPONENTS]
     system = _trend_alone(places, known)
-    orders = {"": np.arange(len(values)), **dict(_orders(places, known))}
-    found = {
-        name: _evidence(system, columns[at[known]], values[known]) for name, at in orders.items()
-    }
+    found = {}
+    for name, at in (("", np.arange(len(values))), *_orders(places, known)):
+        found[name] = _evidence(system, columns[at[known]], values[known])
     name, df = max(found, key=found.__getitem__), system.equations.residual_df(False)
     given, best = (1 - np.exp(-found[own] / df) for own in ("", name))
     if best - given < _MORE_EXPLAINED or found[name] - found[""] < _EVIDENCE:
@@ -72,18 +58,14 @@ def _orders(places: pd.DataFrame | None, known: np.ndarray) -> Iterator[tuple[st
         return
     places, mirrors = places.reset_index(drop=True), []
     for line, along in (("row", "column"), ("column", "row")):
-        forwards, backwards = (
-            places.sort_values(["field", line, along], ascending=[True, True, way]).index
-            for way in (True, False)
-        )
+        forwards = places.sort_values(["field", line, along]).index
+        backwards = places.sort_values(["field", line, along], ascending=[True, True, False]).index
         mirrors.append(mirror := pd.Series(backwards, forwards).sort_index().to_numpy())
         yield f"every {line} reversed", mirror
         odd = places.groupby("field")[line].rank("dense").to_numpy() % 2 == 1
         for first, turned in (("first", odd), ("second", ~odd)):
-            yield (
-                f"every other {line} reversed, from the {first} on",
-                np.where(turned, mirror, plots),
-            )
+            name = f"every other {line} reversed, from the {first} on"
+            yield name, np.where(turned, mirror, plots)
     yield "the field turned half round", mirrors[0][mirrors[1]]
 
 

@@ -6,19 +6,20 @@ likelihood, under a flat prior on the share.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aerotrait.varieties.design import FAMILY
 from aerotrait.varieties.equations import ERROR, VARIETY, Effects, Equations, System, Variances
-from aerotrait.varieties.reml import Fit
+from aerotrait.varieties.reml import Fit, fit_reml
 
 _SHARES = 8
 _REACH = 3.5  # standard errors
 # A share known to within this part of itself, and of the rest, is taken as certain.
 _SETTLED = 0.08
 _EDGE = 0.02
+_DRAWS_FOR_REML = 16
 _DF_OF_A_VARIANCE = 1.5
 _CANDIDATES = np.linspace(0, 1, 101)
 
@@ -38,7 +39,7 @@ class Posterior:
     variances: dict[str, float]
 
 
-def variety_share(fit: Fit) -> float:
+def _variety_share(fit: Fit) -> float:
     return fit.variances[VARIETY] / (fit.variances[VARIETY] + fit.variances[ERROR])
 
 
@@ -52,7 +53,7 @@ def on_edge(share: float) -> bool:
 
 def other_shares(fit: Fit, counts: np.ndarray) -> Iterator[System]:
     """Systems over the shares that so many measured plots of each variety leave open."""
-    share = variety_share(fit)
+    share = _variety_share(fit)
     if _share_error(share, counts) < _SETTLED * min(share, 1 - share):
         yield fit.system
         return
@@ -61,8 +62,7 @@ def other_shares(fit: Fit, counts: np.ndarray) -> Iterator[System]:
     edges = np.linspace(min([share, *near]), max([share, *near]), _SHARES + 1).clip(1e-4, 1 - 1e-4)
     total = fit.variances[VARIETY] + fit.variances[ERROR]
     for own in (edges[1:] + edges[:-1]) / 2:
-        split = {VARIETY: own * total, ERROR: (1 - own) * total}
-        yield System(fit.system.equations, {**fit.variances, **split})
+        yield fit.at({VARIETY: own * total, ERROR: (1 - own) * total}).system
 
 
 def _share_error(share: float, counts: np.ndarray) -> float:
@@ -99,22 +99,36 @@ def widening(equations: Equations) -> float:
     return df / max(df - 2 - _DF_OF_A_VARIANCE * len(equations.places), df / 3)
 
 
-def posterior(systems: Iterable[System], values: np.ndarray, average: np.ndarray) -> Posterior:
+def of_measurements(fit: Fit, average: np.ndarray, rough: bool) -> Posterior:
+    """The likeliest fit's effects where they can be trusted, with the errors of all the shares."""
+    found = _weighed(other_shares(fit, fit.system.equations.counts), fit.values, average)
+    if rough or on_edge(_variety_share(fit)):
+        return found
+    likeliest = _weighed([fit.system], fit.values, average)
+    missed = (likeliest.effect - found.effect) ** 2
+    variance, contrast = found.variance + missed, found.contrast_variance + missed
+    return replace(likeliest, variance=variance, contrast_variance=contrast)
+
+
+def of_draws(equations: Equations, draws: np.ndarray, counts: np.ndarray) -> Posterior:
+    """Pooled over the draws. `counts` has each variety's plots that the heritability rests on."""
+    fit = fit_reml(equations, draws[:, :: max(draws.shape[1] // _DRAWS_FOR_REML, 1)])
+    return _weighed(other_shares(fit, counts), draws, equations.columns.mean())
+
+
+def _weighed(systems: Iterable[System], values: np.ndarray, average: np.ndarray) -> Posterior:
     """Over the systems, and over the columns of values, which are equally likely.
 
     The level is that of a plot with the `average` columns.
     """
-    effects, levels, factors, likelihoods, errors, variances = [], [], [], [], [], []
+    rows = []
     for system in systems:
         own = system.equations
         found, factor, likelihood = weigh(system, values)
-        everyone = np.ones(len(own.counts), bool)
-        effects.append((found.varieties + own.families @ found.others).astype(np.float32))
-        levels.append(average @ found.others)
-        factors.append(factor)
-        likelihoods.append(likelihood)
-        errors.append([system.variety_variances(average), system.contrast_variances(everyone)])
-        variances.append(system.variances)
+        merits = (found.varieties + own.families @ found.others).astype(np.float32)
+        unknown = system.variety_variances(average), system.contrast_variances(own.counts >= 0)
+        rows.append((merits, average @ found.others, factor, likelihood, unknown, system.variances))
+    effects, levels, factors, likelihoods, errors, variances = zip(*rows, strict=True)
     weights = chances(np.array(likelihoods)) / values.shape[1]
     scales = (weights * factors).sum(axis=1)
     alone, contrast = np.tensordot(scales, errors, 1)

@@ -1,6 +1,6 @@
 """Ranks and chances, from draws of what the varieties' true values could be."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,10 +12,8 @@ from aerotrait.settings.schema.traits import Better
 from aerotrait.varieties.estimates import Estimates
 
 LEVEL = 0.9
-_SHOWN = (
-    *("plots", "plots_measured", "trials", "stability_sd"),
-    *("plots_outside_domain", "adjusted_for_block"),
-)
+_SHOWN = ["plots", "plots_measured", "trials", "stability_sd"]
+_SHOWN += ["plots_outside_domain", "adjusted_for_block"]
 _DRAWS = (300, 4000)
 _DRAWN_VALUES = 3_000_000
 
@@ -36,9 +34,8 @@ class Contest:
     @property
     def places(self) -> int:
         entries = int((~self.is_check).sum())
-        return min(
-            entries, int(self.keep) if self.keep >= 1 else max(round(self.keep * entries), 1)
-        )
+        wanted = int(self.keep) if self.keep >= 1 else max(round(self.keep * entries), 1)
+        return min(entries, wanted)
 
     def draw(self, table: pd.DataFrame, random: np.random.Generator) -> np.ndarray:
         """Draws × varieties of the true values."""
@@ -60,16 +57,7 @@ class Contest:
     ) -> pd.DataFrame:
         """`rank`, the bounds of the true rank, and `p_top`. A variety of which nothing is `known`
         has no rank, but may still be among the best."""
-        ranks = np.empty(drawn.shape, np.int32)
-        np.put_along_axis(ranks, np.argsort(-drawn), np.arange(1, len(merit) + 1), axis=1)
-        ranks.sort(axis=0)
-        cut = int(len(ranks) * (1 - level) / 2)
-        rank = pd.Series(merit, self.names).where(known).rank(method="min", ascending=False)
-        bounds = {
-            "rank_best": rank.clip(upper=ranks[cut]),
-            "rank_worst": rank.clip(ranks[-1 - cut]),
-        }
-        table = pd.DataFrame({"rank": rank, **bounds}).astype("Int64")
+        table = rank_table(pd.Series(merit, self.names).where(known), [drawn], level)
         table["p_top"] = np.where(self.is_check, np.nan, self.kept(drawn).mean(axis=0))
         if self.is_check.any():
             beats = drawn > drawn[:, self.is_check].max(axis=1, keepdims=True)
@@ -77,21 +65,35 @@ class Contest:
         return table
 
 
-def merit_of(values: np.ndarray, better: Better) -> np.ndarray:
-    """More is better.
+def rank_table(merit: pd.Series, drawn: Iterable[np.ndarray], level: float) -> pd.DataFrame:
+    """`rank`, from 1 for the highest merit, and the `rank_best` and `rank_worst` that hold the
+    true rank with probability `level`. `drawn` has blocks of draws × the true merits."""
+    blocks = []
+    for merits in drawn:
+        blocks.append(np.empty(merits.shape, np.int32))
+        np.put_along_axis(blocks[-1], np.argsort(-merits), np.arange(1, len(merit) + 1), axis=1)
+    ranks = np.vstack(blocks)
+    ranks.sort(axis=0)
+    rank, cut = merit.rank(method="min", ascending=False), int(len(ranks) * (1 - level) / 2)
+    best, worst = rank.clip(upper=ranks[cut]), rank.clip(lower=ranks[-1 - cut])
+    return pd.DataFrame({"rank": rank, "rank_best": best, "rank_worst": worst}).astype("Int64")
+
+
+def merit_of(values: np.ndarray, better: Better | None) -> np.ndarray:
+    """More is better. Unless `better` says otherwise, that is the higher value.
 
     >>> merit_of(np.array([70, 95]), 90).tolist()
     [-20, -5]
     """
-    if isinstance(better, str):
-        return values if better == "higher" else -values
+    if better is None or isinstance(better, str):
+        return -values if better == "lower" else values
     return np.asarray(-np.abs(values - better))
 
 
-def expected_merit(table: pd.DataFrame, better: Better) -> np.ndarray:
+def expected_merit(table: pd.DataFrame, better: Better | None) -> np.ndarray:
     """An uncertain estimate that happens to lie on a target is still likely to miss it."""
     values, spread = table["estimate"].to_numpy(), np.sqrt(table["contrast_variance"].to_numpy())
-    if isinstance(better, str):
+    if better is None or isinstance(better, str):
         return merit_of(values, better)
     z = (values - better) / spread.clip(1e-12)
     return np.asarray(-spread * (np.sqrt(2 / np.pi) * np.exp(-(z**2) / 2) + z * (2 * ndtr(z) - 1)))
@@ -99,7 +101,7 @@ def expected_merit(table: pd.DataFrame, better: Better) -> np.ndarray:
 
 def ranked(
     found: Estimates,
-    better: Better = "higher",
+    better: Better | None = None,
     checks: Collection[str] = (),
     keep: float = 0.1,
     level: float = LEVEL,
@@ -113,20 +115,15 @@ def ranked(
     value, deviation = own["estimate"].where(own["listed"]), np.sqrt(own["variance"])
     deviation = deviation.where(own["listed"])
     margin, (least, most) = ndtri((1 + level) / 2) * deviation, limits or (None, None)
-    table = pd.DataFrame(
-        {
-            "estimate": value.clip(least, most),
-            "lower": (value - margin).clip(least, most),
-            "upper": (value + margin).clip(least, most),
-            "standard_error": deviation,
-            "blue": own["blue"],
-            "blue_error": own["blue_error"],
-            "reliability": own["reliability"].where(own["separable"]),
-            "reliability_measured": own["reliability_measured"].where(own["separable"]),
-        }
-    )
-    standing = contest.standing(expected_merit(own, better), drawn, known, level)
-    table = table.join(standing).join(own[[name for name in _SHOWN if name in own]])
+    interval = pd.DataFrame({"estimate": value, "lower": value - margin, "upper": value + margin})
+    parts = [
+        interval.clip(least, most).assign(standard_error=deviation),
+        own[["blue", "blue_error"]],
+        own[["reliability", "reliability_measured"]].where(own["separable"], axis=0),
+        contest.standing(expected_merit(own, better), drawn, known, level),
+        own.filter(_SHOWN),
+    ]
+    table = pd.concat(parts, axis=1)
     if contest.is_check.any():
         table["percent_of_checks"] = percent_of_checks(value, contest)
     return table.sort_values("rank", kind="stable").rename_axis("variety").reset_index()

@@ -25,13 +25,13 @@ class Fit:
     system: System
     values: np.ndarray
 
-    @classmethod
-    def at(cls, equations: Equations, variances: Variances, values: np.ndarray) -> "Fit":
-        return cls(System(equations, variances), values)
-
     @property
     def variances(self) -> Variances:
         return self.system.variances
+
+    def at(self, variances: Variances) -> "Fit":
+        """The same values, with these variances in place of its own."""
+        return Fit(System(self.system.equations, {**self.variances, **variances}), self.values)
 
     @cached_property
     def effects(self) -> Effects:
@@ -53,17 +53,12 @@ class Fit:
         return self.system.log_determinant + sum(self.squares.values())
 
 
-def fit_reml(
-    equations: Equations,
-    values: np.ndarray,
-    varieties_fixed: bool = False,
-    start: Variances | None = None,
-) -> Fit:
+def fit_reml(equations: Equations, values: np.ndarray, varieties_fixed: bool = False) -> Fit:
     """The likeliest variances for standardised values, which have a column for each draw."""
     usual = dict.fromkeys([*equations.places, *([] if varieties_fixed else [VARIETY]), ERROR], 1.0)
     usual |= dict.fromkeys(usual.keys() & {"row", "column"}, 0.01)
-    fit = Fit.at(equations, {term: (start or {}).get(term, v) for term, v in usual.items()}, values)
-    for _ in range(0 if start else _PLAIN_STEPS):
+    fit = Fit(System(equations, usual), values)
+    for _ in range(_PLAIN_STEPS):
         fit = _moved(fit, _plain_step(fit))
     for _ in range(_MOST_STEPS):
         step = _newton_step(fit)
@@ -81,7 +76,7 @@ def _moved(fit: Fit, step: np.ndarray) -> Fit:
     moved = zip(fit.variances.items(), step, strict=True)
     variances = {term: max(variance * (1 + by), _FLOOR) for (term, variance), by in moved}
     variances[ERROR] = max(variances[ERROR], _ERROR_FLOOR)
-    return Fit.at(fit.system.equations, variances, fit.values)
+    return fit.at(variances)
 
 
 def _balance(fit: Fit) -> tuple[np.ndarray, np.ndarray]:

@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.errors import AerotraitError, suggestion
+from aerotrait.core.threads import on_one_thread
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.equations import ERROR, VARIETY
 from aerotrait.varieties.filling import learn
-from aerotrait.varieties.layout import Layout
 from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
-from aerotrait.varieties.reml import Fit
-from aerotrait.varieties.threads import on_one_thread
+from aerotrait.varieties.order import better_order
 
 FEWEST_TO_SCREEN = 10
 # In standard deviations of a plot's prediction from all the others.
@@ -27,41 +27,57 @@ _NEARLY_ALL = 0.8
 # A trait with this share of its values on its lowest or highest is a score, or has a bound.
 _PILED = 0.25
 _BEYOND_A_SCORE = 20
+Trust = bool | Collection[str]
+"""The plots whose records are right however odd, or True for all of them and their order."""
+
+
+def require_trusted(trust: Trust, plots: Collection[str]) -> None:
+    for plot in () if isinstance(trust, bool) else set(trust) - set(plots):
+        raise AerotraitError(f'`trust` names no plot "{plot}". {suggestion(plot, plots)}')
+
+
+def screen(
+    model: TrialModel, sources: pd.Series, covariates: Covariates | None, trust: Trust, trait: str
+) -> pd.DataFrame:
+    """The odd records. Records that belong on other plots are an error."""
+    places, doubted = model.layout.places, trust is not True
+    if covariates and doubted and (order := better_order(places, model.values, covariates)):
+        raise AerotraitError(
+            f"The records of {trait} seem to be joined to the wrong plots. The features agree far "
+            f"better with {order}. Check where the plots' numbering starts and whether it is "
+            "serpentine, in the plot layer and in the field book. If both are right, set "
+            "`trust: true` for the trial."
+        )
+    return odd_records(model, sources, covariates, trust)
 
 
 @on_one_thread()
 def odd_records(
-    layout: Layout,
-    values: pd.Series,
-    sources: pd.Series,
-    covariates: Covariates | None = None,
-    trust: bool | Collection[str] = False,
-    model: TrialModel | None = None,
+    model: TrialModel, sources: pd.Series, covariates: Covariates | None, trust: Trust = False
 ) -> pd.DataFrame:
-    """The odd values with their `source`, and whether each is to be `left_out`.
+    """The odd values by position, with their `source`, and whether each is to be `left_out`.
 
     That is a value far from what is expected, which either fits once its decimal point is moved or
     is absurd. Without covariates, it also has to stand apart from every other value. Those that
-    the user vouches for in `trust` are not listed. A `model` of the same values saves a fit.
+    the user vouches for in `trust` are not listed.
     """
-    numbers, apart = values.to_numpy(float), stands_apart(values.to_numpy(float))
-    named, known = (layout.variety != "").to_numpy(), np.isfinite(numbers)
+    layout, numbers, known = model.layout, model.values, model.measured
+    apart, named = stands_apart(numbers), (layout.variety != "").to_numpy()
     # A variety, treatment or field that stands apart in nearly all its plots is like that.
     fields = [] if layout.places is None else [layout.places["field"].to_numpy()]
     for codes in (layout.codes, *layout.factors.values(), *fields):
         sizes, odd = (np.bincount(codes + 1, own)[codes + 1] for own in (known, apart))
         apart &= (sizes < 2) | (odd < _NEARLY_ALL * sizes)
     belied = named & (np.bincount(layout.codes, known & ~apart)[layout.codes] > 0)
-    model = model or TrialModel(layout, numbers)
-    expected = deviation = np.full(len(values), np.nan)
-    if trust is not True and values.count() >= FEWEST_TO_SCREEN:
+    expected = deviation = np.full(len(numbers), np.nan)
+    if trust is not True and known.sum() >= FEWEST_TO_SCREEN:
         with suppress(NothingToCompare):
             expected, deviation = _expectations(model, apart, covariates)
-            if ((np.abs(numbers - expected) > _GROSS * deviation) & ~apart).any():
-                held = apart | (np.abs(numbers - expected) > _GROSS * deviation)
+            held = apart | (np.abs(numbers - expected) > _GROSS * deviation)
+            if (held != apart).any():
                 expected, deviation = _expectations(model, held, covariates)
     size = np.abs(numbers - expected) / deviation
-    listed = (size > _DOUBTFUL) & ~values.index.isin([] if isinstance(trust, bool) else trust)
+    listed = (size > _DOUBTFUL) & ~sources.index.isin([] if isinstance(trust, bool) else trust)
     shifted = np.abs(numbers * 10.0 ** np.c_[[-3, -2, -1, 1, 2, 3]] - expected).min(axis=0)
     slipped = (size > _GROSS) & (shifted < _FITS_AFTER_SHIFT * deviation) & (numbers != 0)
     # Where about zero is expected, anything fits once it is divided.
@@ -69,9 +85,9 @@ def odd_records(
     # A variety's only record, or one of many such, may be the very thing that is looked for.
     few = apart.sum() <= _few(known.sum())
     absurd = size > np.where(belied | (few & ~named), _ABSURD, _ABSURD_ALONE if few else np.inf)
-    plain = listed.any() and covariates is not None and _is_plain(values[~apart].dropna())
+    plain = listed.any() and covariates is not None and _is_plain(numbers[known & ~apart])
     table = {
-        "plot_id": values.index,
+        "plot_id": sources.index,
         "source": sources.to_numpy(),
         "value": numbers,
         "expected": expected,
@@ -112,11 +128,11 @@ def _few(count: int) -> int:
     return max(int(_FEW * count), 2)
 
 
-def _is_piled(values: np.ndarray | pd.Series) -> bool:
+def _is_piled(values: np.ndarray) -> bool:
     return bool(max(np.mean(values == values.min()), np.mean(values == values.max())) >= _PILED)
 
 
-def _is_plain(values: pd.Series) -> bool:
+def _is_plain(values: np.ndarray) -> bool:
     """Whether a bell curve describes the values well enough to convict one within their range."""
     low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
     return bool(not _is_piled(values) and high - middle < 2 * (middle - low))
@@ -129,21 +145,20 @@ def _expectations(
 
     The `held` plots take no part, so that one slip cannot hide another.
     """
-    layout, values = model.layout, model.values
+    layout, judged = model.layout, np.ones(len(held), bool)
     if held.any():
-        model = TrialModel(layout, np.where(held, np.nan, values))
+        model = TrialModel(layout, np.where(held, np.nan, model.values))
     fit, columns, used = model.fit, model.columns, model.measured
-    standard, judged = (model.values - model.centre) / model.scale, np.ones(len(values), bool)
-    if learned := learn(layout, standard, covariates):
+    if learned := learn(model, covariates):
         fit, columns, used, judged = learned.fit, learned.columns, learned.used, learned.predictable
     least = _LEAST_ERROR * (fit.variances[VARIETY] + fit.variances[ERROR])
     if fit.variances[ERROR] < least:
-        fit = Fit.at(fit.system.equations, {**fit.variances, ERROR: least}, fit.values)
+        fit = fit.at({ERROR: least})
     system, found = fit.system, fit.effects
     expected = (columns.times(found.others) + found.varieties[layout.codes])[:, 0]
     unknown = system.fitted_variances(columns, layout.codes) / system.error
     # A plot in the fit is left out of it in closed form.
     spread = np.where(used, 1 / (1 - unknown).clip(1e-9), 1 + unknown)
-    expected[used] = standard[used] - found.residuals[:, 0] * spread[used]
+    expected[used] = model.standardised[used] - found.residuals[:, 0] * spread[used]
     deviation = np.where(judged | held, np.sqrt(system.error * spread), np.inf)
     return model.centre + model.scale * expected, model.scale * deviation

@@ -3,30 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.settings.schema.traits import Better
+from aerotrait.settings.schema.selections import Aim
 from aerotrait.varieties.estimates import Estimates
 from aerotrait.varieties.ranking import LEVEL, Contest, expected_merit, merit_of, percent_of_checks
 
 KEEP, BORDERLINE, DROP, CHECK, UNTESTED = "keep", "borderline", "drop", "check", "no data"
 # The chance of truly deserving a place from which a variety is a clear keep, or no clear drop.
 _LIKELY, _POSSIBLE = 0.5, 0.25
-
-
-@dataclass(frozen=True)
-class Goal:
-    """What is wanted of one trait."""
-
-    better: Better = "higher"
-    weight: float = 1.0
-    """Per genetic standard deviation."""
-    least: float = -np.inf
-    most: float = np.inf
+_GAINS = ["trait", "gain", "lower", "upper", "mean_selected", "mean_candidates", "mean_checks"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +25,7 @@ class Decision:
     """Errors are taken as independent between traits."""
 
     estimates: Mapping[str, Estimates]
-    aims: Mapping[str, Goal]
+    aims: Mapping[str, Aim]
     contest: Contest
     seed: int = 0
 
@@ -56,37 +47,25 @@ class Decision:
 
     def _weight(self, trait: str) -> float:
         """Per unit of the trait. The weights add up to one."""
-        total = sum(self.aims[name].weight for name in self.traits) or 1
-        return float(
-            self.aims[trait].weight / total / self.traits[trait]["genetic_variance"].mean() ** 0.5
-        )
+        share = self.aims[trait].weight / (sum(self.aims[name].weight for name in self.traits) or 1)
+        return float(share / self.traits[trait]["genetic_variance"].mean() ** 0.5)
 
-    def _index(self, merits: Mapping[str, np.ndarray]) -> np.ndarray:
-        return np.asarray(sum(self._weight(trait) * own for trait, own in merits.items()))
-
-    def _failed(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {
-            t: (own < self.aims[t].least) | (own > self.aims[t].most) for t, own in values.items()
-        }
+    def _fails(self, trait: str, values: Any) -> Any:
+        # No value compares with the NaN that stands for a missing limit.
+        least, most = np.array([self.aims[trait].min, self.aims[trait].max], float)
+        return (values < least) | (values > most)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """By variety, best first. Those that fail a limit come after all that pass."""
-        contest, values = (
-            self.contest,
-            {t: own["estimate"].to_numpy() for t, own in self.traits.items()},
-        )
-        known = pd.DataFrame({trait: own["known"] for trait, own in self.traits.items()})
-        failed = pd.DataFrame(self._failed(values), contest.names) & known
-        index = self._index(
-            {t: expected_merit(o, self.aims[t].better) for t, o in self.traits.items()}
-        )
+        contest, aims, traits = self.contest, self.aims, self.traits.items()
+        known = pd.DataFrame({t: own["known"] for t, own in traits})
+        failed = pd.DataFrame({t: self._fails(t, own["estimate"]) for t, own in traits}) & known
+        culled = np.any([self._fails(t, own) for t, own in self._drawn.items()], axis=0)
+        index: Any = sum(self._weight(t) * expected_merit(own, aims[t].better) for t, own in traits)
+        drawn = sum(self._weight(t) * merit_of(self._drawn[t], aims[t].better) for t in known)
         tested = known.any(axis=1).to_numpy()
-        limited = [t for t in known if np.isfinite([self.aims[t].least, self.aims[t].most]).any()]
-        drawn, culled = (
-            self._index({t: merit_of(own, self.aims[t].better) for t, own in self._drawn.items()}),
-            np.any([*self._failed(self._drawn).values()], axis=0),
-        )
+        limited = [t for t in known if aims[t].min is not None or aims[t].max is not None]
         far = 2 * np.ptp(drawn) + 1
         passed = tested & ~failed.any(axis=1).to_numpy()
         table = contest.standing(index - far * ~passed, drawn - far * culled, tested)
@@ -104,7 +83,7 @@ class Decision:
         table.insert(1, "selected", selected)
         table.insert(2, "index", np.where(tested, index - index[self._entries].mean(), np.nan))
         table["fails"], table["lacks"] = _named(failed), _named(~known)
-        for trait, own in self.traits.items():
+        for trait, own in traits:
             if trait in (*table.columns, "variety", "group"):
                 raise AerotraitError(
                     f'"{trait}" names a column of the selection. Rename the trait.'
@@ -129,11 +108,8 @@ class Decision:
             lower, upper = np.quantile(gains, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
             kept, mean = values[chosen].mean(), values[self._entries].mean()
             checks = values[self.contest.is_check & own["known"]].mean()
-            means = {"mean_selected": kept, "mean_candidates": mean, "mean_checks": checks}
-            rows.append(
-                {"trait": trait, "gain": kept - mean, "lower": lower, "upper": upper} | means
-            )
-        return pd.DataFrame(rows)
+            rows.append((trait, kept - mean, lower, upper, kept, mean, checks))
+        return pd.DataFrame(rows, columns=_GAINS)
 
     def to_measure(self, unmeasured: Mapping[str, pd.Series], count: int) -> pd.Series:
         """The plots whose measurement should most improve the decision, each with how much.

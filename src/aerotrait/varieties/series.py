@@ -99,17 +99,13 @@ class Series:
         """
         total = max(self.genetic + self.interaction, _LEAST_TOTAL)
         others = [replace(self, genetic=s * total, interaction=(1 - s) * total) for s in _SHARES]
-        deviances, levels, effects, alone, whole = map(
-            np.array, zip(*(o.solved for o in others), strict=True)
-        )
+        solutions = zip(*(own.solved for own in others), strict=True)
+        deviances, levels, effects, alone, whole = map(np.array, solutions)
         weights, effects = chances(-deviances / 2), effects + levels.mean(axis=1, keepdims=True)
         effect, unknown, genetic = weights @ effects, weights @ alone, total * weights @ _SHARES
         repeats = len(self.variety) - self.variety.max() - self.trial.max() - 1
-        if (
-            repeats >= _FEWEST_REPEATS
-            and total > _LEAST_TOTAL
-            and not on_edge(self.genetic / total)
-        ):
+        settled = repeats >= _FEWEST_REPEATS and total > _LEAST_TOTAL
+        if settled and not on_edge(self.genetic / total):
             best = self.solved
             effect, unknown, genetic = best.effects + best.levels.mean(), best.alone, self.genetic
         variance = weights @ (whole + (effects - effect) ** 2)

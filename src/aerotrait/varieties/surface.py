@@ -3,8 +3,6 @@
 Rodriguez-Alvarez, Boer, van Eeuwijk and Eilers 2018, Spatial Statistics 23:52-71.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from aerotrait.varieties.design import FIXED
@@ -14,23 +12,30 @@ MOST_SEGMENTS = 40
 _FEWEST_LINES = 4
 
 
-@dataclass(frozen=True)
 class _Axis:
-    """Each array has a row for each plot."""
+    """Each array has a row for each plot. `smooth` is divided by the root of its penalty."""
 
-    constant: float
-    line: np.ndarray
-    smooth: np.ndarray
-    """Divided by the root of the penalty."""
-    nested: np.ndarray
-    nested_penalty: np.ndarray
+    def __init__(self, positions: np.ndarray, fitted: np.ndarray, most_segments: int) -> None:
+        lines = np.unique(positions[fitted])
+        if len(lines) < _FEWEST_LINES:
+            self.constant, self.line = 1.0, np.zeros((len(positions), 1))
+            self.smooth = self.nested = np.zeros((len(positions), 0))
+            self.nested_penalty = np.zeros(0)
+            return
+        segments = min(most_segments, 2 * -(-len(lines) // 4))
+        along = ((positions - lines[0]) / (lines[-1] - lines[0])).clip(0, 1)
+        size = segments + 3
+        self.line = (along[:, None] - 0.5) * segments / np.sqrt(size * (size**2 - 1) / 12)
+        smooth, penalty = _wiggles(along, segments)
+        self.constant, self.smooth = size**-0.5, smooth / np.sqrt(penalty)
+        self.nested, self.nested_penalty = _wiggles(along, segments // 2)
 
 
 def surface_terms(
-    row: np.ndarray, column: np.ndarray, fitted: np.ndarray, segments: int = MOST_SEGMENTS
+    row: np.ndarray, column: np.ndarray, fitted: np.ndarray, segments: int
 ) -> dict[str, np.ndarray]:
     """The fixed plane and the five smooth terms, with knots that span the `fitted` plots."""
-    rows, columns = (_axis(own, fitted, segments) for own in (row, column))
+    rows, columns = (_Axis(own, fitted, segments) for own in (row, column))
     penalty = np.add.outer(columns.nested_penalty, rows.nested_penalty).ravel()
     products = (columns.nested[:, :, None] * rows.nested[:, None, :]).reshape(len(row), -1)
     products /= np.sqrt(penalty)
@@ -43,20 +48,6 @@ def surface_terms(
         "column:f(row)": rows.smooth * columns.line,
         "f(column):f(row)": products,
     }
-
-
-def _axis(positions: np.ndarray, fitted: np.ndarray, most_segments: int) -> _Axis:
-    lines = np.unique(positions[fitted])
-    if len(lines) < _FEWEST_LINES:
-        none = np.zeros((len(positions), 0))
-        return _Axis(1.0, np.zeros((len(positions), 1)), none, none, np.zeros(0))
-    segments = min(most_segments, 2 * -(-len(lines) // 4))
-    along = ((positions - lines[0]) / (lines[-1] - lines[0])).clip(0, 1)
-    size = segments + 3
-    line = (along - 0.5) * segments / np.sqrt(size * (size**2 - 1) / 12)
-    smooth, penalty = _wiggles(along, segments)
-    nested = _wiggles(along, segments // 2)
-    return _Axis(size**-0.5, line[:, None], smooth / np.sqrt(penalty), *nested)
 
 
 def _wiggles(along: np.ndarray, segments: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.parallel import parallel_map
+from aerotrait.core.threads import quietly_on_one_thread
 from aerotrait.modelling.model.fitted import Ensemble, Member
 from aerotrait.modelling.results.shapley import affordable_rows, shap_values
 from aerotrait.modelling.samples import Samples, feature_matrix
-from aerotrait.modelling.search.fitting import quietly_on_one_thread
 from aerotrait.settings.groups import family_of
 from aerotrait.settings.schema.search import Explanations
 

@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import entr
 from scipy.stats import rankdata
 
+from aerotrait.core.threads import quietly_on_one_thread
 from aerotrait.modelling.estimators import ForestClassifier, ForestRegressor
 from aerotrait.modelling.model.preparation import Preparation, standardised
-from aerotrait.modelling.search.fitting import Dataset, quietly_on_one_thread, reason
+from aerotrait.modelling.search.fitting import Dataset, reason
 
 _RFE_TREES = 100
 _RFE_SHARE_DROPPED = 0.2

@@ -23,12 +23,9 @@ def analyse_trial(project: ProjectFolder, name: str) -> None:
             found = write_trial(project, plan, draft)
         else:
             others = f" (they have {listing(tags)})" if tags else ""
-            found = {
-                "lines": [],
-                "cautions": [],
-                "absent": f"The plots of {name} have no tag called variety{others}. To compare "
-                "varieties, name their column: `tags: {variety: COLUMN}` under `plots`.",
-            }
+            absent = f"The plots of {name} have no tag called variety{others}. To compare "
+            absent += "varieties, name their column: `tags: {variety: COLUMN}` under `plots`."
+            found = {"lines": [], "cautions": [], "absent": absent}
         write_json(found, draft / paths.SUMMARY)
     for line in found["cautions"]:
         log.warning("%s", line)

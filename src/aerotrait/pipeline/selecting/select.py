@@ -3,21 +3,15 @@
 import io
 import logging
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import compress
 
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing, suggestion
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.tables import read_parquet, write_parquet
+from aerotrait.pipeline.selecting import workbooks
 from aerotrait.pipeline.selecting.tracked import log_tables
-from aerotrait.pipeline.selecting.workbooks import (
-    DECIDED,
-    ESTIMATED,
-    SHOWN,
-    selection_list,
-    write_selection,
-)
 from aerotrait.pipeline.versioning import committed_file, git_commit
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SelectionPlan
@@ -33,9 +27,8 @@ log = logging.getLogger(__name__)
 def select(project: ProjectFolder, name: str) -> None:
     plan, folder = SelectionPlan.read(project, name), project / paths.SELECTIONS / name
     with about(f"Selection {name}"), replacing(folder) as draft:
-        summaries = [
-            read_json(project / paths.TRIALS / trial / paths.SUMMARY) for trial in plan.trials
-        ]
+        folders = [project / paths.TRIALS / trial for trial in plan.trials]
+        summaries = [read_json(own / paths.SUMMARY) for own in folders]
         for absent in (own["absent"] for own in summaries if "absent" in own):
             raise AerotraitError(f"{absent} Or leave it out of the selection's `trials`.")
         found = VarietyTables(_most_reliable(project, plan), plan.traits, plan.settings, plan.seed)
@@ -43,14 +36,10 @@ def select(project: ProjectFolder, name: str) -> None:
         cautions = [line for own in summaries for line in own["cautions"]]
         cautions = list(dict.fromkeys([*cautions, *caution_lines(found), *_left_out(plan, found)]))
         lines = [*selection_lines(found), *since, *trial_lines(found)]
-        write_selection(found, draft, [*lines, *cautions], plan.simulated, changes=changed)
-        stored = {
-            DECIDED: found.selection,
-            SHOWN: selection_list(found),
-            ESTIMATED: found.varieties,
-        }
-        for file, table in stored.items():
-            write_parquet(table, draft / file)
+        workbooks.write_selection(found, draft, lines + cautions, plan.simulated, changes=changed)
+        write_parquet(found.selection, draft / workbooks.DECIDED)
+        write_parquet(found.varieties, draft / workbooks.ESTIMATED)
+        write_parquet(workbooks.selection_list(found), draft / workbooks.SHOWN)
         summary = {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
         write_json(summary, draft / paths.SUMMARY)
         log_tables(project, f"selection {name}", found.trials, draft, plan.simulated)
@@ -60,7 +49,8 @@ def select(project: ProjectFolder, name: str) -> None:
 def _most_reliable(project: ProjectFolder, plan: SelectionPlan) -> Analysis:
     """For each trial and trait, the trial's own analysis or a map's, whichever knows more."""
     folders = [project / paths.TRIALS / trial / paths.ANALYSIS for trial in plan.trials]
-    folders += [own for name in plan.maps for own in _models_of(project / paths.MAPS / name)]
+    for name in plan.maps:
+        folders += sorted((project / paths.MAPS / name / paths.ANALYSIS).glob("*"))
     found: dict[tuple[str, str], list[Analysis]] = {}
     for folder in folders:
         for key, part in Analysis.read(folder).parts():
@@ -79,20 +69,12 @@ def _most_reliable(project: ProjectFolder, plan: SelectionPlan) -> Analysis:
     return Analysis.joined(_best(found[key]) for key in keys)
 
 
-def _models_of(folder: Path) -> list[Path]:
-    return sorted((folder / paths.ANALYSIS).glob("*"))
-
-
 def _best(parts: list[Analysis]) -> Analysis:
     """Only those compete that rest on the same measurements as the first, of a single visit."""
-
-    def basis(part: Analysis) -> tuple[int, bool]:
-        row = part.summaries.iloc[0]
-        return row["plots_measured"], pd.isna(row.get("visits"))
-
-    alike = [own for own in parts if own is parts[0] or basis(own) == (basis(parts[0])[0], True)]
-    alike = alike if basis(parts[0])[1] else parts[:1]
-    return max(alike, key=lambda own: round(float(own.estimates["reliability"].mean()), 2))
+    rows = pd.concat([own.summaries for own in parts]).reindex(columns=["plots_measured", "visits"])
+    alike = rows["visits"].isna() & (rows["plots_measured"] == rows["plots_measured"].iloc[0])
+    rivals = compress(parts, alike) if alike.iloc[0] else parts[:1]
+    return max(rivals, key=lambda own: round(float(own.estimates["reliability"].mean()), 2))
 
 
 def _left_out(plan: SelectionPlan, found: VarietyTables) -> Iterator[str]:
@@ -105,15 +87,12 @@ def _left_out(plan: SelectionPlan, found: VarietyTables) -> Iterator[str]:
 def _changes(
     project: ProjectFolder, now: pd.DataFrame, name: str
 ) -> tuple[pd.DataFrame, list[str]]:
-    if (stored := committed_file(project, paths.SELECTIONS / name / DECIDED)) is None:
+    if (stored := committed_file(project, paths.SELECTIONS / name / workbooks.DECIDED)) is None:
         return pd.DataFrame(), []
     before = read_parquet(io.BytesIO(stored)).set_index("variety")  # type: ignore[arg-type]
     table = changes(before, now.set_index("variety")).reset_index()
-    moves = {
-        "newly selected": table["selected"].eq(True) & ~table["selected_before"].eq(True),
-        "no longer selected": table["selected_before"].eq(True) & ~table["selected"].eq(True),
-    }
+    selected, was = table["selected"].eq(True), table["selected_before"].eq(True)
+    moves = {"newly selected": selected & ~was, "no longer selected": was & ~selected}
     parts = [f"{how}: {listing(table['variety'][own])}" for how, own in moves.items() if own.any()]
-    return table, [
-        f"Since commit {git_commit(project)[:7]}, {'; '.join(parts) or 'the same are selected'}."
-    ]
+    told = "; ".join(parts) or "the same are selected"
+    return table, [f"Since commit {git_commit(project)[:7]}, {told}."]

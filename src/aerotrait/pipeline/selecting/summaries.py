@@ -11,12 +11,10 @@ from aerotrait.settings.project import ProjectFolder
 def analysed(project: ProjectFolder) -> dict[Path, dict[str, Any]]:
     """The `lines` and `cautions` in the folder of each that params.yaml has, selections first."""
     planned = {paths.SELECTIONS: "selections", paths.TRIALS: "analyses"}
-    folders = [
-        project / parent / plan.stem
-        for parent, plans in planned.items()
-        for plan in sorted((project / paths.PLAN / plans).glob("*.json"))
-    ]
-    found = {
-        own: read_json(own / paths.SUMMARY) for own in folders if (own / paths.SUMMARY).exists()
-    }
-    return {folder: own for folder, own in found.items() if "absent" not in own}
+    found = {}
+    for parent, plans in planned.items():
+        for plan in sorted((project / paths.PLAN / plans).glob("*.json")):
+            file = project / parent / plan.stem / paths.SUMMARY
+            if file.exists() and "absent" not in (summary := read_json(file)):
+                found[file.parent] = summary
+    return found

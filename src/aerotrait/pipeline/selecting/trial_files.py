@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.progress import track
+from aerotrait.core.rules import is_few
 from aerotrait.datasets.field_layout import nameless_lines, with_varieties
 from aerotrait.datasets.flight_features import feature_columns, stored_features
 from aerotrait.datasets.trial import Trial, load_trial
@@ -17,18 +18,17 @@ from aerotrait.field.records.matching import each_visit
 from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.pipeline.selecting.workbooks import estimate_tables, write_tables
 from aerotrait.settings import paths
-from aerotrait.settings.groups import family_of
+from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.plans import AnalysisPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.selections import FLOWN_TRAITS, Selection
-from aerotrait.varieties.analysis import Analysis, Visit, analyse_trait
+from aerotrait.varieties.analysis import Analysis, Visit, analyse_traits
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.layout import Layout
-from aerotrait.varieties.one_trial import NothingToCompare
 from aerotrait.varieties.results.frames import VarietyTables
 from aerotrait.varieties.results.wording import caution_lines, trial_lines
 
-_MINOR = ("_median", "_min", "_max", "_p10", "_p25", "_p75")
+_MINOR = ("median", "min", "max", "p10", "p25", "p75")
 Flown = Mapping[dt.date, pd.DataFrame]
 
 
@@ -43,7 +43,8 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
     season = season_traits(curves).drop(columns=list(trial.traits), errors="ignore")
     visits = dict(_measured(trial, layout, flown)) | {str(n): [Visit(v)] for n, v in season.items()}
     analysis, skipped = _analysed(plan, layout, visits)
-    cautions += [line for trait, line in skipped.items() if trait in trial.traits]
+    for trait in (trait for trait in skipped if trait in trial.traits):
+        cautions.append(f"{trait} is not analysed in {plan.name}. {skipped[trait]}")
     analysis.write(folder / paths.ANALYSIS)
     found = VarietyTables(analysis, trial.traits, Selection(), plan.seed)
     tables = estimate_tables(found) if analysis else {}
@@ -51,11 +52,7 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
         tables |= _by_date(plan, layout, curves, list(flown))
         tables["season"] = _with_variety(season, layout)
     written = write_tables(tables, folder, plan.simulated)
-    lines = (
-        [line for line in trial_lines(found) if line.split(":")[0] in trial.traits]
-        if analysis
-        else []
-    )
+    lines = list(trial_lines(found, trial.traits)) if analysis else []
     if "dates" in written:
         lines += _draw(written["curves"], written["dates"], plan, folder)
     if analysis:
@@ -72,17 +69,15 @@ def _flown(plan: AnalysisPlan, trial: Trial, layout: Layout) -> Flown:
         table = table[[column for column in feature_columns(table) if _is_main(column)]]
         table = table[~table.index.isin(trial.excluded(flight.exclude))]
         tables.setdefault(flight.date, []).append(table)
-    plots = layout.variety.index
-    return {
-        day: pd.concat(tables[day]).groupby(level=0).mean().reindex(plots) for day in sorted(tables)
-    }
+    means = {day: pd.concat(tables[day]).groupby(level=0).mean() for day in sorted(tables)}
+    return {day: own.reindex(layout.variety.index) for day, own in means.items()}
 
 
 def _is_main(column: str) -> bool:
     """A plot's other percentiles mostly repeat these, and elevation is the field's own."""
-    if family_of(column) in ("bands", "vi", "rgb"):
-        return not column.endswith(_MINOR)
-    return family_of(column) != "elevation"
+    name = FeatureName.parse(column)
+    is_minor = name.family in ("bands", "vi", "rgb") and name.statistic in _MINOR
+    return not is_minor and name.family != "elevation"
 
 
 def _curves(flown: Flown, sown: dt.date | None) -> dict[str, pd.DataFrame]:
@@ -107,14 +102,8 @@ def _measured(trial: Trial, layout: Layout, flown: Flown) -> Iterator[tuple[str,
 def _analysed(
     plan: AnalysisPlan, layout: Layout, visits: Mapping[str, list[Visit]]
 ) -> tuple[Analysis, dict[str, str]]:
-    """Those traits that can be analysed, and why not the others."""
-    parts, skipped, trust = [], {}, plan.trial.trial.trust
-    for trait, own in track(visits.items(), f"Analysing {plan.name}", len(visits)):
-        try:
-            parts.append(analyse_trait(plan.name, trait, layout, own, trust, plan.seed))
-        except NothingToCompare as error:
-            skipped[trait] = f"{trait} is not analysed in {plan.name}. {error}"
-    return Analysis.joined(parts), skipped
+    traits = track(visits.items(), f"Analysing {plan.name}", len(visits))
+    return analyse_traits(plan.name, layout, traits, plan.trial.trial.trust, plan.seed)
 
 
 def _by_date(
@@ -124,13 +113,12 @@ def _by_date(
     keys = pd.DataFrame([(n, d) for n, own in curves.items() for d in own], columns=["name", "day"])
     keys["date"] = [str(start + dt.timedelta(int(day))) for day in keys["day"]]
     keys = keys.set_index(keys["name"] + " " + keys["date"])
-    visits = {str(key): [Visit(curves[name][day])] for key, name, day, _ in keys.itertuples()}
+    values = {str(key): curves[name][day] for key, name, day, _ in keys.itertuples()}
     # The few plots that still have a value, as when a crop ripens, are no fair sample.
-    visits = {key: own for key, own in visits.items() if own[0].values.notna().mean() >= 0.5}
+    visits = {key: [Visit(own)] for key, own in values.items() if not is_few(own.notna().mean())}
     plots = pd.DataFrame({name: own.stack() for name, own in curves.items()})
-    plots = _with_variety(
-        plots.rename_axis(["plot_id", "day"]).sort_index().reset_index("day"), layout
-    )
+    plots = plots.rename_axis(["plot_id", "day"]).sort_index().reset_index("day")
+    plots = _with_variety(plots, layout)
     plots.insert(2, "date", plots["day"].map(keys.groupby("day")["date"].first()))
     if not (analysis := _analysed(plan, layout, visits)[0]):
         return {"plots": plots}
@@ -143,11 +131,8 @@ def _by_date(
     rows = rows.assign(standard_error=np.sqrt(rows["variance"]))
     shown = ["trial", "trait", "variety", "estimate", "standard_error", "blue"]
     summary = ["trial", "trait", "plots_measured", "mean", "heritability", "cv_percent", "note"]
-    return {
-        "plots": plots,
-        "curves": dated(rows[shown]),
-        "dates": dated(analysis.summaries[summary]),
-    }
+    tables = {"curves": rows[shown], "dates": analysis.summaries[summary]}
+    return {"plots": plots} | {name: dated(table) for name, table in tables.items()}
 
 
 def _with_variety(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:

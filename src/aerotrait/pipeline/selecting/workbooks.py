@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.files import adding_to
 from aerotrait.core.tables import write_csv
 from aerotrait.field.tables.workbook import field_book_template, write_workbook
 from aerotrait.settings import paths
@@ -14,9 +15,8 @@ from aerotrait.varieties.results.frames import VarietyTables
 
 WORKBOOK = "selection.xlsx"
 # What a project's selection keeps for the report, and for comparing with a later run.
-DECIDED, ESTIMATED, SHOWN = (
-    paths.ANALYSIS / f"{n}.parquet" for n in ("decided", "estimated", "shown")
-)
+DECIDED, ESTIMATED = paths.ANALYSIS / "decided.parquet", paths.ANALYSIS / "estimated.parquet"
+SHOWN = paths.ANALYSIS / "shown.parquet"
 ESTIMATE_TABLES = ("varieties", "trials", "by_trial", "odd_records", "similar_names")
 _CHANCES = {"p_top": "chance of a place", "p_beats_checks": "chance to beat the best check"}
 
@@ -45,18 +45,27 @@ def write_selection(
 ) -> None:
     tables = {"selection": found.selection, "gain": found.gain, **more, **estimate_tables(found)}
     sheets = write_tables(tables | {"to_measure": _field_book(found)}, folder, simulated)
-    sheets |= {"selection": selection_list(found), "notes": pd.DataFrame({"notes": notes})}
-    if simulated:
-        sheets["selection"]["simulated"] = True
     # Its rows are in varieties.csv, and would double the time that a large analysis takes.
     del sheets["varieties"]
-    write_workbook({name: _readable(name, own) for name, own in sheets.items()}, folder / WORKBOOK)
+    sheets = {name: _readable(own) for name, own in sheets.items()}
+    sheets["selection"] = selection_list(found).assign(**{"simulated": True} if simulated else {})
+    write_workbook(sheets | {"notes": pd.DataFrame({"notes": notes})}, folder / WORKBOOK)
+
+
+def add_selection(found: VarietyTables, folder: Path, notes: list[str], source: Path) -> None:
+    """Write into a folder that the user chose, and clear it of an earlier analysis' tables."""
+    with adding_to(folder, keep=[source]) as draft:
+        write_selection(found, draft, notes)
+        stale = [folder / f"{n}.csv" for n in ESTIMATE_TABLES if not (draft / f"{n}.csv").exists()]
+    for file in stale:
+        if file.resolve() != source.resolve():
+            file.unlink(missing_ok=True)
 
 
 def selection_list(found: VarietyTables) -> pd.DataFrame:
     """Variety × trait, each number rounded to what its standard error can bear."""
     table = found.selection
-    shown = table[[name for name in ("variety", "group", "rank", "decision") if name in table]]
+    shown = table.filter(["variety", "group", "rank", "decision"])
     errors = found.varieties.groupby("trait", sort=False)["standard_error"].median()
     columns = {}
     for trait, error in errors.items():
@@ -85,12 +94,9 @@ def rounded(values: pd.Series, error: float) -> pd.Series:
     return values.round(decimals) if decimals > 0 else values.round(decimals).astype("Int64")
 
 
-def _readable(name: str, table: pd.DataFrame) -> pd.DataFrame:
+def _readable(table: pd.DataFrame) -> pd.DataFrame:
     """Four significant digits. The CSV files have them all."""
-    decimals = table.select_dtypes(float) if name != "selection" else table[[]]
-    return table.assign(
-        **{c: own.map("{:.4g}".format).astype(float) for c, own in decimals.items()}
-    )
+    return table.assign(**table.select_dtypes(float).map("{:.4g}".format).astype(float))
 
 
 def _field_book(found: VarietyTables) -> pd.DataFrame:

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, suggestion
-from aerotrait.field.tables.labels import near_misses, spelling_keys
+from aerotrait.field.tables.labels import near_misses, one_spelling, spelling_keys
 from aerotrait.settings.schema.selections import Aim, Selection
-from aerotrait.settings.schema.traits import Better, Trait
+from aerotrait.settings.schema.traits import Trait
 from aerotrait.varieties.across import ALL_TRIALS, combine, linked_groups
 from aerotrait.varieties.analysis import Analysis
 from aerotrait.varieties.checks import apart_from_checks
 from aerotrait.varieties.estimates import Estimates
 from aerotrait.varieties.ranking import LEVEL, Contest, ranked
-from aerotrait.varieties.selection import Decision, Goal
+from aerotrait.varieties.selection import Decision
 
 _FIRST = ["trial", "trait", "varieties", "plots", "plots_measured", "mean", "heritability"]
 _USUAL = ["variance_variety", "variance_error", "cv_percent", "sed"]
@@ -42,8 +42,8 @@ class VarietyTables:
             for trait, found in traits.items():
                 own = self.traits.get(trait, Trait())
                 limits = (0, len(own.classes) - 1) if own.classes else own.range
-                contest = self.checks, self.settings.keep
-                table = ranked(found, self.better(trait), *contest, self.level, limits, self.seed)
+                better, keep = self.aim(trait).better, self.settings.keep
+                table = ranked(found, better, self.checks, keep, self.level, limits, self.seed)
                 blocks.append(_labelled(table, 1, trait=trait, group=group))
         return pd.concat([pd.DataFrame(), *blocks], ignore_index=True)
 
@@ -97,9 +97,8 @@ class VarietyTables:
             if len(mine):
                 worth.append(own.to_measure(dict(iter(mine.groupby("trait")["variety"])), count))
         best = pd.concat(worth).nlargest(count).index if worth else []
-        return plots.loc[
-            plots.index.isin(best) & ~plots.index.duplicated(), ["variety"]
-        ].reset_index()
+        chosen = plots.index.isin(best) & ~plots.index.duplicated()
+        return plots.loc[chosen, ["variety"]].reset_index()
 
     @cached_property
     def similar_names(self) -> pd.DataFrame:
@@ -109,9 +108,10 @@ class VarietyTables:
     def odd_records(self) -> pd.DataFrame:
         return self.analysis.odd
 
-    def better(self, trait: str) -> Better:
-        stated = (self.settings.traits.get(trait, Aim()), self.traits.get(trait, Trait()))
-        return next((own.better for own in stated if own.better is not None), "higher")
+    def aim(self, trait: str) -> Aim:
+        """The selection's, with the trait's own `better` where the selection has none."""
+        aim, own = self.settings.traits.get(trait, Aim()), self.traits.get(trait, Trait())
+        return aim.model_copy(update={"better": own.better}) if aim.better is None else aim
 
     @cached_property
     def checks(self) -> list[str]:
@@ -121,11 +121,7 @@ class VarietyTables:
         return list(found)
 
     def _as_analysed(self, names: pd.Series) -> pd.Series:
-        return spelling_keys(names).map(self._spellings)
-
-    @cached_property
-    def _spellings(self) -> pd.Series:
-        return self._names.set_axis(spelling_keys(self._names))
+        return spelling_keys(names).map(self._names.set_axis(spelling_keys(self._names)))
 
     @cached_property
     def _names(self) -> pd.Series:
@@ -134,7 +130,16 @@ class VarietyTables:
 
     @cached_property
     def _by_trait(self) -> dict[str, dict[str, Estimates]]:
-        return self.analysis.by_trait()
+        """For each trait, each trial's estimates, under one spelling of the varieties."""
+        found: dict[str, dict[str, Estimates]] = {}
+        if self.analysis:
+            spelled = self.analysis.estimates.assign(variety=lambda t: one_spelling(t["variety"]))
+            tables = spelled.set_index("variety").groupby(["trial", "trait"])
+            for row in self.analysis.summaries.to_dict("records"):
+                trial, trait = row.pop("trial"), row.pop("trait")
+                own = tables.get_group((trial, trait)).drop(columns=["trial", "trait"])
+                found.setdefault(trait, {})[trial] = Estimates(own, row)
+        return found
 
     @cached_property
     def _combined(self) -> list[dict[str, Estimates]]:
@@ -156,18 +161,10 @@ class VarietyTables:
         found = []
         for traits in self._combined:
             names = pd.Index(sorted(set().union(*(own.table.index for own in traits.values()))))
-            aims = {trait: self._aim(trait) for trait in traits}
+            aims = {trait: self.aim(trait) for trait in traits}
             contest = Contest(names, self.checks, self.settings.keep)
             found.append(Decision(traits, aims, contest, self.seed))
         return found
-
-    def _aim(self, trait: str) -> Goal:
-        own = self.settings.traits.get(trait, Aim())
-        least, most = (
-            -np.inf if own.min is None else own.min,
-            np.inf if own.max is None else own.max,
-        )
-        return Goal(self.better(trait), own.weight, least, most)
 
     def _by_group(self, tables: list[pd.DataFrame], at: int) -> pd.DataFrame:
         if len(tables) > 1:

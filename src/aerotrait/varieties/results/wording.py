@@ -1,13 +1,12 @@
 """A variety analysis in a breeder's words."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import pandas as pd
 
 from aerotrait.core.errors import listing
 from aerotrait.core.wording import counted, number
-from aerotrait.settings.schema.selections import Aim
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.varieties.across import ALL_TRIALS
 from aerotrait.varieties.results.frames import VarietyTables
@@ -16,6 +15,10 @@ from aerotrait.varieties.selection import BORDERLINE, CHECK, KEEP, UNTESTED
 
 _MOST_TRIALS = 6
 _WORTH_SAYING = 0.02
+
+
+def summary(found: VarietyTables) -> list[str]:
+    return [*trial_lines(found), *selection_lines(found)]
 
 
 def selection_lines(found: VarietyTables) -> Iterator[str]:
@@ -34,7 +37,8 @@ def selection_lines(found: VarietyTables) -> Iterator[str]:
 
 
 def _aim(found: VarietyTables, trait: str) -> str:
-    better, aim = found.better(trait), found.settings.traits.get(trait, Aim())
+    aim = found.aim(trait)
+    better = "higher" if aim.better is None else aim.better
     parts = [f"{better} is better" if isinstance(better, str) else f"nearest to {better:g}"]
     parts = parts + [f"weight {aim.weight:g}"] * (aim.weight != 1) if aim.weight else []
     limits = (("at least", aim.min), ("at most", aim.max))
@@ -51,10 +55,11 @@ def _gain(row: dict[str, Any], unit: str) -> str:
     )
 
 
-def trial_lines(found: VarietyTables) -> Iterator[str]:
-    """How far each trait can be trusted, and what the features bought."""
+def trial_lines(found: VarietyTables, traits: Collection[str] | None = None) -> Iterator[str]:
+    """How far each trait, or each of these, can be trusted, and what the features bought."""
     several = found.trials["trial"].nunique() > 1
-    for trait, rows in found.trials.groupby("trait", sort=False):
+    trials = found.trials if traits is None else found.trials[found.trials["trait"].isin(traits)]
+    for trait, rows in trials.groupby("trait", sort=False):
         for row in rows.tail(_MOST_TRIALS).to_dict("records"):
             place = "all trials" if row["trial"] == ALL_TRIALS else row["trial"]
             yield f"{trait}{f' in {place}' * several}: {_trial(row)}"
