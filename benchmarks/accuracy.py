@@ -11,7 +11,7 @@ import accuracy_data as data
 import numpy as np
 import pandas as pd
 
-from aerotrait.modelling.metrics import scores
+from aerotrait.modelling.prediction_scores import scores
 from aerotrait.modelling.samples import usable
 from aerotrait.modelling.search.folds import Fold, resolve, split
 from aerotrait.modelling.search.searching import run_search

@@ -15,7 +15,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from aerotrait.core.threads import on_one_thread
 from aerotrait.settings.schema.selections import Aim
 from aerotrait.varieties.covariates import Covariates
-from aerotrait.varieties.design import FIXED, Columns
+from aerotrait.varieties.design_matrix import FIXED, Columns
 from aerotrait.varieties.equations import Equations
 from aerotrait.varieties.estimates import estimate
 from aerotrait.varieties.layout import Layout

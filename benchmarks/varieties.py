@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import linalg, sparse
 from timing import heading, timed
 
-from aerotrait.varieties.design import FIXED, indicators
+from aerotrait.varieties.design_matrix import FIXED, indicators
 from aerotrait.varieties.layout import Layout
 
 ROLES = ["--trait", "value", "--variety", "variety", "--row", "row", "--column", "column"]

@@ -10,8 +10,8 @@ from nurseries import nursery
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.layout import Layout
 from aerotrait.varieties.one_trial import TrialModel
-from aerotrait.varieties.order import better_order
 from aerotrait.varieties.screening import odd_records, stands_apart
+from aerotrait.varieties.wrong_order import better_order
 
 TRIAL = nursery(0)
 VALUES, COVARIATES = TRIAL.plots["value"], Covariates.of(TRIAL.plots.filter(regex=r"^f\d"))

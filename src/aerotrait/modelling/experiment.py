@@ -10,10 +10,10 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, raise_all
 from aerotrait.core.threads import quietly_on_one_thread
-from aerotrait.modelling.metrics import defined, full_scores, rpd_grade, scores
 from aerotrait.modelling.model.domain import Domain
 from aerotrait.modelling.model.intervals import Calibration, residuals_of
 from aerotrait.modelling.model.trait_model import TraitModel
+from aerotrait.modelling.prediction_scores import defined, full_scores, rpd_grade, scores
 from aerotrait.modelling.results.diagnostics import diagnostic_tables
 from aerotrait.modelling.results.explanations import explain, rough_importance
 from aerotrait.modelling.results.repeats import repeat_tables, subsets

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from aerotrait.modelling.metrics import class_scores, ratio
+from aerotrait.modelling.prediction_scores import class_scores, ratio
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.strata import cells, explaining_tags
 from aerotrait.settings.schema.search import Validation

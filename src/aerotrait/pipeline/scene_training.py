@@ -16,8 +16,8 @@ from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.datasets.scene_samples import scene_table
 from aerotrait.datasets.trial import load_trial
 from aerotrait.modelling.experiment import Result, run_experiment
-from aerotrait.modelling.metrics import defined
 from aerotrait.modelling.model.fitted import Ensemble
+from aerotrait.modelling.prediction_scores import defined
 from aerotrait.modelling.results.explanations import explain
 from aerotrait.modelling.samples import Samples, usable
 from aerotrait.modelling.search.folds import resolve, split

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.threads import on_one_thread
-from aerotrait.varieties.design import indicators
+from aerotrait.varieties.design_matrix import indicators
 from aerotrait.varieties.estimates import RELIABILITIES, Estimates
 from aerotrait.varieties.series import Series
 

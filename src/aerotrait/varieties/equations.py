@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from aerotrait.varieties.design import FAMILY, FIXED, Columns, indicators
+from aerotrait.varieties.design_matrix import FAMILY, FIXED, Columns, indicators
 
 VARIETY, ERROR = "variety", "error"
 Variances = Mapping[str, float]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from aerotrait.varieties.covariates import Covariates, unit_sized
-from aerotrait.varieties.design import Columns
+from aerotrait.varieties.design_matrix import Columns
 from aerotrait.varieties.equations import VARIETY, Equations
 from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.posterior import chances, other_shares, weigh, widening

@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.rules import is_few, is_most
-from aerotrait.varieties.design import FAMILY, FIXED, indicators
+from aerotrait.varieties.design_matrix import FAMILY, FIXED, indicators
 from aerotrait.varieties.surface import MOST_SEGMENTS, surface_terms
 
 MOST_LEVELS = 6000

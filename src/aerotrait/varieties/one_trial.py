@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.varieties.design import FAMILY, Columns
+from aerotrait.varieties.design_matrix import FAMILY, Columns
 from aerotrait.varieties.equations import ERROR, VARIETY, Equations
 from aerotrait.varieties.layout import Layout
 from aerotrait.varieties.reml import Fit, fit_reml

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from aerotrait.varieties.design import FAMILY
+from aerotrait.varieties.design_matrix import FAMILY
 from aerotrait.varieties.equations import ERROR, VARIETY, Effects, Equations, System, Variances
 from aerotrait.varieties.reml import Fit, fit_reml
 

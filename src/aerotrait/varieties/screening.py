@@ -12,7 +12,7 @@ from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.equations import ERROR, VARIETY
 from aerotrait.varieties.filling import learn
 from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
-from aerotrait.varieties.order import better_order
+from aerotrait.varieties.wrong_order import better_order
 
 FEWEST_TO_SCREEN = 10
 # In standard deviations of a plot's prediction from all the others.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from aerotrait.varieties.design import indicators
+from aerotrait.varieties.design_matrix import indicators
 from aerotrait.varieties.posterior import chances, on_edge
 
 # With fewer degrees of freedom for the interaction, the likeliest split is too uncertain to go by.

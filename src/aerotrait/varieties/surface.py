@@ -5,7 +5,7 @@ Rodriguez-Alvarez, Boer, van Eeuwijk and Eilers 2018, Spatial Statistics 23:52-7
 
 import numpy as np
 
-from aerotrait.varieties.design import FIXED
+from aerotrait.varieties.design_matrix import FIXED
 
 MOST_SEGMENTS = 40
 # Along fewer lines than this there is no curve to find.

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aerotrait.modelling.metrics import correlation, defined, scores
 from aerotrait.modelling.model.intervals import SET_SEPARATOR, quantile_of, residuals_of, set_names
 from aerotrait.modelling.model.trait_model import output_table
+from aerotrait.modelling.prediction_scores import correlation, defined, scores
 
 FEWEST_MEASURED = 5
 # A correction has to remove this share of the squared error. Less is within the reach of chance.

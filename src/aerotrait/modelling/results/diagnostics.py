@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from aerotrait.modelling.metrics import confusion, full_scores, per_class, scores
+from aerotrait.modelling.prediction_scores import confusion, full_scores, per_class, scores
 from aerotrait.modelling.results.runs import baseline_outputs
 from aerotrait.modelling.search.catalogue import NONE
 from aerotrait.modelling.search.nested import Findings

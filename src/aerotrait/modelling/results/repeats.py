@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.modelling.metrics import scores
+from aerotrait.modelling.prediction_scores import scores
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.nested import Findings
 from aerotrait.modelling.skill import bootstrap, holm, paired_test, sample_errors

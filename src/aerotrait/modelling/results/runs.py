@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aerotrait.modelling.metrics import defined, full_scores, scores
 from aerotrait.modelling.model.trait_model import output_table
+from aerotrait.modelling.prediction_scores import defined, full_scores, scores
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.candidates import Candidate, Variant
 from aerotrait.modelling.search.nested import Evaluation, Findings, OuterFold

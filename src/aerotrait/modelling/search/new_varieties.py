@@ -13,7 +13,7 @@ import pandas as pd
 
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.field.tables.labels import spelling_keys
-from aerotrait.modelling.metrics import defined, full_scores
+from aerotrait.modelling.prediction_scores import defined, full_scores
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.fitter import Fitter
 from aerotrait.modelling.search.folds import FEWEST_TRAINING_PLOTS, Fold

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from aerotrait.core.progress import track
-from aerotrait.modelling.metrics import scores
+from aerotrait.modelling.prediction_scores import scores
 from aerotrait.modelling.search.candidates import Candidate, Variant, is_whole
 from aerotrait.modelling.search.catalogue import NONE
 from aerotrait.modelling.search.fitter import Fit, Fitter

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.features.sentinel.clip_features import SUFFIX
-from aerotrait.modelling.metrics import scores
+from aerotrait.modelling.prediction_scores import scores
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.folds import Fold
 from aerotrait.modelling.search.nested import Findings

@@ -7,7 +7,7 @@ from modelling.planted import linear
 from scipy import stats
 from sklearn import metrics as reference
 
-from aerotrait.modelling.metrics import full_scores, per_class, rpd_grade, scores
+from aerotrait.modelling.prediction_scores import full_scores, per_class, rpd_grade, scores
 from aerotrait.modelling.skill import Design, bootstrap, holm, paired_test
 from aerotrait.settings.schema.search import Validation
 
