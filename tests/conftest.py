@@ -53,3 +53,18 @@ def finished(tmp_path_factory):
 def project(finished, tmp_path):
     """A copy of the finished project, to change."""
     return shutil.copytree(finished, tmp_path / "a copy")
+
+
+@pytest.fixture(scope="session")
+def selected(tmp_path_factory):
+    """40 lines in three replicates, with half of the plots measured."""
+    from projects import editing, finish, small_project
+
+    folder = small_project(tmp_path_factory.mktemp("varieties"))
+    with editing(folder) as params:
+        params["simulate"]["soybean-traits"] |= {"ranges": 12, "replicates": 3, "measured": 60}
+        params["trials"]["simulated"]["plots"]["tags"] = {"variety": "line", "rep": "rep"}
+        params["traits"]["height"]["better"] = "lower"
+        del params["experiments"]["height"], params["maps"]["march"]["models"]
+        params["selections"] = {"best": {"checks": "l001", "keep": 5, "measure_next": 6}}
+    return finish(folder)

@@ -12,11 +12,9 @@ from projects import (
     command,
     commit,
     editing,
-    finish,
     own_book,
     repro,
     run_stages,
-    small_project,
     succeed,
 )
 
@@ -25,19 +23,6 @@ from aerotrait.features.season.curves import season_traits
 from aerotrait.field.records.matching import each_visit
 
 pytestmark = pytest.mark.xdist_group("varieties")
-
-
-@pytest.fixture(scope="module")
-def selected(tmp_path_factory):
-    """40 lines in three replicates, with half of the plots measured."""
-    folder = small_project(tmp_path_factory.mktemp("varieties"))
-    with editing(folder) as params:
-        params["simulate"]["soybean-traits"] |= {"ranges": 12, "replicates": 3, "measured": 60}
-        params["trials"]["simulated"]["plots"]["tags"] = {"variety": "line", "rep": "rep"}
-        params["traits"]["height"]["better"] = "lower"
-        del params["experiments"]["height"], params["maps"]["march"]["models"]
-        params["selections"] = {"best": {"checks": "l001", "keep": 5, "measure_next": 6}}
-    return finish(folder)
 
 
 @pytest.fixture

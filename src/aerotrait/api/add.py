@@ -31,11 +31,35 @@ _NEXT_RUN = "see that a map in params.yaml takes in any new flight; `aerotrait c
 def add(
     files: Sequence[Path | str], *, in_place: bool = False, project: Path | str = ".", **hints: Any
 ) -> Added:
-    """Add flights, a plot layer and field books to the project in the working folder.
+    """Bring flights, satellite scenes, a plot layer and field books into a project.
 
-    Files are copied into data/ and versioned by DVC; with `in_place`, imagery stays where it is,
-    unversioned. The originals are never changed. `hints` are `trial`, `name` (of one flight),
-    `date`, `sown`, `bands`, `id`, `layer`, `size_m`, `tags`, `kind`, `index` and `replace`.
+    Use it in place of writing their entries in params.yaml. It recognises each file, copies it
+    into data/ and has DVC version it. The originals are never changed.
+
+    Parameters
+    ----------
+    files : list of path
+        Files, or folders as they came from the photogrammetry.
+    in_place : bool
+        Leave imagery where it is, unversioned.
+    project : path
+        The project's folder; the working folder by default.
+    **hints
+        What the files cannot say: `trial`, `name` (of one flight), `date`, `sown`, `bands`, `id`,
+        `layer`, `size_m`, `tags`, `kind`, `index` and `replace`, as the command's options.
+
+    Returns
+    -------
+    Added
+        What was `done` and `left_out`, the `open_points` and the `next_step`.
+
+    Examples
+    --------
+    >>> farm = aerotrait.init("farm")
+    >>> plots = "nursery/data/plots/simulated/soybean-traits/plots.geojson"
+    >>> added = aerotrait.add([plots], trial="north", id="plot", project=farm)
+    >>> added.open_points, aerotrait.Project(farm).params.trials["north"].plots.file.name
+    ([], 'plots.geojson')
     """
     home = ProjectFolder.at(project)
     given = [Path(file) for file in files]

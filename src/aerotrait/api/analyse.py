@@ -50,14 +50,65 @@ def analyse(
 ) -> VarietyTables:
     """Estimate and rank the varieties of a table that has a row for each plot.
 
-    `trait` is a column, several, or each with its `weight`, `min`, `max` and `better`, as in a
-    selection. `row` and `column` give the field map, and `tags` any treatments or fields. Plots
-    whose trait is empty count through the columns that match `features`. `classes` orders the
-    words of a score, lowest first. `trust` names plots whose odd values are right. `reading` takes
-    a field book's `sheet`, `where`, `missing`, `encoding`, `separator` and `decimal`.
+    Use it for a trial whose values you have already; it needs no project. Field trend, replicates
+    and blocks are allowed for, and every estimate and rank comes with its uncertainty.
 
-    The result has the tables `varieties`, `trials`, `selection`, `gain`, `by_trial`, `to_measure`,
-    `odd_records` and `similar_names`, which `output` gets as files.
+    Parameters
+    ----------
+    table : DataFrame or path
+        A file is read as a field book is.
+    trait : str, list of str or dict
+        One column, several, or each with its `weight`, `min`, `max` and `better`.
+    variety : str
+        The column of varieties.
+    id : str or list of str, optional
+        Rows with one ID are one plot.
+    row, column : str, optional
+        The plot's place in the field. Give both, or neither.
+    rep, block : str, optional
+        The replicate, and the block within it.
+    tags : str or list of str, optional
+        Other columns of the design, such as a treatment.
+    trial : str or list of str, optional
+        The columns that tell sites and years apart.
+    features : str or list of str, optional
+        Patterns such as "vi_*". Plots whose trait is empty count through these columns.
+    classes : list of str, optional
+        The words of an ordered score, lowest first.
+    better : "higher", "lower" or float, optional
+        A number is the target value. The default is higher.
+    checks : str or list of str, optional
+        The varieties that the others are held against.
+    keep : float
+        The share to keep or, from 1 up, their number.
+    measure_next : int
+        How many unmeasured plots to suggest.
+    trust : bool or list of str
+        The plots whose odd values are right, or True for all.
+    output : path, optional
+        A folder for the tables and the workbook.
+    seed : int
+        Seeds every random step.
+    **reading
+        A field book's `sheet`, `where`, `missing`, `encoding`, `separator` and `decimal`.
+
+    Returns
+    -------
+    VarietyTables
+        The DataFrames `varieties`, `trials`, `selection`, `gain`, `by_trial`, `to_measure`,
+        `odd_records` and `similar_names`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({
+    ...     "line": [*"ABCD"] * 3,
+    ...     "rep": [1] * 4 + [2] * 4 + [3] * 4,
+    ...     "yield": [5.1, 6.0, 4.2, 7.1, 5.4, 6.3, 4.1, 7.5, 4.9, 5.7, 3.8, 7.0],
+    ... })
+    >>> found = aerotrait.analyse(table, "yield", "line", rep="rep", keep=2)
+    >>> found.selection.query("selected")["variety"].tolist()
+    ['D', 'B']
     """
     if bool(row) != bool(column):
         raise AerotraitError("A field map takes both `row` and `column`.")

@@ -78,7 +78,29 @@ class _Field(Overlay):
 
 
 def check(pictures: bool = True, *, project: Path | str = ".") -> Findings:
-    """Check the project in the working folder, and draw its plots over each layer."""
+    """Find every problem in params.yaml and the inputs, in seconds.
+
+    Use it after adding files or editing settings, before the pipeline runs. It also says how each
+    file is understood.
+
+    Parameters
+    ----------
+    pictures : bool
+        Draw the plots over each layer, in outputs/check, to see whether they lie on the crop.
+    project : path
+        The project's folder; the working folder by default.
+
+    Returns
+    -------
+    Findings
+        `notes`, `problems` and `pictures`. Problems are returned, not raised.
+
+    Examples
+    --------
+    >>> found = aerotrait.check(project="nursery")
+    >>> found.problems, [picture.name for picture in found.pictures]
+    ([], ['march.png'])
+    """
     home = ProjectFolder.at(project)
     params, problems = home.inspect()
     found = Findings(problems=problems)

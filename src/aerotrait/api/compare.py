@@ -42,15 +42,59 @@ def compare(
     trust: bool | Sequence[str] = False,
     **settings: Any,
 ) -> Result:
-    """Compare models of a table's `trait` column on the columns that match `features`.
+    """Find the model that best predicts one column of a table from others, and how well it does.
 
-    Rows with one `id` are one plot, and stay on one side of every split, as do rows with one
-    value of `group`. `xy` names the coordinates, for spatial blocks. `tags` are columns to
-    validate or report by. Columns that name the trial, the date or the variety are found by
-    themselves. `settings` are an experiment's keys in params.yaml, and `sheet`, `where`, `missing`,
-    `encoding`, `separator` and `decimal` for the file, which is read as a field book is. `output`
-    gets the same files as an experiment. Gross typing errors are left out, except on the plots
-    that `trust` names.
+    Use it for features and measurements that you have already; it needs no project. The accuracy
+    is that of plots which had no part in choosing or fitting the model. Columns that name the
+    trial, the date or the variety are found by themselves.
+
+    Parameters
+    ----------
+    table : DataFrame or path
+        A file is read as a field book is.
+    trait : str
+        The column to learn.
+    features : str or list of str
+        Patterns such as "vi_*".
+    id : str or list of str, optional
+        Rows with one ID are one plot, and stay on one side of every split.
+    group : str, optional
+        So do rows with one value of this column.
+    xy : (str, str), optional
+        The coordinates, to hold out blocks of the field.
+    tags : list of str
+        Columns to validate or report by.
+    classify : bool
+        The trait holds classes.
+    classes : dict, optional
+        Each class, lowest first, with the scores that belong to it.
+    output : path, optional
+        A folder for the same files as an experiment's.
+    seed : int
+        Seeds every random step.
+    trust : bool or list of str
+        Gross typing errors are left out, except on these plots.
+    **settings
+        An experiment's keys in params.yaml, such as `algorithms`, and a field book's `sheet`,
+        `where`, `missing`, `encoding`, `separator` and `decimal`.
+
+    Returns
+    -------
+    Result
+        `metrics`, the held-out `predictions`, the candidates' `comparison`, other `tables`, and
+        the `model`, whose `predict` gives each row's value and interval.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(1)
+    >>> table = pd.DataFrame({"plot": range(60), "ndvi": random.uniform(0.3, 0.9, 60)})
+    >>> table["height"] = 100 * table["ndvi"] + random.normal(0, 2, 60)
+    >>> result = aerotrait.compare(table, "height", "ndvi", id="plot", algorithms=["ridge"])
+    >>> result.metrics["nested"]["r2"] > 0.95
+    True
+    >>> result.model.predict(pd.DataFrame({"ndvi": [0.6]}))["value"].round().tolist()
+    [60.0]
     """
     reading = {key: settings.pop(key) for key in _READING if key in settings}
     if group:

@@ -1,4 +1,4 @@
-"""Features for every plot: the `extract` stage, and the same without a project."""
+"""Features for every plot, without a project."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -38,12 +38,45 @@ def extract(
     texture_rasters: Path | str | None = None,
     **layers: Any,
 ) -> pd.DataFrame:
-    """Features for every plot, without a project: `plot_id`, the plots' tags and the features.
+    """Turn one flight's mosaics into features for every plot.
 
-    `plots`, `features` and the layers (`multispectral`, `rgb`, `dsm`, ...) take the keys that they
-    have in params.yaml; a layer can also be just its file, and `index` a file whose bands are
-    described. `output` is .csv, .parquet or .gpkg. The folder `review` gets the masks' previews,
-    and `texture_rasters` the moving-window measures.
+    Use it to get a table for your own analysis; it needs no project.
+
+    Parameters
+    ----------
+    plots : dict
+        The plot layer's `file` and `id`, and any other key of a trial's `plots`.
+    families : list of str, optional
+        Such as "bands", "vi" or "texture". By default, the usual ones that the layers allow.
+    features : dict, optional
+        The keys of `features` in params.yaml, such as `indices`, `statistics` and `mask`.
+    output : path, optional
+        A .csv, .parquet or .gpkg file.
+    review : path, optional
+        A folder for previews of the masks.
+    texture_rasters : path, optional
+        A folder for the moving-window measures of texture.
+    **layers
+        `multispectral`, `rgb`, `dsm` and a flight's other layers: each its file, or a dict of its
+        keys in params.yaml. `index` can be a file whose bands are described.
+
+    Returns
+    -------
+    DataFrame
+        `plot_id`, the plots' `tags` and the features.
+
+    Examples
+    --------
+    >>> plots = "nursery/data/plots/simulated/soybean-traits/plots.geojson"
+    >>> mosaic = "nursery/data/flights/simulated/soybean-traits/multispectral.tif"
+    >>> table = aerotrait.extract(
+    ...     {"file": plots, "id": "plot"},
+    ...     multispectral={"file": mosaic, "bands": "green,red,rededge,nir"},
+    ...     families=["vi"],
+    ...     features={"indices": ["ndvi"], "statistics": ["mean"]},
+    ... )
+    >>> bool(table["vi_ndvi_mean"].between(0, 1).all())
+    True
     """
     layer = parse_settings(PlotLayer, plots)
     if isinstance(stack := layers.get("index"), str | Path):

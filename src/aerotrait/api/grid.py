@@ -34,10 +34,39 @@ def grid(
     overwrite: bool = False,
     **layout: Any,
 ) -> gpd.GeoDataFrame:
-    """The plots of a trial, with `plot_id`, `row` and `range`, from its four outer corners.
+    """Draw a trial's plots from its four outer corners.
 
-    The corners are in `crs`, or else in the mosaic's coordinate system. `layout` takes the keys
-    of `aerotrait.field.grid.Layout`. `output` is a GeoPackage; a labelled picture goes with it.
+    Use it when there is no plot layer yet. The ranges and rows have to be evenly spaced.
+
+    Parameters
+    ----------
+    corners : list of (float, float)
+        Easting and northing of the outer corner of each corner plot, in any order.
+    mosaic : path, optional
+        The raster that the corners were read from. The picture is drawn over it.
+    crs : str, optional
+        The corners' coordinate system, if it is not the mosaic's.
+    output : path, optional
+        A GeoPackage. A labelled picture goes with it.
+    overwrite : bool
+        Replace the output if it exists.
+    **layout
+        `ranges` and `rows`, or a `field_map`; `plot_size_m` or `gaps_m`; and how the IDs run:
+        `top`, `start`, `along`, `serpentine`, `first_id` and `line_step`.
+
+    Returns
+    -------
+    GeoDataFrame
+        `plot_id`, `row`, `range` and the outline.
+
+    Examples
+    --------
+    >>> corners = [(500_000 + x, 5_000_000 + y) for x in (0, 6) for y in (0, 10)]
+    >>> plots = aerotrait.grid(corners, crs="EPSG:32614", ranges=2, rows=3, first_id="101")
+    >>> plots["plot_id"].tolist()
+    ['101', '102', '103', '104', '105', '106']
+    >>> plots.area.round().unique().tolist()
+    [10.0]
     """
     if isinstance(layout.get("field_map"), str | Path):
         layout["field_map"] = {"file": layout["field_map"]}

@@ -19,7 +19,27 @@ class _Camera(Settings):
 
 
 def indices(bands: Sequence[str] | None = None, *, project: Path | str = ".") -> pd.DataFrame:
-    """Every index, or those that some bands allow. In a project, its own formulas are included."""
+    """List the spectral and colour indices.
+
+    Use it to choose `features.indices`, or to cite an index's formula and source.
+
+    Parameters
+    ----------
+    bands : list of str, optional
+        List only those that these bands allow.
+    project : path
+        If this folder is a project, its own formulas are included.
+
+    Returns
+    -------
+    DataFrame
+        Each index's `name`, `formula`, `bands`, `source`, and the `papers` that use it.
+
+    Examples
+    --------
+    >>> aerotrait.indices(["red", "nir"]).set_index("name").loc["ndvi", "formula"]
+    '(nir - red)/(nir + red)'
+    """
     allowed = parse_settings(_Camera, {"bands": bands}).bands
     home = ProjectFolder.at(project)
     params = home.inspect()[0] if (home / paths.PARAMS).is_file() else None

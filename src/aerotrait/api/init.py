@@ -13,7 +13,29 @@ _LISTS = (".gitignore", ".dvcignore")
 
 
 def init(folder: Path | str, example: str | None = None) -> Path:
-    """Make a project in a folder: empty, or a simulated study. No existing file is overwritten."""
+    """Make a project, with its git and DVC repository. No existing file is overwritten.
+
+    Use it once for a breeding programme or study, then `add` its files.
+
+    Parameters
+    ----------
+    folder : path
+        It is made if need be.
+    example : str, optional
+        Start from a simulated study: "soybean-traits", "wheat-spad", "soybean-lodging",
+        "tea-physiology" or "rye-biomass".
+
+    Returns
+    -------
+    Path
+        The project's folder.
+
+    Examples
+    --------
+    >>> folder = aerotrait.init("lodging", example="soybean-lodging")
+    >>> list(aerotrait.Project(folder).params.simulate)
+    ['soybean-lodging']
+    """
     folder, files = Path(folder), project_files(example)
     if taken := [name for name in files if (folder / name).exists() and name.name not in _LISTS]:
         raise AerotraitError(f"{folder} already has {listing(taken)}. Choose another folder.")

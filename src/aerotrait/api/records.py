@@ -28,10 +28,36 @@ def records(
     sown: dt.date | str | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """`plot_id, date, trait, value` of some columns. `settings` are a field book's other keys.
+    """Read a field book as a project would.
 
-    A value is a number, or the word for a trait that is scored in words. A trait that is
-    recorded as dates comes out as days after `sown`.
+    Use it to see how its dates, numbers and gaps are understood, or to get it as a tidy table.
+
+    Parameters
+    ----------
+    file : path
+        A CSV file or workbook, wide or long.
+    id : str or list of str
+        The column of plot IDs.
+    traits : list of str
+        The traits, as the file names them.
+    sown : date or str, optional
+        A trait that is recorded as dates comes out as days after this.
+    **settings
+        A field book's other keys in params.yaml, such as `sheet`, `date` and `missing`.
+
+    Returns
+    -------
+    DataFrame
+        `plot_id`, `date`, `trait` and `value`: a number, or the word of a score.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("book.csv").write_text("Plot;HT (cm)\\n101;81,5\\n102;n/a\\n103;77\\n")
+    >>> aerotrait.records("book.csv", id="Plot", traits=["HT"])[["plot_id", "value"]]
+      plot_id  value
+    0     101   81.5
+    1     103   77.0
     """
     book = parse_settings(FieldBook, {"file": file, "id": id, **settings})
     understood = understand_book(book, traits, parse_settings(_Sowing, {"sown": sown}).sown)

@@ -7,5 +7,25 @@ from aerotrait.settings.project import ProjectFolder
 
 
 def results(*, project: Path | str = ".") -> str:
-    """The project's latest results, in a few lines."""
+    """Sum up a project's latest results in a few lines.
+
+    Use it after the pipeline has run. `Project` gives the same results as frames.
+
+    Parameters
+    ----------
+    project : path
+        The project's folder; the working folder by default.
+
+    Returns
+    -------
+    str
+        Each trait's accuracy, the selections, and where the files are.
+
+    Examples
+    --------
+    >>> print(aerotrait.results(project="nursery"))  # doctest: +ELLIPSIS
+    spad: R² ..., by nested spatial validation on ... plots...[SIMULATED data]
+    ...
+    The report: .../nursery/outputs/report.html
+    """
     return summary(ProjectFolder.at(project))

@@ -38,10 +38,34 @@ def score(
     project: Path | str = ".",
     **settings: Any,
 ) -> pd.DataFrame:
-    """Apply registered models to flights of the project in the working folder.
+    """Apply registered models to flights or scenes now, outside the pipeline.
 
-    It gives the table of plots.csv, and writes a map's files into `output`. `settings` are a
-    map's other keys in params.yaml.
+    Use it for a quick look at a new flight, or at another version of a model. A map in
+    params.yaml does the same under version control.
+
+    Parameters
+    ----------
+    models : str or list of str
+        NAME for its champion, NAME@alias or NAME/3.
+    flights : str, list of str or dict
+        Names in params.yaml, or the values that their tags may have, as {"year": 2025}.
+    output : path, optional
+        A folder for a map's files.
+    project : path
+        The project's folder; the working folder by default.
+    **settings
+        A map's other keys in params.yaml, such as `raster` and `recalibrate`.
+
+    Returns
+    -------
+    DataFrame
+        The columns of plots.csv: each plot's value, interval, rank and flags.
+
+    Examples
+    --------
+    >>> plots = aerotrait.score("spad", "march", project="nursery")
+    >>> plots.nlargest(3, "spad")[["plot_id", "spad", "spad_lower", "spad_upper"]].shape
+    (3, 4)
     """
     home = ProjectFolder.at(project)
     params = home.params()
@@ -61,10 +85,33 @@ def suggest(
     *,
     project: Path | str = ".",
 ) -> pd.DataFrame:
-    """The plots of one trial to measure next, as a field book to fill in (.csv or .xlsx).
+    """Choose the plots of one trial to measure next, as a field book to fill in.
 
-    They are spread over what the flights show, away from the plots that are measured already and
-    from a `model`'s training plots. Neither has to exist.
+    Use it before the first measurements, or to correct a model on a new season. The plots are
+    spread over what the flights show, away from those that are measured already.
+
+    Parameters
+    ----------
+    flights : str or list of str
+        Names in params.yaml.
+    count : int
+        How many plots.
+    model : str, optional
+        Prefer plots that are unlike this registered model's training plots.
+    output : path, optional
+        A new .csv or .xlsx file.
+    project : path
+        The project's folder; the working folder by default.
+
+    Returns
+    -------
+    DataFrame
+        The plots, with an empty column for the date and for each trait.
+
+    Examples
+    --------
+    >>> len(aerotrait.suggest("march", count=12, model="spad", project="nursery"))
+    12
     """
     home = ProjectFolder.at(project)
     params = home.params()

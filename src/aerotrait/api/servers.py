@@ -1,17 +1,11 @@
 """The MLflow UI and model server, on this machine only."""
 
-import contextlib
 import logging
-import os
 import socket
-import subprocess
-import sys
-import sysconfig
 from pathlib import Path
 
-import psutil
-
 from aerotrait.core.errors import AerotraitError
+from aerotrait.core.processes import running
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.location import registry_location
 from aerotrait.tracking.mirror import refill_all
@@ -24,7 +18,21 @@ LOOPBACK = "127.0.0.1"
 
 
 def ui(port: int = 5000, *, project: Path | str = ".") -> None:
-    """Serve the project's runs and registry until interrupted."""
+    """Serve the MLflow UI on this machine, until interrupted.
+
+    Use it to compare the project's runs and to browse its registry.
+
+    Parameters
+    ----------
+    port : int
+        The page is at http://127.0.0.1:PORT.
+    project : path
+        The project's folder; the working folder by default.
+
+    Examples
+    --------
+    >>> aerotrait.ui(project="nursery")
+    """
     home = ProjectFolder.at(project)
     home.require()
     if registry_location(home).uri.startswith(("http://", "https://")):
@@ -43,7 +51,23 @@ def ui(port: int = 5000, *, project: Path | str = ".") -> None:
 
 
 def serve(model: str, port: int = 5001, *, project: Path | str = ".") -> None:
-    """Serve NAME, NAME@alias or NAME/3 until interrupted: POST rows of features to /invocations."""
+    """Serve a registered model on this machine, until interrupted.
+
+    Use it to let another program POST rows of features to /invocations.
+
+    Parameters
+    ----------
+    model : str
+        NAME for its champion, NAME@alias or NAME/3.
+    port : int
+        The server is at http://127.0.0.1:PORT.
+    project : path
+        The project's folder; the working folder by default.
+
+    Examples
+    --------
+    >>> aerotrait.serve("spad", project="nursery")
+    """
     home = ProjectFolder.at(project)
     home.require()
     _require_free(port)
@@ -54,12 +78,10 @@ def serve(model: str, port: int = 5001, *, project: Path | str = ".") -> None:
         raise AerotraitError(f"{model} cannot be served: {entry.reason} {NAME_A_VERSION}")
     source = f"models:/{entry.name}/{entry.version}"
     log.info("Serving %s at http://%s:%d/invocations. Stop it with Ctrl+C.", source, LOOPBACK, port)
-    # MLflow looks its server up on the PATH.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     place = ["--host", LOOPBACK, "--port", str(port)]
     _run_mlflow(
         ["models", "serve", "--model-uri", source, "--env-manager", "local", *place],
-        {"MLFLOW_TRACKING_URI": registry_location(home).uri, "PATH": path},
+        {"MLFLOW_TRACKING_URI": registry_location(home).uri},
     )
 
 
@@ -73,21 +95,6 @@ def _require_free(port: int) -> None:
 
 
 def _run_mlflow(arguments: list[str], settings: dict[str, str]) -> None:
-    server = subprocess.Popen(
-        [sys.executable, "-m", "mlflow", *arguments], env=os.environ | settings
-    )
-    try:
+    with running(["mlflow", *arguments], settings) as server:
         if server.wait() > 0:
             raise AerotraitError("MLflow's server stopped with the error above.")
-    finally:
-        _stop(server.pid)
-        server.wait()
-
-
-def _stop(pid: int) -> None:
-    """End a server together with the workers that it started."""
-    with contextlib.suppress(psutil.NoSuchProcess):
-        family = [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]
-        for process in family:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.terminate()

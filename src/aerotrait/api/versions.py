@@ -31,7 +31,28 @@ class Version:
 
 
 def models(name: str | None = None, *, project: Path | str = ".") -> list[Version]:
-    """Every version of every model, or of one, oldest first."""
+    """List the registered versions, oldest first.
+
+    Use it to see which version the maps use and why, before `promote` or `score`.
+
+    Parameters
+    ----------
+    name : str, optional
+        One model; all by default.
+    project : path
+        The project's folder; the working folder by default.
+
+    Returns
+    -------
+    list of Version
+        Each with its `name`, `version`, `aliases`, `pinned`, `accuracy`, `decision`,
+        `data_digest` and `commit`.
+
+    Examples
+    --------
+    >>> [(each.version, each.aliases) for each in aerotrait.models("spad", project="nursery")]
+    [(1, ['challenger', 'champion'])]
+    """
     home = ProjectFolder.at(project)
     home.require()
     with open_store(home) as store:
@@ -41,7 +62,25 @@ def models(name: str | None = None, *, project: Path | str = ".") -> list[Versio
 
 
 def promote(name: str, version: int | None, *, project: Path | str = ".") -> None:
-    """Pin a version as champion, whatever is trained later. None lifts the pin."""
+    """Pin a version as champion, whatever is trained later.
+
+    Use it to roll back, or to overrule the pipeline. The maps follow on its next run.
+
+    Parameters
+    ----------
+    name : str
+        The model.
+    version : int or None
+        None lifts the pin, so that the pipeline decides again.
+    project : path
+        The project's folder; the working folder by default.
+
+    Examples
+    --------
+    >>> aerotrait.promote("spad", 1, project="nursery")
+    >>> aerotrait.models("spad", project="nursery")[0].pinned
+    True
+    """
     home = ProjectFolder.at(project)
     home.require()
     with open_store(home) as store:
