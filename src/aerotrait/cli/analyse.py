@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-import aerotrait
 from aerotrait.cli.options import INPUT, NAMES, OUTPUT_FOLDER, given, merged, settings_option
+from aerotrait.cli.terminal import verb
 
 
 @click.command()
@@ -32,7 +32,7 @@ def analyse(trait: tuple[str, ...], settings: dict[str, Any], **options: Any) ->
     """Estimate and rank the varieties of a table."""
     with suppress(TypeError, ValueError):
         options["better"] = float(options["better"])
-    found = aerotrait.analyse(**merged(given(**options, trait={t: {} for t in trait}), settings))
+    found = verb("analyse")(**merged(given(**options, trait={t: {} for t in trait}), settings))
     from aerotrait.pipeline.selecting.workbooks import WORKBOOK
     from aerotrait.varieties.results.wording import summary
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-import aerotrait
 from aerotrait.cli.options import (
     NAMES,
     OUTPUT_FILE,
@@ -14,6 +13,7 @@ from aerotrait.cli.options import (
     pairs_option,
     settings_option,
 )
+from aerotrait.cli.terminal import verb
 
 MODEL_HELP = "NAME for its champion, NAME@alias or NAME/3; several with commas."
 PORT = click.IntRange(1, 65535)
@@ -24,7 +24,7 @@ PORT = click.IntRange(1, 65535)
 @click.option("--example", metavar="NAME", help="A simulated study, such as soybean-traits.")
 def init(folder: Path, example: str | None) -> None:
     """Make a project: empty, or a simulated study."""
-    aerotrait.init(folder, example)
+    verb("init")(folder, example)
     steps = "dvc repro" if example else "aerotrait add PATH...\n  aerotrait check\n  dvc repro"
     click.echo(f"Made a project in {folder}. Next, in that folder:\n  {steps}")
 
@@ -50,7 +50,7 @@ def init(folder: Path, example: str | None) -> None:
 @click.option("--in-place", is_flag=True, help="Leave imagery where it is, unversioned.")
 def add(files: tuple[Path, ...], **hints: Any) -> None:
     """Add flights, plot layers and field books to the project."""
-    added = aerotrait.add(files, **given(**hints))
+    added = verb("add")(files, **given(**hints))
     click.echo("\n".join(added.done))
     for line in added.left_out:
         click.echo(f"Left out: {line}")
@@ -63,7 +63,7 @@ def add(files: tuple[Path, ...], **hints: Any) -> None:
 @click.option("--pictures/--no-pictures", default=True, help="Draw the plots over each layer.")
 def check(pictures: bool) -> None:
     """Report every problem in params.yaml and the inputs."""
-    found = aerotrait.check(pictures)
+    found = verb("check")(pictures)
     for note in found.notes:
         click.echo(note)
     if found.pictures:
@@ -76,14 +76,14 @@ def check(pictures: bool) -> None:
 @click.command()
 def results() -> None:
     """Print each trait's accuracy, and where the results are."""
-    click.echo(aerotrait.results())
+    click.echo(verb("results")())
 
 
 @click.command()
 @click.option("--port", type=PORT, default=5000, show_default=True)
 def ui(port: int) -> None:
     """Open the MLflow UI on this machine."""
-    aerotrait.ui(port)
+    verb("ui")(port)
 
 
 @click.command()
@@ -94,7 +94,7 @@ def ui(port: int) -> None:
 @click.option("-o", "--output", type=OUTPUT_FOLDER, metavar="DIR", required=True)
 def score(raster: bool, settings: dict[str, Any], **options: Any) -> None:
     """Apply a registered model now."""
-    aerotrait.score(**{**options, "raster": raster, **settings})
+    verb("score")(**{**options, "raster": raster, **settings})
 
 
 @click.command()
@@ -104,7 +104,7 @@ def score(raster: bool, settings: dict[str, Any], **options: Any) -> None:
 @click.option("-o", "--output", type=OUTPUT_FILE, required=True, help=".csv or .xlsx")
 def suggest(**options: Any) -> None:
     """Choose the plots to measure next, as a field book to fill in."""
-    table = aerotrait.suggest(**options)
+    table = verb("suggest")(**options)
     click.echo(f"Wrote {len(table)} plots to measure to {options['output']}.")
 
 
@@ -112,7 +112,7 @@ def suggest(**options: Any) -> None:
 @click.argument("name", required=False)
 def models(name: str | None) -> None:
     """List the registered versions."""
-    for row in aerotrait.models(name):
+    for row in verb("models")(name):
         aliases = "".join(f" @{alias}" for alias in row.aliases)
         click.echo(f"{row.name}/{row.version}{aliases}{' (pinned)' if row.pinned else ''}")
         click.echo(f"  {row.accuracy}\n  data {row.data_digest[:8]}, commit {row.commit[:11]}")
@@ -127,7 +127,7 @@ def promote(name: str, version: int | None, auto: bool) -> None:
     """Pin or roll back the champion."""
     if auto == (version is not None):
         raise click.UsageError("Give either a VERSION or --auto.")
-    aerotrait.promote(name, version)
+    verb("promote")(name, version)
     state = "is no longer pinned" if auto else f"version {version} is pinned as champion"
     click.echo(f"{name} {state}. `dvc repro` brings the maps up to date.")
 
@@ -137,7 +137,7 @@ def promote(name: str, version: int | None, auto: bool) -> None:
 @click.option("--port", type=PORT, default=5001, show_default=True)
 def serve(model: str, port: int) -> None:
     """Serve a registered model on this machine."""
-    aerotrait.serve(model, port)
+    verb("serve")(model, port)
 
 
 COMMANDS = (init, add, check, results, ui, score, suggest, models, promote, serve)

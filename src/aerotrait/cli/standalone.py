@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-import aerotrait
 from aerotrait.cli.options import (
     INPUT,
     NAMES,
@@ -17,6 +16,7 @@ from aerotrait.cli.options import (
     pairs_option,
     settings_option,
 )
+from aerotrait.cli.terminal import verb
 
 
 def _indices(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
@@ -80,7 +80,7 @@ def extract(output: Path, settings: dict[str, Any], **options: Any) -> None:
         **{key: take(key) for key in ("index", "families", "review", "texture_rasters")},
         **{layer: given(file=file) for layer, file in options.items()},
     )
-    table = aerotrait.extract(**merged(blocks, settings), output=output)
+    table = verb("extract")(**merged(blocks, settings), output=output)
     click.echo(f"Wrote {len(table)} plots and {table.shape[1] - 1} columns to {output}.")
 
 
@@ -107,7 +107,7 @@ def compare(settings: dict[str, Any], **options: Any) -> None:
 
     if scheme := options.pop("validation"):
         options["validation"] = {"scheme": scheme}
-    metrics = aerotrait.compare(**merged(given(**options), settings)).metrics
+    metrics = verb("compare")(**merged(given(**options), settings)).metrics
     click.echo(f"{options['trait']}: {Metrics(metrics).headline}")
     click.echo(f"Model: {metrics['winner']['name']}. Details: {options['output']}")
 
@@ -128,7 +128,7 @@ def records(settings: dict[str, Any], **options: Any) -> None:
     """Print a field book as it is understood."""
     from aerotrait.core.tables import csv_text
 
-    table = aerotrait.records(**merged(given(**options), settings))
+    table = verb("records")(**merged(given(**options), settings))
     shown = [value if isinstance(value, str) else f"{value:.12g}" for value in table["value"]]
     click.echo(csv_text(table.assign(value=shown)), nl=False)
 
@@ -169,7 +169,7 @@ def _corners(ctx: click.Context, param: click.Parameter, text: str) -> list[tupl
 @click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="A .gpkg file.")
 def grid(field_map: Path | None, settings: dict[str, Any], **options: Any) -> None:
     """Draw a plot layer from four corners and a layout."""
-    aerotrait.grid(**merged(given(field_map=given(file=field_map), **options), settings))
+    verb("grid")(**merged(given(field_map=given(file=field_map), **options), settings))
 
 
 @click.command()
@@ -179,7 +179,7 @@ def indices(bands: list[str] | None, as_csv: bool) -> None:
     """List the indices with their formulas, bands and sources."""
     from aerotrait.core.tables import csv_text
 
-    table = aerotrait.indices(bands)
+    table = verb("indices")(bands)
     if as_csv:
         click.echo(csv_text(table), nl=False)
         return

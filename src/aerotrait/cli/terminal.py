@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+import aerotrait
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.progress import show_progress
 from aerotrait.core.redaction import without_secrets
@@ -32,6 +33,15 @@ class Commands(click.Group):
             if error.errno == errno.EPIPE:
                 raise
             raise click.ClickException(_file_problem(error)) from None
+
+
+def verb(name: str) -> Any:
+    """A public function. Its imports make no garbage, so none is searched for meanwhile."""
+    gc.disable()
+    try:
+        return getattr(aerotrait, name)
+    finally:
+        gc.enable()
 
 
 class _Notes(logging.Handler):
