@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
-import rasterio
 import shapely
 from rasterio import Affine
 
 from aerotrait.imagery import zones
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, InMemory, edges, smaller_block_cache
+from aerotrait.imagery.rasters import Blocks, InMemory, edges
 
 
 def field(side_px, blocks):
@@ -43,11 +42,3 @@ def test_jobs_share_the_plots_evenly_and_few_blocks(monkeypatch, cores, side_px,
     assert len(jobs) >= (min(cores, 2) if striped else cores)
     read = [blocks_of(job, blocks) for job in jobs]
     assert sum(map(len, read)) < (1.25 if cores <= 2 else 1.45) * len(set().union(*read))
-
-
-def test_the_block_cache_gets_its_size_back_after_an_error():
-    before = rasterio.env.get_gdal_config("GDAL_CACHEMAX")
-    with pytest.raises(ZeroDivisionError), smaller_block_cache(1 << 20):
-        assert rasterio.env.get_gdal_config("GDAL_CACHEMAX") == 1 << 20
-        raise ZeroDivisionError
-    assert rasterio.env.get_gdal_config("GDAL_CACHEMAX") == before

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import rasterio
 from rasterio.windows import Window
+
+from aerotrait.imagery.blocks import Reader
 
 # No reflectance, colour or elevation lies beyond these. The usual fills do, declared or not:
 # -9999, -10000, -32767, 1e20 and ±3.4e38 in any rounding.
@@ -29,23 +30,23 @@ class Background:
     """Lossy compression has smeared those values where they meet the picture."""
 
     def read(
-        self, dataset: rasterio.DatasetReader, indexes: Sequence[int], window: Window
+        self, reader: Reader, indexes: Sequence[int], window: Window
     ) -> tuple[np.ndarray, np.ndarray]:
         """The stored values of a window, and which of its pixels are valid."""
         if self.blurred:
-            return self._read_blurred(dataset, indexes, window)
+            return self._read_blurred(reader, indexes, window)
         wanted = [*indexes, self.alpha] if self.alpha else list(indexes)
-        stored = read_bands(dataset, wanted, window)
+        stored = reader.bands(wanted, window)
         values = stored[: len(indexes)]
         valid = self.valid(values)
         if self.alpha:
             valid &= stored[-1] > 0
         if self.mask_band:
-            valid &= dataset.read_masks(indexes[0], window=window) > 0
+            valid &= reader.mask(indexes[0], window)
         return values, valid
 
     def _read_blurred(
-        self, dataset: rasterio.DatasetReader, indexes: Sequence[int], window: Window
+        self, reader: Reader, indexes: Sequence[int], window: Window
     ) -> tuple[np.ndarray, np.ndarray]:
         """Near a patch of pure fill, what is nearly the fill is background too."""
         from scipy.ndimage import maximum_filter, minimum_filter
@@ -53,8 +54,8 @@ class Background:
         margin = _SMEAR_PX + 1
         left, top = window.col_off - margin, window.row_off - margin
         wider = Window(left, top, window.width + 2 * margin, window.height + 2 * margin)
-        wider = wider.intersection(Window(0, 0, dataset.width, dataset.height))
-        values = read_bands(dataset, indexes, wider)
+        wider = wider.intersection(reader.window)
+        values = reader.bands(indexes, wider)
         valid = self.valid(values)
         if not valid.all():
             near = maximum_filter(minimum_filter(~valid, 3), 2 * _SMEAR_PX + 1)
@@ -79,15 +80,6 @@ class Background:
             if not (fill < low or fill > high) and (values[0] == fill).any():
                 valid &= (values != fill).any(axis=0)
         return valid
-
-
-def read_bands(
-    dataset: rasterio.DatasetReader, indexes: Sequence[int], window: Window
-) -> np.ndarray:
-    """Stored values. The bands of a VRT may differ in type, which one read does not allow."""
-    if len({dataset.dtypes[index - 1] for index in indexes}) == 1:
-        return np.asarray(dataset.read(list(indexes), window=window))
-    return np.stack([dataset.read(index, window=window) for index in indexes])
 
 
 def flat_patches_of(value: float, sample: np.ndarray, side: int = 3) -> bool:

@@ -1,13 +1,13 @@
 """What a raster file says about itself, and a small sample of what it holds."""
 
 import re
-from functools import cached_property
+from contextlib import closing
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 import pyproj
 import rasterio
-from rasterio._err import _ERROR_STACK, stack_errors
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
@@ -15,9 +15,10 @@ from rasterio.windows import Window
 from aerotrait.core.digests import sidecars, with_sidecars
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.remote import ObjectPath
-from aerotrait.imagery.background import read_bands
+from aerotrait.imagery.blocks import Blocks, Reader
+from aerotrait.imagery.opening import opened, stamp_of, unreadable
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, open_file, reading, stamp_of
+from aerotrait.imagery.tiff_masks import lists_a_mask
 
 MAX_SIDE_PX = 1_000_000
 MAX_PIXELS = 100_000_000_000
@@ -47,46 +48,45 @@ def read_prj(path: Path) -> CRS | None:
     return None
 
 
-def _has_mask_band(data: rasterio.DatasetReader) -> bool:
-    # When a file ends before its mask, GDAL reports it and carries on as if there were none.
-    with stack_errors():
-        flags = data.mask_flag_enums
-        for error in _ERROR_STACK.get():
-            raise error
-    return bool(flags) and set(flags[0]) <= {MaskFlags.per_dataset}
-
-
 class Header:
     """One raster file. Making it refuses a file that is unreadable, cut short or too large."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.label = with_sidecars(path), path.as_posix()
         self.stamp = stamp_of(path)
-        with open_file(self.path, self.label) as data, reading(self.label):
-            self.mask_band = _has_mask_band(data)
-            self.count: int = data.count
-            self.prj = read_prj(self.path)
-            self.grid = Grid(data.transform, data.crs or self.prj, data.height, data.width)
-            self._require_readable(data)
-            self.dtype = np.result_type(*data.dtypes)
-            self.blocks = Blocks.of(data, self.count * self.dtype.itemsize)
-            self._require_within_limits()
-            self.descriptions: tuple[str | None, ...] = data.descriptions
-            self.colours: tuple[ColorInterp, ...] = data.colorinterp
-            self.nodata: tuple[float | None, ...] = data.nodatavals
-            self.scales: tuple[float, ...] = data.scales
-            self.offsets: tuple[float, ...] = data.offsets
-            self.lossy = bool(
-                re.search(
-                    "JPEG|WEBP", data.tags(ns="IMAGE_STRUCTURE").get("COMPRESSION", data.driver)
-                )
-            )
-            self.unit: str | None = data.units[0]
-            self.tags: dict[str, str] = data.tags() | data.tags(ns="IMAGERY")
-            self._units: tuple[str | None, ...] = data.units
-            self._band_tags: list[dict[str, str]] = [data.tags(band) for band in data.indexes]
-            # The end of a file is what an interrupted copy lacks, whether or not plots lie there.
-            data.read(self.count, window=Window(data.width - 1, data.height - 1, 1, 1))
+        self.prj = read_prj(self.path)
+        with closing(opened(self.path, self.label)) as file:
+            file.use(self._read)
+
+    def _read(self, data: rasterio.DatasetReader) -> None:
+        self._require_readable(data)
+        self.count: int = data.count
+        self.grid = Grid(data.transform, data.crs or self.prj, data.height, data.width)
+        self.dtype = np.result_type(*data.dtypes)
+        self.blocks = Blocks.of(data, self.count * self.dtype.itemsize)
+        self._require_within_limits()
+        self.descriptions: tuple[str | None, ...] = data.descriptions
+        self.colours: tuple[ColorInterp, ...] = data.colorinterp
+        self.nodata: tuple[float | None, ...] = data.nodatavals
+        self.scales: tuple[float, ...] = data.scales
+        self.offsets: tuple[float, ...] = data.offsets
+        self.units: tuple[str | None, ...] = data.units
+        self.tags: dict[str, str] = data.tags() | data.tags(ns="IMAGERY")
+        self._band_tags: list[dict[str, str]] = [data.tags(band) for band in data.indexes]
+        self.bits = int(data.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0))
+        structure = data.tags(ns="IMAGE_STRUCTURE")
+        self.lossy = bool(re.search("JPEG|WEBP", structure.get("COMPRESSION", data.driver)))
+        # The end of a file is what an interrupted copy lacks, whether or not plots lie there.
+        data.read(self.count, window=Window(data.width - 1, data.height - 1, 1, 1))
+        self.mask_band = set(data.mask_flag_enums[0]) <= {MaskFlags.per_dataset}
+        # A Cloud-Optimized GeoTIFF lists all its parts before its pixels.
+        may_hide = data.driver == "GTiff" and structure.get("LAYOUT") != "COG"
+        beside = self.path.with_name(f"{self.path.name}.msk")
+        if not self.mask_band and (
+            (beside.name in self.stamp or beside.is_file())
+            or (may_hide and lists_a_mask(self.path))
+        ):
+            raise unreadable(self.label, "its mask or its last part is damaged")
 
     def unit_texts(self, band: int) -> list[str]:
         """What may name a band's unit: its own entry, tags, and the end of its description."""
@@ -95,7 +95,7 @@ class Header:
         described = re.findall(
             r"(?:[(\[]|\bin )([^()\[\]]+)[)\]]?$", self.descriptions[band - 1] or ""
         )
-        return [text for text in (self._units[band - 1], *tagged, *described) if text]
+        return [text for text in (self.units[band - 1], *tagged, *described) if text]
 
     def _require_readable(self, data: rasterio.DatasetReader) -> None:
         if not data.count or any("complex" in dtype for dtype in data.dtypes):
@@ -127,11 +127,11 @@ class Header:
     def sample(self) -> np.ndarray:
         """Stored values from all over the file, as bands × patches × rows × columns."""
         bands = range(1, self.count + 1)
-        with open_file(self.path, self.label) as data, reading(self.label):
-            if data.height * data.width <= _WHOLE_UP_TO_PX:
-                return read_bands(data, bands, self.grid.window)[:, None]
+        with closing(Reader(partial(opened, self.path, self.label), self.blocks)) as reader:
+            if self.grid.height * self.grid.width <= _WHOLE_UP_TO_PX:
+                return reader.bands(bands, self.grid.window)[:, None]
             for side in _LATTICES:
-                found = np.stack([read_bands(data, bands, w) for w in self._lattice(side)], axis=1)
+                found = np.stack([reader.bands(bands, own) for own in self._lattice(side)], axis=1)
                 first = np.nan_to_num(found[0])
                 if (first != first[:, :1, :1]).any(axis=(1, 2)).sum() >= 3:
                     break

@@ -9,8 +9,6 @@ from aerotrait.core.parallel import cores, parallel_map
 from aerotrait.imagery.rasters import Patch, Raster, edges
 from aerotrait.imagery.zones import pieces
 
-_JOB_BYTES = 32 << 20
-
 
 def by_rows(raster: Raster, step: float) -> bool:
     """Whether the strips between rows that are `step` apart can be left undecoded."""
@@ -31,9 +29,7 @@ def read_lattice(raster: Raster, rows: np.ndarray, columns: np.ndarray, label: s
         windows = [Window(around.col_off, row, around.width, 1) for row in np.unique(rows)]
     else:
         windows = list(pieces(around, raster.blocks))
-    # A file's decoded blocks are kept until it is closed, and none is needed twice.
-    window_bytes = max(w.width * w.height for w in windows) * max(raster.blocks.pixel_bytes, 1)
-    size = min(-(-len(windows) // (4 * cores())), max(1, _JOB_BYTES // window_bytes))
+    size = -(-len(windows) // (4 * cores()))
     jobs = [windows[first : first + size] for first in range(0, len(windows), size)]
     list(parallel_map(partial(_pick, raster, rows, columns, found), jobs, label, threads=True))
     return found

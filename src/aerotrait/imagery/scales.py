@@ -8,7 +8,6 @@ from rasterio.enums import ColorInterp
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.header import Header
-from aerotrait.imagery.rasters import open_file
 from aerotrait.imagery.units import METRES_PER, TO_CELSIUS, elevation_unit
 from aerotrait.settings.schema.layers import Layer, Multispectral, OneBand, Rgb, Surface, Thermal
 
@@ -87,10 +86,8 @@ def _brightest(bands: Sample, percentile: float) -> float:
 
 def _white(header: Header, top: float, peak: float) -> int | None:
     """The value of white in a colour mosaic, where the file or its values leave no doubt."""
-    if header.dtype == np.uint16:
-        with open_file(header.path, header.label) as data:
-            if bits := data.tags(1, ns="IMAGE_STRUCTURE").get("NBITS"):
-                return (1 << int(bits)) - 1
+    if header.dtype == np.uint16 and header.bits:
+        return (1 << header.bits) - 1
     if top >= 16 and peak <= 255 * _OVERSHOOT:
         return 255
     # What fits in 14 bits is as likely a bright picture of 10, 12 or 14 as a dark one of 16.
@@ -162,7 +159,7 @@ def require_elevations(header: Header, layer: Surface) -> None:
             f"{header.label} is a picture ({header.count} band(s) of {header.dtype}), not "
             "elevations. Export the surface model as a GeoTIFF with one band of raw values."
         )
-    if header.dtype.kind != "f" and not (stated or header.unit):
+    if header.dtype.kind != "f" and not (stated or header.units[0]):
         raise AerotraitError(
             f"{header.label} holds whole numbers and does not say in what unit. Set the layer's "
             "unit (mm, cm, m or ft) or scale; if it is a grey picture, export raw elevations."

@@ -41,8 +41,8 @@ def elevation_unit(header: Header, layer: Surface, crs: CRS | None) -> str:
     """The unit by the settings, the file, its sidecars, or `crs`, the system that it lies in."""
     if layer.unit:
         return layer.unit
-    if header.unit and not _named(header.unit, _LENGTHS):
-        raise _left_open(header.label, f'gives its elevations in "{header.unit}"')
+    if (own := header.units[0]) and not _named(own, _LENGTHS):
+        raise _left_open(header.label, f'gives its elevations in "{own}"')
     said = [unit for text in header.unit_texts(1) if (unit := _named(text, _LENGTHS))]
     systems = [pyproj.CRS(own) for own in (crs, header.grid.crs, header.prj) if own]
     return length_unit(header.label, said, systems)

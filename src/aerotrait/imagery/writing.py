@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.shutil
+from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from aerotrait.core.files import replacing
 from aerotrait.core.parallel import cores, outer_map
 from aerotrait.core.progress import track
-from aerotrait.imagery.rasters import Blocks, Raster, limit_block_cache
+from aerotrait.imagery.pixel_grid import Grid
+from aerotrait.imagery.rasters import Blocks, Raster
 from aerotrait.imagery.zones import pieces
 
 _TILES = Blocks(256, 256, 4)
@@ -77,13 +79,18 @@ def _write(
     tags: Mapping[str, str],
     **layout: Any,
 ) -> None:
-    grid = raster.grid
-    layout |= {"width": grid.width, "height": grid.height, "count": len(raster.bands)}
-    layout |= {"crs": grid.crs, "transform": grid.transform, "dtype": "float32", "nodata": np.nan}
-    layout |= {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", "num_threads": cores()}
-    limit_block_cache()
-    with rasterio.open(path, "w", driver="GTiff", **layout) as file:
-        file.descriptions = raster.bands
+    with create(path, raster.grid, raster.bands, zlevel=1, num_threads=cores(), **layout) as file:
         file.update_tags(**tags)
         for window, own in zip(windows, values, strict=True):
             file.write(own.astype(np.float32, copy=False), window=window)
+
+
+def create(path: Path, grid: Grid, bands: Sequence[str], **layout: Any) -> DatasetWriter:
+    """A new deflated GeoTIFF of named float32 bands, in which NaN is no value."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    profile = (grid.width, grid.height, len(bands), grid.crs, grid.transform, "float32", np.nan)
+    file = rasterio.open(
+        path, "w", "GTiff", *profile, compress="deflate", bigtiff="if_safer", **layout
+    )
+    file.descriptions = bands
+    return file

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from math import ceil
 from typing import TYPE_CHECKING, Any
 
@@ -13,21 +14,20 @@ from rasterio.windows import Window
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.parallel import cores, jobs_at_once, parallel_map
+from aerotrait.imagery.blocks import HELD_BYTES, Blocks, bytes_per_thread
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.pixel_grid import Grid, transformed
-from aerotrait.imagery.rasters import BLOCK_CACHE_BYTES, Blocks, Raster, Read, smaller_block_cache
+from aerotrait.imagery.rasters import Raster, Read
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
 
 # Plots that start in the same cell of rows × columns are read as one window. Strips are decoded
-# across the whole raster, so their cells are lower, for the rows in use to stay in GDAL's cache.
+# across the whole raster, so their cells are lower, for the rows in use to fit in memory.
 _TILED_CELL_PX = (256, 2048)
 _STRIPED_CELL_PX = (128, 4096)
 # A job reads up to this many rows, sharing blocks between its windows.
 _JOB_ROWS = 8192
-# Jobs on tiles are made narrow enough for this much of GDAL's cache.
-_CACHE_BYTES_PER_JOB = 64 << 20
 HUGE_PX = 1 << 21
 """A plot with a larger bounding box is read in pieces."""
 
@@ -64,7 +64,7 @@ def measure_plots(
 
     Of several images, a plot is measured on the one that covers it best.
     """
-    placed = place(plots, mosaic)
+    placed, run = place(plots, mosaic), partial(_run, measure)
     valid, table = np.zeros(len(plots)), None
     for turn in _in_order_of_merit(placed):
         jobs, inside = [], np.zeros(len(plots))
@@ -72,7 +72,8 @@ def measure_plots(
             inside[positions] = share
             if (hopeful := share > valid[positions]).any():
                 jobs += [(image, job) for job in _jobs(image, positions[hopeful], shapes[hopeful])]
-        for positions, share, found in _run_all(measure, jobs, mosaic):
+        results = parallel_map(run, jobs, f"Reading {mosaic.label}", threads=True, portable=True)
+        for positions, share, found in chain.from_iterable(results):
             table = np.full((len(plots), *found.shape[1:]), np.nan) if table is None else table
             better = share * inside[positions] > valid[positions]
             table[positions[better]] = found[better]
@@ -83,20 +84,6 @@ def measure_plots(
             "Check that both are of the same field, and the layer's nodata and shift_m."
         )
     return valid, table
-
-
-def _run_all(
-    measure: Measure, jobs: list[tuple[Raster, list[Zones]]], mosaic: Mosaic
-) -> Iterator[tuple[np.ndarray, ...]]:
-    run, label = partial(_run, measure), f"Reading {mosaic.label}"
-    with smaller_block_cache(max(map(_cache_bytes, mosaic.images))):
-        for results in parallel_map(run, jobs, label, threads=True, portable=True):
-            yield from results
-
-
-def _cache_bytes(raster: Raster) -> int:
-    tiled_bytes = min(BLOCK_CACHE_BYTES, max(cores(), 2) * _CACHE_BYTES_PER_JOB)
-    return BLOCK_CACHE_BYTES if raster.striped else tiled_bytes
 
 
 def _run(measure: Measure, job: tuple[Raster, list[Zones]]) -> list[tuple[np.ndarray, ...]]:
@@ -204,17 +191,15 @@ def _job_grid(
 ) -> tuple[int, int]:
     """How many jobs lie down and across: some for each core, but few, as seams decode twice."""
     (height, width), blocks, workers = size_px, raster.blocks, jobs_at_once()
-    # The columns of pixels for which the cache holds all the blocks that are in use.
+    # What the blocks in use take, for each column of pixels.
     rows_of_blocks = ceil((cell_px[0] + plot_rows) / blocks.rows) + bool(cell_px[0] % blocks.rows)
     bytes_per_column = rows_of_blocks * blocks.rows * max(blocks.pixel_bytes, 1)
-    room_px = (0.9 if raster.striped else 0.7) * _cache_bytes(raster) / bytes_per_column
-    if raster.striped:
-        across = 1
-        # More jobs at once than there is room for would decode each strip many times.
-        if (at_once := max(1, room_px // raster.grid.width)) < cores():
-            return int(at_once), across
-    else:
-        across = ceil(width / max(2 * cell_px[1], room_px / cores()))
+    across = 1
+    if not raster.striped:
+        across = ceil(width / max(2 * cell_px[1], 0.7 * bytes_per_thread() / bytes_per_column))
+    # Each job holds strips across the whole raster, and there may be room for only a few.
+    elif (at_once := max(1, 0.9 * HELD_BYTES / bytes_per_column // raster.grid.width)) < cores():
+        return int(at_once), across
     jobs = max(2 * workers if workers > 1 else 1, across * ceil(height / _JOB_ROWS))
     down = ceil(ceil(jobs / workers) * workers / across)
     return min(down, ceil(height / (2 * (plot_rows + blocks.rows)))), across

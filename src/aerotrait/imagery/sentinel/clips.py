@@ -5,27 +5,26 @@ Only the blocks that the shapes touch are read and stored, so scattered fields c
 
 import logging
 import math
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rasterio
 import shapely
 from geopandas import GeoSeries
 from rasterio.enums import Resampling
-from rasterio.warp import reproject
 from rasterio.windows import Window
 from scipy.ndimage import maximum_filter
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.imagery.opening import Opened
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import open_file, reading
+from aerotrait.imagery.rasters import warped
 from aerotrait.imagery.sentinel.offsets import QUANTIFICATION, Scaling, scaling_of
 from aerotrait.imagery.sentinel.products import CLOUD_MASK, SCL, Product
 from aerotrait.imagery.sentinel.stac import RETRIES, TIMEOUT_S
+from aerotrait.imagery.writing import create
 from aerotrait.settings.schema.satellite import MARGIN_PX, SENTINEL_BANDS, Archive
 
 log = logging.getLogger(__name__)
@@ -69,7 +68,9 @@ def clip(product: Product, shapes: GeoSeries, archive: Archive, target: Path) ->
 
     Where the scene misses them, or nothing near them is clear, there is no file and no result.
     """
-    with _opened(product, archive) as scene:
+    _require_bands(product, archive)
+    with ExitStack() as stack:
+        scene = _Scene(product, archive, stack, {})
         whole = scene.grid()
         located = whole.locate(shapes)
         located = located[shapely.intersects(located, shapely.box(0, 0, whole.width, whole.height))]
@@ -78,18 +79,17 @@ def clip(product: Product, shapes: GeoSeries, archive: Archive, target: Path) ->
         grid = whole.part(whole.window_around(shapely.total_bounds(located), MARGIN_PX))
         blocks = blocks_under(grid, grid.locate(shapes), MARGIN_PX)
         clear = [scene.clear(grid.part(block)) for block in blocks]
-        scaling = None
-        with ExitStack() as stack:
-            # The clearest block comes first, since it settles the offset.
-            for at in sorted(range(len(blocks)), key=lambda at: -clear[at].sum()):
-                stored = scene.stored(grid.part(blocks[at]), clear[at])
-                if stored is None:
-                    continue
-                if scaling is None:
-                    sample = dict(zip(product.bands, stored[:, ~np.isnan(stored[0])], strict=True))
-                    scaling = scaling_of(product, sample, archive.offset)
-                    file = stack.enter_context(_created(target, grid, product))
-                file.write((stored + scaling.offset) / scaling.divisor, window=blocks[at])
+        scaling, names = None, [SENTINEL_BANDS[band] for band in product.bands]
+        # The clearest block comes first, since it settles the offset.
+        for at in sorted(range(len(blocks)), key=lambda at: -clear[at].sum()):
+            stored = scene.stored(grid.part(blocks[at]), clear[at])
+            if stored is None:
+                continue
+            if scaling is None:
+                sample = dict(zip(product.bands, stored[:, ~np.isnan(stored[0])], strict=True))
+                scaling = scaling_of(product, sample, archive.offset)
+                file = stack.enter_context(create(target, grid, names, tiled=True, sparse_ok=True))
+            file.write((stored + scaling.offset) / scaling.divisor, window=blocks[at])
     return scaling
 
 
@@ -98,19 +98,19 @@ class _Scene:
     product: Product
     archive: Archive
     stack: ExitStack
-    datasets: dict[str, rasterio.DatasetReader]
+    files: dict[str, Opened]
 
-    def dataset(self, band: str) -> rasterio.DatasetReader:
+    def file(self, band: str) -> Opened:
         href = self.product.assets[band].href
-        if href not in self.datasets:
-            self.datasets[href] = self.stack.enter_context(_open(href))
-            if self.datasets[href].crs is None:
+        if href not in self.files:
+            self.files[href] = self.stack.enter_context(closing(_open(href)))
+            if self.files[href].dataset.crs is None:
                 raise AerotraitError(f"{href} has no coordinate system. Export it again with one.")
-        return self.datasets[href]
+        return self.files[href]
 
     def grid(self) -> Grid:
         fine = [band for band in ("B04", "B08", "B03", "B02") if band in self.product.assets]
-        return grid_of(self.dataset((fine or self.product.bands)[0]))
+        return grid_of(self.file((fine or self.product.bands)[0]).dataset)
 
     def clear(self, grid: Grid) -> np.ndarray:
         """Which pixels are neither cloud, shadow or snow, nor near a cloud or its shadow."""
@@ -139,26 +139,15 @@ class _Scene:
 
     def read(self, band: str, grid: Grid, resampling: Resampling, index: int = 0) -> np.ndarray:
         """A band on a grid, with NaN for fill."""
-        dataset, asset = self.dataset(band), self.product.assets[band]
-        own, found = grid_of(dataset), np.full((grid.height, grid.width), np.nan, np.float32)
+        file, index = self.file(band), index or self.product.assets[band].index
+        own = grid_of(file.dataset)
         window = own.window_under(grid, margin=1)
         if not (window.width and window.height):
-            return found
-        with reading(asset.href):
-            values = dataset.read(index or asset.index, window=window, out_dtype="float32")
-        values[_is_fill(values) | (values == dataset.nodata)] = np.nan
-        reproject(
-            values,
-            found,
-            src_transform=own.part(window).transform,
-            src_crs=own.crs,
-            src_nodata=np.nan,
-            dst_transform=grid.transform,
-            dst_crs=grid.crs,
-            dst_nodata=np.nan,
-            resampling=Resampling.nearest if own.window_of(grid) else resampling,
-        )
-        return found
+            return np.full((grid.height, grid.width), np.nan, np.float32)
+        values = file.use(rasterio.DatasetReader.read, index, window=window, out_dtype="float32")
+        values[_is_fill(values) | (values == file.dataset.nodata)] = np.nan
+        method = Resampling.nearest if own.window_of(grid) else resampling
+        return warped(values, own.part(window), grid, method)
 
 
 def _is_fill(values: np.ndarray) -> np.ndarray:
@@ -167,8 +156,7 @@ def _is_fill(values: np.ndarray) -> np.ndarray:
     return np.asarray((values == 0) | ~((values > lowest) & (values < _SATURATED)))
 
 
-@contextmanager
-def _opened(product: Product, archive: Archive) -> Iterator[_Scene]:
+def _require_bands(product: Product, archive: Archive) -> None:
     if not product.bands:
         raise AerotraitError("It has no Sentinel-2 band. Set `collection` to one of Level-2A.")
     if SCL not in product.assets and not archive.assume_clear:
@@ -178,36 +166,18 @@ def _opened(product: Product, archive: Archive) -> Iterator[_Scene]:
                 "`assume_clear: true` if you know the scenes to be clear."
             )
         log.warning("%s has no SCL band: clouds are masked, their shadows are not.", product.name)
-    with rasterio.Env(**(_NETWORK if archive.stac else {})), ExitStack() as stack:
-        yield _Scene(product, archive, stack, {})
 
 
-@contextmanager
-def _open(href: str) -> Iterator[rasterio.DatasetReader]:
+def _open(href: str) -> Opened:
     if not href.startswith(("http://", "https://")):
-        with open_file(href, href) as dataset:  # type: ignore[arg-type]
-            yield dataset
-        return
+        return Opened(href, href, {})
     # Left to guess, GDAL would also follow a file that only points at other files.
     driver = "JP2OpenJPEG" if ".jp2" in href.partition("?")[0] else "GTiff"
     try:
-        dataset = rasterio.open(href, driver=driver)
-    except rasterio.RasterioIOError as error:
+        return Opened(href, href, _NETWORK, driver=driver)
+    except AerotraitError as error:
         raise AerotraitError(
-            f"{href} cannot be fetched ({error}). Check the network and run `dvc repro` again. If "
-            "the catalogue wants a login or signed addresses, download the scenes into a `folder`."
+            f"{href} cannot be fetched ({error.__context__}). Check the network and run `dvc "
+            "repro` again. If the catalogue wants a login or signed addresses, download the "
+            "scenes into a `folder`."
         ) from None
-    with dataset:
-        yield dataset
-
-
-@contextmanager
-def _created(target: Path, grid: Grid, product: Product) -> Iterator[Any]:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    size = (grid.width, grid.height, len(product.bands))
-    storage = {"tiled": True, "compress": "deflate", "sparse_ok": True, "bigtiff": "if_safer"}
-    with rasterio.open(
-        target, "w", "GTiff", *size, grid.crs, grid.transform, "float32", np.nan, **storage
-    ) as file:
-        file.descriptions = [SENTINEL_BANDS[band] for band in product.bands]
-        yield file

@@ -14,7 +14,7 @@ from zipfile import BadZipFile, ZipFile
 from aerotrait.core.dated_names import dates_in
 from aerotrait.core.digests import member_files
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.imagery.rasters import open_file
+from aerotrait.imagery.opening import open_file
 from aerotrait.imagery.sentinel.products import (
     CLOUD_MASK,
     Asset,
@@ -127,7 +127,7 @@ def _bands_in(
     names: list[str] = []
     # In a product a name means a band. Elsewhere B2 may as well be a field.
     if not in_product:
-        with open_file(file.href, place) as dataset:  # type: ignore[arg-type]
+        with open_file(file.href, place) as dataset:
             names = list(dataset.descriptions)
     if len(names) > 1 or not named:
         return place.with_suffix(""), dict(_stacked(file, names, bands)) if names else {}
