@@ -3,6 +3,8 @@
     mkdir /tmp/released && git archive 0b11a8f | tar -x -C /tmp/released
     python tests/stored/make.py /tmp/released tests/stored/0b11a8f.tar.xz
 
+An archive in `recipes/` is of the project described there, with other recipes and estimators.
+
 Run it in an environment with that release's dependencies. The archive holds `project/`, without
 its git history and with blank pictures, and `expected/`: the release's maps, and each version's
 answers through MLflow. Add an archive for a new release, and never make an old one again.
@@ -71,6 +73,8 @@ def simulate(data):
         surface = 200 + cover.repeat(8, 0).repeat(8, 1) * rng.uniform(0.5, 1, fine[:1].shape)
         write_raster(data / f"flights/{name}/multispectral.tif", fine.round(3), "float32")
         write_raster(data / f"flights/{name}/dsm.tif", surface.round(2), "float32")
+        colours = np.array([fine[1], fine[0], fine[1] / 2]) * 1000
+        write_raster(data / f"flights/{name}/rgb.tif", colours, "uint8")
         scene = data / f"flights/sentinel2/S2A_MSIL2A_{date.replace('-', '')}T162829_N0400_T17TLF"
         seen = bands.repeat(2, 1).repeat(2, 2)
         for (code, *_), band in zip(BANDS, seen + rng.normal(0, 0.003, seen.shape), strict=True):
@@ -92,11 +96,11 @@ def write_raster(path, pixels, dtype):
         raster.write(pixels.astype(dtype))
 
 
-def build(project, checkout):
-    """Train, pin `height`, retire `lodged`, and train a second `height`."""
+def build(project, checkout, source):
     env = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
-    env |= {"PYTHONPATH": str(checkout / "src"), "AEROTRAIT_CORES": "1", "DVC_NO_ANALYTICS": "1"}
+    env["PYTHONPATH"] = f"{checkout / 'src'}{os.pathsep}{source}"
+    env |= {"AEROTRAIT_CORES": "1", "DVC_NO_ANALYTICS": "1"}
 
     def run(*words):
         subprocess.run(words, cwd=project, env=env, check=True)
@@ -104,8 +108,24 @@ def build(project, checkout):
     run("python", "-c", f"import aerotrait as a; assert a.__file__.startswith({str(checkout)!r})")
     run("aerotrait", "init", ".")
     simulate(project / "data")
-    shutil.copy(Path(__file__).with_name("params.yaml"), project)
+    shutil.copy(source / "params.yaml", project)
     run("dvc", "repro")
+    (project.parent / "expected").mkdir()
+    run("python", "-c", ANSWER)
+    if source.name != "recipes":
+        carry_on(project, run)
+    for table in project.glob("outputs/maps/*/p*s.csv"):
+        shutil.copy(table, project.parent / "expected")
+
+    blank_pictures(project)
+    run("dvc", "commit", "--force")
+    run("dvc", "gc", "--workspace", "--force")
+    for local in (".git", ".aerotrait", ".dvc/tmp", ".dvc/cache/runs"):
+        shutil.rmtree(project / local, ignore_errors=True)
+
+
+def carry_on(project, run):
+    """Pin `height`, retire `lodged`, and train a second `height`."""
     run("aerotrait", "promote", "height", "1")
     yaml = YAML()
     params = yaml.load(project / "params.yaml")
@@ -113,18 +133,8 @@ def build(project, checkout):
     params["experiments"]["height"].update(algorithms=["plsr", "ridge"], rule="winner")
     params["maps"]["field"]["models"].append("height/2")
     yaml.dump(params, project / "params.yaml")
-    (project.parent / "expected").mkdir()
-    run("python", "-c", ANSWER)  # while `lodged` has its samples
     run("dvc", "repro")
     run("python", "-c", ANSWER.replace("models()", "models('height')"))
-    for table in ("field/plots.csv", "farm/parcels.csv"):
-        shutil.copy(project / "outputs/maps" / table, project.parent / "expected")
-
-    blank_pictures(project)
-    run("dvc", "commit", "--force")
-    run("dvc", "gc", "--workspace", "--force")
-    for local in (".git", ".aerotrait", ".dvc/tmp", ".dvc/cache/runs"):
-        shutil.rmtree(project / local, ignore_errors=True)
 
 
 def blank_pictures(project):
@@ -167,6 +177,6 @@ if __name__ == "__main__":
     checkout, target = (Path(argument).resolve() for argument in sys.argv[1:])
     with TemporaryDirectory() as scratch:
         (project := Path(scratch).resolve() / "project").mkdir()
-        build(project, checkout)
+        build(project, checkout, target.parent)
         move(project)
         pack(project.parent, checkout, target)
