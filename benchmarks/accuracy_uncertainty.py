@@ -11,11 +11,11 @@ import pandas as pd
 from accuracy import SEED, STORE
 
 from aerotrait.modelling.experiment import trait_model
-from aerotrait.modelling.kernels import WeightedRidge
 from aerotrait.modelling.model.preparation import Preparation
 from aerotrait.modelling.model.recalibration import recalibrate
 from aerotrait.modelling.model.sampling import plots_to_measure
 from aerotrait.modelling.samples import usable
+from aerotrait.modelling.search.kernels import WeightedRidge
 from aerotrait.modelling.search.searching import run_search
 from aerotrait.settings.schema.search import Search
 

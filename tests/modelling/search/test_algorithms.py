@@ -15,13 +15,17 @@ from sklearn.metrics import r2_score
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, write_json
-from aerotrait.modelling.estimators import ForestClassifier, ForestRegressor, WideBayesianRidge
 from aerotrait.modelling.experiment import run_experiment
-from aerotrait.modelling.kernels import GaussianProcess, WeightedRidge, relevance
 from aerotrait.modelling.model.predictors import Wrapped
 from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.catalogue import ALGORITHMS
+from aerotrait.modelling.search.estimators import (
+    ForestClassifier,
+    ForestRegressor,
+    WideBayesianRidge,
+)
+from aerotrait.modelling.search.kernels import GaussianProcess, WeightedRidge, relevance
 
 REGRESSORS = [name for name, each in ALGORITHMS.items() if each.regressor]
 CLASSIFIERS = [name for name, each in ALGORITHMS.items() if each.classifier]

@@ -32,8 +32,8 @@ def _log(low: float, high: float, points: int = 3) -> Range:
     return Range(low=low, high=high, log=True, points=points)
 
 
-_OURS = "aerotrait.modelling.estimators"
-_KERNELS = "aerotrait.modelling.kernels"
+_OURS = "aerotrait.modelling.search.estimators"
+_KERNELS = "aerotrait.modelling.search.kernels"
 _FOREST = {"n_estimators": 500, "max_features": "sqrt", "min_samples_leaf": 2}
 _FOREST_SPACE: Space = {"max_features": ["sqrt", 0.3], "min_samples_leaf": _log(1, 9)}
 _BOOSTING = {"n_estimators": 500, "learning_rate": 0.03, "reg_lambda": 1.0}

@@ -10,8 +10,8 @@ from scipy.special import entr
 from scipy.stats import rankdata
 
 from aerotrait.core.threads import quietly_on_one_thread
-from aerotrait.modelling.estimators import ForestClassifier, ForestRegressor
 from aerotrait.modelling.model.preparation import Preparation, standardised
+from aerotrait.modelling.search.estimators import ForestClassifier, ForestRegressor
 from aerotrait.modelling.search.fitting import Dataset, reason
 
 _RFE_TREES = 100

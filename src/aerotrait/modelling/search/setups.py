@@ -8,7 +8,7 @@ from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 
-from aerotrait.modelling.estimators import Forest
+from aerotrait.modelling.search.estimators import Forest
 
 # Below this, XGBoost's histograms have more bins than there are rows to fill them.
 _EXACT_BELOW_ROWS = 400
