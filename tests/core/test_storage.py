@@ -4,6 +4,7 @@ import datetime as dt
 import hashlib
 import io
 import os
+import runpy
 
 import numpy as np
 import pandas as pd
@@ -84,25 +85,69 @@ def test_only_the_cells_that_need_quotes_get_them():
     assert csv_text(table[["class"]]) == 'class\n"low, high"\n""\n'
 
 
-def test_a_code_digest_follows_every_import_of_ours():
-    for module in digests._modules():
-        tree = ast.parse(digests._module_file(module).read_text(encoding="utf-8"))
-        named = set()
-        for node in ast.walk(tree):
+def test_a_code_digest_follows_every_import_of_ours_and_skips_only_docstrings():
+    modules = digests._modules()
+    for module, file in modules.items():
+        text, named, docstrings = file.read_text(encoding="utf-8"), set(), set()
+        for node in ast.walk(ast.parse(text)):
             if isinstance(node, ast.ImportFrom):
                 assert not node.level, module
                 named |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
             elif isinstance(node, ast.Import):
                 named |= {alias.name for alias in node.names}
-        assert digests._source(module)[1] >= named & digests._modules(), module
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                docstrings.add(node.lineno)
+        assert digests._loaded_with(module) | {"aerotrait"} >= named & modules.keys(), module
+        found = digests._STRING_OR_COMMENT.finditer("\n" + text)
+        skipped = {text.count("\n", 0, each.start()) + 1 for each in found if each[0][0] == "\n"}
+        assert skipped <= docstrings, module
 
 
-@pytest.mark.parametrize(("size", "method"), [(99, hashlib.sha256), (100, xxhash.xxh3_128)])
-def test_only_large_files_get_the_faster_hash(tmp_path, monkeypatch, size, method):
-    monkeypatch.setattr(digests, "_FAST_HASH_FROM_BYTES", 100)
-    (tmp_path / "m.tif").write_bytes(b"a" * size)
-    expected = digests.digest_of([".tif"], [method(b"a" * size).hexdigest()])
-    assert input_digest(tmp_path / "m.tif") == expected
+CODE = {
+    "__init__.py": "",
+    "stage.py": "from aerotrait.a.one import f\nfrom aerotrait.a.two import g\n\nf('# 1')\n",
+    "a/__init__.py": '"""A package."""\n',
+    "a/one.py": "f = g = print\n",
+    "a/two.py": "f = g = repr\n",
+}
+MOVED = "from aerotrait.a.two import g\nfrom aerotrait.b.first import f\n\nf('# 1')\n"
+
+
+@pytest.mark.parametrize(
+    ("edits", "counts"),
+    [
+        ({"a/one.py": '"""Why\nso."""\n\n# It\'s so.\nf = g = print  # "both\n'}, False),
+        ({"stage.py": MOVED, "b/__init__.py": "", "b/first.py": CODE["a/one.py"]}, False),
+        ({"a/unused.py": "h = 1"}, False),
+        ({"a/__init__.py": "SCALE = 2"}, True),
+        ({"stage.py": CODE["stage.py"].replace("# 1", "# 2")}, True),
+        ({"a/one.py": CODE["a/two.py"], "a/two.py": CODE["a/one.py"]}, True),
+    ],
+    ids=["prose", "moved", "unused", "package", "string", "swapped"],
+)
+def test_a_code_digest_follows_what_runs(tmp_path, edits, counts):
+    def digest(files, package):
+        for name, text in files.items():
+            (package / name).parent.mkdir(parents=True, exist_ok=True)
+            (package / name).write_text(text, encoding="utf-8")
+        fresh = runpy.run_path(digests.__file__)["code_digest"]  # without what it remembers
+        fresh.__wrapped__.__globals__["_PACKAGE"] = package
+        return fresh("aerotrait.stage")
+
+    before = digest(CODE, tmp_path / "before/aerotrait")
+    assert (digest(CODE | edits, tmp_path / "after/aerotrait") != before) == counts
+
+
+def test_a_file_has_its_xxh3_and_is_still_known_by_its_earlier_sha256(tmp_path):
+    (file := tmp_path / "m.tif").write_bytes(b"a")
+    now, then = (
+        digests.digest_of([".tif"], [method(b"a").hexdigest()])
+        for method in (xxhash.xxh3_128, hashlib.sha256)
+    )
+    assert input_digest(file) == now
+    assert digests.has_digest(file, now) and digests.has_digest(file, then)
+    file.write_bytes(b"b")
+    assert not digests.has_digest(file, then)
 
 
 def test_a_table_from_a_newer_release_is_refused(tmp_path):

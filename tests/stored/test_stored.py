@@ -18,8 +18,10 @@ from projects import editing, plots_csv, repro, shell
 from ruamel.yaml import YAML
 
 import aerotrait
+from aerotrait.core.formats import current_card
 from aerotrait.core.tables import read_parquet
 from aerotrait.settings.params import load_params
+from aerotrait.tracking.card import Card
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 BOTH = {"champion", "challenger"}
@@ -73,6 +75,13 @@ def assert_within(given, read):
         assert given == read or read in ([given], [[given]]) or given in read.values()
 
 
+def assert_cards_open_whole(project):
+    """A key that leaves the schema fails here, until core/formats.py migrates it."""
+    for file in project.glob("models/registry/*/*/data/content/card.json"):
+        stored = current_card(json.loads(file.read_bytes()))
+        assert_within(stored, Card.read(file.parent).model_dump(mode="json"))
+
+
 def test_every_kind_of_model_is_stored(project):
     kinds = set()
     for member in project.glob("models/registry/*/*/data/content/estimator/member-*.npz"):
@@ -96,6 +105,10 @@ def test_every_kind_of_model_is_stored(project):
     assert cards["yield"]["season_axis"] and not cards["height"]["season_axis"]
     assert "satellite" in cards["satellite"]["metrics"]
     assert list(project.glob("data/scenes/trials/sentinel2/*/*.tif"))
+
+
+def test_cards_open_whole(project):
+    assert_cards_open_whole(project)
 
 
 def test_params_open_whole(project):

@@ -4,13 +4,12 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from aerotrait.core.digests import input_digest
+from aerotrait.pipeline.identity import is_current
 from aerotrait.pipeline.registering.promotion import CONSIDERED_TAG, UNDECIDED, consider
 from aerotrait.settings import paths
-from aerotrait.settings.plans import TrainingPlan, TrialPlan
+from aerotrait.settings.plans import TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import ModelReference
-from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.mirror import mirror, refill_all
 from aerotrait.tracking.registry import CHAMPION, Registered, registered_names
 from aerotrait.tracking.store import open_store
@@ -101,7 +100,7 @@ def _lift_pin(model: Registered) -> None:
     trained = project / paths.TRAINED / model.name
     if not (trained.exists() and TrainingPlan.exists(project, model.name)):
         model.unpin()
-    elif _is_current(project, model.name):
+    elif is_current(project, model.name):
         model.unpin()
         consider(model, trained)
     elif (champion := model.aliases().get(CHAMPION)) is not None:
@@ -111,17 +110,6 @@ def _lift_pin(model: Registered) -> None:
             "`dvc repro` decides.",
             *(model.name, champion),
         )
-
-
-def _is_current(project: ProjectFolder, name: str) -> bool:
-    """Whether a trained model is of today's samples, and those of today's plots and field books."""
-    read = {file: d for plan in TrialPlan.read_all(project) for file, d in plan.inputs.items()}
-    read[str(paths.SAMPLES / name)] = Card.read(
-        project / paths.TRAINED / name / CONTENT
-    ).data_digest
-    return all(
-        (project / file).exists() and input_digest(project / file) == d for file, d in read.items()
-    )
 
 
 def _versions(model: Registered) -> list[Version]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,13 +22,16 @@ _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".tifw", ".jgw", ".pgw", ".
 _APPENDED_SIDECARS = (".aux.xml", ".msk", "-wal")
 # Smaller files are hashed faster than their digest is looked up.
 _REMEMBER_FROM_BYTES = 1 << 18
-# XXH3 is five to twenty times as fast as SHA-256. Tables stay below this size, and so keep the
-# digests that their models are known by.
-_FAST_HASH_FROM_BYTES = 32 << 20
+_SHA256_BELOW_BYTES = 32 << 20
 # Coarse file clocks can hide an edit made just after a file was hashed.
 _SETTLED_AFTER_S = 2
 # Parsing the modules instead would add half a second to every `dvc repro`.
-_OWN_IMPORT = re.compile(r"^ *from (aerotrait[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+_OWN_IMPORT = re.compile(r"^ *from (aerotrait[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(
+    r'''(?P<prose>\n *"""(?s:.*?)"""|\#.*)'''
+    r'''|"""(?s:.*?)"""|"(?:\\.|[^"\\\n])*"'''
+    r"""|'''(?s:.*?)'''|'(?:\\.|[^'\\\n])*'"""
+)
 
 
 class NamesFiles(Protocol):
@@ -39,6 +42,11 @@ def digest_of(*parts: Any) -> str:
     """The digest of settings and of anything JSON can hold. The order of keys counts."""
     text = json.dumps(parts, default=lambda part: part.model_dump(mode="json"))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def array_digest(*arrays: Any) -> str:
+    """The digest of the values of NumPy arrays."""
+    return xxhash.xxh3_128_hexdigest(b"|".join(array.tobytes() for array in arrays))
 
 
 def content_digest(*parts: Any, cache_dir: Path | None) -> str:
@@ -67,9 +75,23 @@ def input_digest(path: Path, cache_dir: Path | None = None) -> str:
         return digest_of(list(object_versions(path).values()))
     if not path.exists():
         raise AerotraitError(f"{path} does not exist. Correct the path, or run `dvc pull`.")
+    return _combined(path, lambda file: _file_digest(file, cache_dir))
+
+
+def has_digest(path: Path, digest: str) -> bool:
+    """Whether an input has a digest that was stored, perhaps beside a model of format 1."""
+
+    def as_then(file: Path) -> str:
+        small = file.stat().st_size < _SHA256_BELOW_BYTES
+        return hashlib.sha256(file.read_bytes()).hexdigest() if small else _hash(file)
+
+    return path.exists() and digest in (input_digest(path), _combined(path, as_then))
+
+
+def _combined(path: Path, digest: Callable[[Path], str]) -> str:
     files = member_files(path)
     names = [f.relative_to(path).as_posix() if path.is_dir() else f.suffix for f in files]
-    return digest_of(names, [_file_digest(file, cache_dir) for file in files])
+    return digest_of(names, [digest(file) for file in files])
 
 
 def member_files(path: Path) -> list[Path]:
@@ -130,7 +152,7 @@ def _file_digest(path: Path, cache_dir: Path | None) -> str:
     if cache_dir is None or stat.st_size < _REMEMBER_FROM_BYTES:
         return _hash(path)
     state = (str(path.resolve()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    memo = cache_dir / "digests" / digest_of(state, _FAST_HASH_FROM_BYTES)
+    memo = cache_dir / "digests" / digest_of(state)
     if memo.exists():
         return str(read_json(memo))
     settled = time.time() - stat.st_ctime > _SETTLED_AFTER_S
@@ -141,41 +163,61 @@ def _file_digest(path: Path, cache_dir: Path | None) -> str:
 
 
 def _hash(path: Path) -> str:
-    method: Any = xxhash.xxh3_128 if path.stat().st_size >= _FAST_HASH_FROM_BYTES else "sha256"
     with path.open("rb") as stream:
-        return hashlib.file_digest(stream, method).hexdigest()
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
 
 
 @cache
 def code_digest(module: str) -> str:
-    """The digest of one of our modules and of all of ours that it imports, at any depth."""
+    """The digest of one of our modules and of all of ours that importing it runs, at any depth.
+
+    Comments, docstrings and the names of modules do not count.
+    """
     reached, queue = {module}, [module]
     while queue:
-        fresh = _source(queue.pop())[1] - reached
+        fresh = _loaded_with(queue.pop()) - reached
         reached |= fresh
         queue += fresh
-    return digest_of([(name, _source(name)[0]) for name in sorted(reached)])
+    return _joint_digest(reached)
 
 
 def package_digest() -> str:
     """The digest of all our code, which tells two installations of one release apart."""
-    return digest_of(sorted(digest_of(f.read_text("utf-8")) for f in _PACKAGE.rglob("*.py")))
+    return _joint_digest(_modules())
+
+
+def _joint_digest(modules: Iterable[str]) -> str:
+    """An import counts by the code that it comes from. Modules without code count as one."""
+    linked = {
+        digest_of(code, sorted((_source(origin)[0], name) for origin, name in imports))
+        for code, imports in map(_source, modules)
+    }
+    return digest_of(sorted(linked))
 
 
 @cache
-def _source(module: str) -> tuple[str, frozenset[str]]:
-    text = _module_file(module).read_text(encoding="utf-8")
-    names: set[str] = set()
-    for origin, imported in _OWN_IMPORT.findall(text):
-        names.update([origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", imported))])
-    return digest_of(text), frozenset(names & _modules())
+def _loaded_with(module: str) -> set[str]:
+    """Its package, and the modules that it imports."""
+    imports = _source(module)[1]
+    names = {each for origin, name in imports for each in (origin, f"{origin}.{name}")}
+    return {module.rpartition(".")[0], *names} & _modules().keys()
 
 
 @cache
-def _modules() -> set[str]:
-    files = (file.relative_to(_PACKAGE.parent) for file in _PACKAGE.rglob("*.py"))
-    return {".".join(file.with_suffix("").parts) for file in files}
+def _source(module: str) -> tuple[str, set[tuple[str, str]]]:
+    """The digest of a module's code without our imports, and the origin of each imported name."""
+    text = "\n" + _modules()[module].read_text(encoding="utf-8")
+    text = _STRING_OR_COMMENT.sub(lambda found: "" if found["prose"] else found[0], text)
+    imports = {
+        (origin, name)
+        for origin, names in _OWN_IMPORT.findall(text)
+        for name in re.findall(r"\w+", names)
+    }
+    lines = map(str.rstrip, _OWN_IMPORT.sub("", text).splitlines())
+    return digest_of([line for line in lines if line]), imports
 
 
-def _module_file(module: str) -> Path:
-    return _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
+@cache
+def _modules() -> dict[str, Path]:
+    files = {f.relative_to(_PACKAGE.parent).with_suffix(""): f for f in _PACKAGE.rglob("*.py")}
+    return {".".join(name.parts).removesuffix(".__init__"): f for name, f in files.items()}

@@ -13,10 +13,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import csv
 
-from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import replacing
+from aerotrait.core.formats import TABLE_FORMAT, require_readable
 
-TABLE_FORMAT = 1
 _FORMAT_KEY = b"aerotrait_format"
 # A spreadsheet runs a cell that starts like this, unless it is a plain number.
 _FORMULA = r"^(?![+-]?\d+(?:[.,]\d+)?$)(?=[=+\-@\t\r])"
@@ -76,11 +75,7 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
     """Read a table that `write_parquet` stored."""
     with pq.ParquetFile(path) as stored:
         version = int((stored.schema_arrow.metadata or {}).get(_FORMAT_KEY, TABLE_FORMAT))
-        if version > TABLE_FORMAT:
-            raise AerotraitError(
-                f"{path} has table format {version}, and this aerotrait reads up to "
-                f"{TABLE_FORMAT}. Upgrade aerotrait."
-            )
+        require_readable(path, version, TABLE_FORMAT)
         return stored.read(columns).to_pandas()
 
 

@@ -3,6 +3,7 @@
 import importlib
 
 from aerotrait.core.digests import code_digest
+from aerotrait.modelling.method import METHOD
 from aerotrait.settings.project import ProjectFolder
 
 # Each stage, with the module in this package and the function that run it.
@@ -32,5 +33,7 @@ def run_stage(stage: str, *item: str) -> None:
 
 
 def code_of(stage: str) -> str:
-    """The digest of all the code that a stage runs."""
+    """The digest of all the code that a stage runs. Training is too dear to follow every edit."""
+    if stage == "train":
+        return f"method {METHOD}"
     return code_digest(f"{__package__}.{STAGES[stage][0]}")

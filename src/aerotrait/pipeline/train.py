@@ -6,22 +6,19 @@ from dataclasses import asdict
 
 from matplotlib.figure import Figure
 
-from aerotrait.core.digests import code_digest, digest_of, input_digest
 from aerotrait.core.errors import about
 from aerotrait.core.files import replacing
 from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.features.height.tape import METRES, check_against_tape
-from aerotrait.features.indices import pinned
 from aerotrait.features.texture.pixel_sizes import shared_pixel_m
 from aerotrait.modelling.experiment import Result, run_experiment
 from aerotrait.modelling.samples import FEWEST_PLOTS
-from aerotrait.pipeline.versioning import git_commit
+from aerotrait.pipeline.identity import card_of, keeps_model
 from aerotrait.report.experiment_files import write_results
 from aerotrait.report.style import Subject, save_figure
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SceneSamplesPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.tracking.card import Card
 from aerotrait.tracking.location import runs_location
 from aerotrait.tracking.packaged import PackagedModel
 from aerotrait.tracking.runs import log_experiment
@@ -32,6 +29,8 @@ log = logging.getLogger(__name__)
 
 def train(project: ProjectFolder, name: str) -> None:
     plan, table = TrainingPlan.read(project, name), SampleTable.read(project / paths.SAMPLES / name)
+    if keeps_model(project, plan):
+        return
     subject = Subject(plan.trait_name, plan.trait.unit, plan.simulated)
     with about(f"Experiment {name}"):
         pixel_m = shared_pixel_m(table.texture_pixels, plan.recipe.texture)
@@ -41,7 +40,7 @@ def train(project: ProjectFolder, name: str) -> None:
         replacing(project / paths.EXPERIMENTS / name) as outputs,
         replacing(project / paths.TRAINED / name) as model,
     ):
-        card = _card(project, plan, table, pixel_m, write_results(result, subject, outputs))
+        card = card_of(project, plan, table, pixel_m, write_results(result, subject, outputs))
         for title, figure in figures.items():
             save_figure(figure, outputs / f"{title}.png", vector=True)
         packaged = PackagedModel(card, result.model, result.predictions, table.info)
@@ -74,27 +73,3 @@ def _tape_check(plan: TrainingPlan, table: SampleTable) -> dict[str, object]:
         *(plan.name, plan.trait_name, found.bias_m, found.rmse_m, found.r),
     )
     return {"tape": {key: value for key, value in asdict(found).items() if math.isfinite(value)}}
-
-
-def _card(
-    project: ProjectFolder,
-    plan: TrainingPlan,
-    table: SampleTable,
-    pixel_m: dict[str, float],
-    metrics: dict[str, object],
-) -> Card:
-    settings = plan.model_dump(mode="json", exclude={"code", "inputs"})
-    settings["recipe"] = pinned(plan.recipe).model_dump(mode="json")
-    data_digest = input_digest(project / paths.SAMPLES / plan.name)
-    # Code that only draws or logs the results makes no new version.
-    code = [code_digest(module.__module__) for module in (run_experiment, PackagedModel)]
-    return Card(
-        **settings,
-        season_axis=table.axis,
-        plot_side_m=table.plot_side_m,
-        texture_pixel_m=pixel_m,
-        metrics=metrics,
-        digest=digest_of(settings, data_digest, code, plan.inputs),
-        data_digest=data_digest,
-        commit=git_commit(project),
-    )

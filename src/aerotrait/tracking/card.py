@@ -1,12 +1,14 @@
 """What a stored model says about itself."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from types import UnionType
+from typing import Annotated, Any, Self, Union, get_args, get_origin
 
 from pydantic import AfterValidator, Field, GetPydanticSchema
 
-from aerotrait.core.errors import AerotraitError
+from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import read_json
+from aerotrait.core.formats import CARD_FORMAT, current_card, require_readable
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.features import Recipe
@@ -14,7 +16,6 @@ from aerotrait.settings.schema.search import Search
 from aerotrait.settings.schema.season import SeasonAxis
 from aerotrait.settings.schema.traits import Trait
 
-CARD_FORMAT = 1
 # Inside an MLflow model's folder.
 CONTENT = Path("data/content")
 CARD = "card.json"
@@ -43,20 +44,22 @@ class Card(Settings):
     seed: int
     metrics: StoredMetrics
     simulated: bool
+    method: int
+    """The `METHOD` that it was trained by."""
+    inputs: dict[str, str]
+    """The digest of the code of each of the user's own estimators."""
     digest: str
-    """Of the data, settings and code: it identifies the version."""
+    """Of the data, settings, method and inputs: it identifies the version."""
     data_digest: str
     commit: str
 
     @classmethod
     def read(cls, content: Path) -> Self:
         stored = read_json(content / CARD)
-        if stored["format"] > CARD_FORMAT:
-            raise AerotraitError(
-                f"The model {stored['name']} has format {stored['format']}, and this aerotrait "
-                f"reads up to {CARD_FORMAT}. Upgrade aerotrait."
-            )
-        return cls.model_validate(stored)
+        require_readable(content / CARD, stored["format"], CARD_FORMAT)
+        stored = current_card(stored)
+        card: Self = restored(cls, stored | {"metrics": Metrics(stored["metrics"])})
+        return card
 
     def tags(self) -> dict[str, str]:
         """What its runs and its version are labelled with."""
@@ -67,3 +70,21 @@ class Card(Settings):
             "trait": self.trait_name,
             "simulated": str(self.simulated).lower(),
         }
+
+
+def restored(kind: Any, value: Any) -> Any:
+    """Stored settings as their type. They were valid then, so today's rules are not applied."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Annotated, Union, UnionType):
+        tried = (restored(each, value) for each in (parts[:1] if origin is Annotated else parts))
+        return next((each for each in tried if each is not value), value)
+    if isinstance(value, list) and origin in (list, tuple):
+        return origin(restored(parts[0], item) for item in value)
+    if isinstance(value, dict) and origin is dict:
+        return {key: restored(parts[1], item) for key, item in value.items()}
+    if not (isinstance(value, dict) and (fields := getattr(kind, "model_fields", None))):
+        return value
+    # Going on without a setting could give plausible wrong values.
+    if unknown := sorted(value.keys() - fields.keys()):
+        raise AerotraitError(f"The model has the setting {listing(unknown)}. Upgrade aerotrait.")
+    return kind.model_construct(**{k: restored(fields[k].annotation, v) for k, v in value.items()})

@@ -10,6 +10,7 @@ from urllib.request import url2pathname
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.formats import MIRROR_FORMAT, require_readable
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import CARD, CONTENT
@@ -18,7 +19,6 @@ from aerotrait.tracking.store import Store, download
 
 log = logging.getLogger(__name__)
 
-MIRROR_FORMAT = 1
 _INDEX = "registry.json"
 # Tells a version that someone deleted from one that this registry never had.
 _SEEN_TAG = "aerotrait.seen"
@@ -42,7 +42,8 @@ def refill(model: Registered) -> None:
     folder = model.store.project / paths.REGISTRY_COPY / model.name
     if not (folder / _INDEX).exists():
         return
-    index = _read_index(folder / _INDEX)
+    index = read_json(folder / _INDEX)
+    require_readable(folder / _INDEX, index["format"], MIRROR_FORMAT)
     _restore_lost_files(model, folder)
     seen = model.tags().get(_SEEN_TAG, "").split()
     copied = {int(n): version for n, version in index["versions"].items()}
@@ -91,13 +92,6 @@ def mirror(model: Registered) -> None:
     for stale in folder.iterdir():
         if stale.is_dir() and stale.name not in kept:
             shutil.rmtree(stale)
-
-
-def _read_index(path: Path) -> Any:
-    index = read_json(path)
-    if index["format"] > MIRROR_FORMAT:
-        raise AerotraitError(f"{path} was written by a newer aerotrait. Upgrade aerotrait.")
-    return index
 
 
 def _restore(model: Registered, number: int, copied: dict[str, Any], folder: Path) -> None:

@@ -19,6 +19,7 @@ from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.tracking.card import CARD, CONTENT, Card
 
+_ENTRY_POINT = "aerotrait.stored_model"
 _ESTIMATOR = "estimator"
 _TRAINED = "trained.parquet"
 _OUT_OF_FOLD = "out_of_fold.parquet"
@@ -50,7 +51,7 @@ class PackagedModel:
             self.estimator.save(content / _ESTIMATOR)
             mlflow.pyfunc.save_model(
                 str(folder),
-                loader_module=__name__,
+                loader_module=_ENTRY_POINT,
                 data_path=str(content),
                 signature=ModelSignature(inputs, outputs),
                 pip_requirements=[f"aerotrait=={version('aerotrait')}"],
@@ -80,5 +81,5 @@ class _Served(PackagedModel):
 
 
 def _load_pyfunc(data_path: str) -> PackagedModel:
-    """MLflow calls this by name. Stored models name this module, so neither may be renamed."""
+    """MLflow calls this through the entry point, and for models of format 1 in this module."""
     return _Served.load(Path(data_path))

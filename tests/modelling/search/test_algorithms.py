@@ -221,8 +221,8 @@ class TestStoredModel:
 
     def test_loading_imports_no_learning_library(self, stored):
         code = (
-            "import sys; from aerotrait.modelling.model import TraitModel;"
-            "from aerotrait.modelling import recalibration, sampling;"
+            "import sys; from aerotrait.modelling.model.trait_model import TraitModel;"
+            "from aerotrait.modelling.model import recalibration, sampling;"
             "TraitModel.load(sys.argv[1]);"
             "heavy = {'sklearn', 'xgboost', 'lightgbm', 'numba', 'skops', 'scipy'};"
             "print(sorted(heavy & set(sys.modules)))"

@@ -1,4 +1,7 @@
-"""Dataclasses of arrays and plain values as .npz archives, without pickle."""
+"""Dataclasses of arrays and plain values as .npz archives, without pickle.
+
+An archive holds each part's role and fields, and nothing of its class.
+"""
 
 import io
 import json
@@ -6,6 +9,8 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+
+from aerotrait.core.formats import Stored, current_parts
 
 
 def pack(**parts: Any) -> bytes:
@@ -15,17 +20,16 @@ def pack(**parts: Any) -> bytes:
     for role, part in parts.items():
         values = {each.name: getattr(part, each.name) for each in fields(part)}
         arrays |= {f"{role}.{k}": v for k, v in values.items() if isinstance(v, np.ndarray)}
-        plain = {key: value for key, value in values.items() if f"{role}.{key}" not in arrays}
-        header[role] = {"type": type(part).__name__, **plain}
+        header[role] = {k: v for k, v in values.items() if f"{role}.{k}" not in arrays}
     stream = io.BytesIO()
     np.savez(stream, allow_pickle=False, header=json.dumps(header), **arrays)
     return stream.getvalue()
 
 
-def unpack(data: bytes) -> dict[str, tuple[str, dict[str, Any]]]:
-    """For each part of an archive, the name of its class and its fields."""
+def unpack(data: bytes) -> dict[str, Stored]:
+    """The fields of each part of an archive."""
     with np.load(io.BytesIO(data), allow_pickle=False) as archive:
         parts = json.loads(archive["header"].item())
         for role, _, name in (key.partition(".") for key in archive if key != "header"):
             parts[role][name] = archive[f"{role}.{name}"]
-    return {role: (values.pop("type"), values) for role, values in parts.items()}
+    return current_parts(parts)

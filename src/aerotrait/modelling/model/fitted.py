@@ -43,19 +43,23 @@ class Fitted:
         return self.decoding.apply(self.predictor.predict(prepared))
 
     def to_bytes(self) -> bytes:
-        return pack(preparation=self.preparation, predictor=self.predictor, decoding=self.decoding)
+        predictor = {self.predictor.stored_as: self.predictor}
+        return pack(preparation=self.preparation, **predictor, decoding=self.decoding)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Fitted":
-        return cls(**{role: _type(name)(**values) for role, (name, values) in unpack(data).items()})
+        parts = unpack(data)
+        preparation, decoding = parts.pop("preparation"), parts.pop("decoding")
+        ((role, values),) = parts.items()
+        return cls(Preparation(**preparation), _predictor(role)(**values), Decoding(**decoding))
 
 
-def _type(name: str) -> Any:
-    if name == "Trees":
+def _predictor(role: str) -> Any:
+    if role == "trees":
         from aerotrait.modelling.model.trees import Trees
 
         return Trees
-    return {each.__name__: each for each in (Preparation, Network, Wrapped, Decoding)}[name]
+    return {each.stored_as: each for each in (Network, Wrapped)}[role]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,11 +6,12 @@ probability per class otherwise. Trees are in `trees`, since they need Numba.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.formats import current_skops
 
 _ALL = slice(None)
 _CELLS_AT_ONCE = 1 << 22
@@ -37,6 +38,9 @@ def outputs_of(estimator: Any, X: np.ndarray, n_classes: int, **options: Any) ->
 
 class Predictor:
     """What prediction and explanation need. Subclasses have quicker ways to the last two."""
+
+    stored_as: ClassVar[str]
+    """Its role in an archive."""
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -65,6 +69,8 @@ class Network(Predictor):
     The first layer is `X @ weights + bias + X² @ curvature`, which covers squared distances.
     Unless the `activation` is `identity`, it is applied, and a second layer follows.
     """
+
+    stored_as = "network"
 
     weights: np.ndarray
     bias: np.ndarray
@@ -121,6 +127,8 @@ class Network(Predictor):
 class Wrapped(Predictor):
     """Any other estimator, stored by skops. Loading it imports the `package` it comes from."""
 
+    stored_as = "skops"
+
     stored: np.ndarray
     package: str
     n_classes: int
@@ -137,6 +145,7 @@ class Wrapped(Predictor):
         import skops.io
 
         data, packages = self.stored.tobytes(), (*_TRUSTED_PACKAGES, self.package)
+        data = current_skops(data) if self.package == "aerotrait" else data
         types = skops.io.get_untrusted_types(data=data)
         if foreign := [name for name in types if name.partition(".")[0] not in packages]:
             raise AerotraitError(

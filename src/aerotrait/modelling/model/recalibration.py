@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.rules import is_few
 from aerotrait.modelling.model.intervals import SET_SEPARATOR, quantile_of, residuals_of, set_names
 from aerotrait.modelling.model.trait_model import output_table
 from aerotrait.modelling.prediction_scores import correlation, defined, scores
@@ -99,7 +100,7 @@ class _Quantity:
             offsets, slopes = np.zeros(n + 1), np.ones(n + 1)
             changed, reach = "intervals", self._reach(value - self.y, n)
             # Outside the domain the model's own intervals get no benefit of the doubt.
-            outside = self.given["in_domain"].mean() < 0.5
+            outside = is_few(self.given["in_domain"].mean())
             too_narrow = outside and 2 * reach > before.get("interval_width", 0)
             if not (too_narrow or _falls_short(before, n, self.level)):
                 return None
@@ -163,7 +164,7 @@ class _Classes:
         tried, changed = _weighted(given, without), "classes and sets"
         closer = ((tried - truth) ** 2).sum() < (1 - _WORTHWHILE) * ((given - truth) ** 2).sum()
         if not closer or np.mean(tried.argmax(axis=1) == self.y) <= before["accuracy"]:
-            doubted = self.given["in_domain"].mean() < 0.5 and before["coverage"] < self.level
+            doubted = is_few(self.given["in_domain"].mean()) and before["coverage"] < self.level
             if not (doubted or _falls_short(before, len(self.y), self.level)):
                 return None
             weights = without = np.ones(len(self.classes))

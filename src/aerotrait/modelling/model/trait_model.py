@@ -14,6 +14,8 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.formats import MODEL_FORMAT, require_readable
+from aerotrait.core.rules import is_few, is_most
 from aerotrait.modelling.model.archives import pack, unpack
 from aerotrait.modelling.model.domain import Domain
 from aerotrait.modelling.model.fitted import Ensemble, Fitted, Member
@@ -22,7 +24,6 @@ from aerotrait.modelling.samples import feature_matrix
 
 T = TypeVar("T")
 
-MODEL_FORMAT = 1
 _MANIFEST = "model.json"
 _UNCERTAINTY = "uncertainty.npz"
 # Preparing a table copies it several times. Small parts keep the copies small and the cores busy.
@@ -72,7 +73,7 @@ class TraitModel:
         blind, in_domain = np.isnan(dissimilarity), dissimilarity <= self.domain.threshold
         folds = fold.to_numpy(dtype=float, na_value=np.nan)
         if len(trained := np.flatnonzero(~np.isnan(folds))):
-            drifted = level or 2 * in_domain.sum() < (~blind).sum()
+            drifted = level or (not blind.all() and is_few(in_domain[~blind].mean()))
             own = _levelled(every, every[~blind].mean(axis=0)) if drifted else every
             every[trained] = own[trained, folds[trained].astype(int), None]
         every[blind] = np.nan
@@ -103,7 +104,7 @@ class TraitModel:
     def _part_outputs(self, part: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         table = pd.DataFrame(feature_matrix(part), columns=part.columns, copy=False)
         each = [model.outputs(table) for model in (self.final, *self.fold_models)]
-        blind = table[self.final.feature_names].isna().to_numpy().mean(axis=1) > 0.5
+        blind = is_most(table[self.final.feature_names].isna().to_numpy().mean(axis=1))
         return np.stack(each, axis=1), np.where(blind, np.nan, self.domain.dissimilarity(table))
 
     def _table(self, outputs: np.ndarray, by_fold: np.ndarray) -> pd.DataFrame:
@@ -143,11 +144,7 @@ class TraitModel:
     @classmethod
     def _load(cls, folder: Path) -> "TraitModel":
         manifest = read_json(folder / _MANIFEST)
-        if manifest["format"] > MODEL_FORMAT:
-            raise AerotraitError(
-                f"{folder} has model format {manifest['format']}, and this aerotrait reads up to "
-                f"{MODEL_FORMAT}. Upgrade aerotrait."
-            )
+        require_readable(folder, manifest["format"], MODEL_FORMAT)
 
         def fitted(fold: int, number: int) -> Fitted:
             return Fitted.from_bytes(_member_file(folder, fold, number).read_bytes())
@@ -157,7 +154,7 @@ class TraitModel:
             for fold, entries in enumerate(manifest["ensembles"])
         )
         parts = unpack((folder / _UNCERTAINTY).read_bytes())
-        calibration, domain = Calibration(**parts["calibration"][1]), Domain(**parts["domain"][1])
+        calibration, domain = Calibration(**parts["calibration"]), Domain(**parts["domain"])
         return cls(final, fold_models, calibration, domain, manifest["classes"])
 
 

@@ -20,6 +20,8 @@ class Trees(Predictor):
     the threshold. `cover` is the training weight that reached each node.
     """
 
+    stored_as = "trees"
+
     roots: np.ndarray
     children: np.ndarray
     feature: np.ndarray

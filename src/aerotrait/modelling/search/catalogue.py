@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aerotrait.core.errors import suggestion
+from aerotrait.core.formats import current_modules
 from aerotrait.settings.schema.search import Algorithm, Range, Search
 
 Space = dict[str, list[Any] | Range]
@@ -139,7 +140,11 @@ SCHEMES = ("auto", "spatial", "random", "stratified", "group", "leave_out", "hol
 
 def learner(name: str) -> Learner:
     """A built-in algorithm, or the estimator at an import path."""
-    return ALGORITHMS.get(name) or Learner(name, name)
+    return ALGORITHMS.get(name) or Learner(current_modules(name), current_modules(name))
+
+
+def is_ours(path: str) -> bool:
+    return path.startswith("aerotrait.")
 
 
 def algorithms_of(search: Search, classify: bool) -> list[Algorithm]:
@@ -189,7 +194,9 @@ def _algorithm_problem(algorithm: Algorithm, classify: bool) -> str | None:
     name, entry = algorithm.name, learner(algorithm.name)
     suited = [known for known, each in ALGORITHMS.items() if each.path(classify)]
     if name not in ALGORITHMS:
-        if "." not in name or not all(part.isidentifier() for part in name.split(".")):
+        # A card would hold the path of one of our classes. Only those of format 1 stay valid.
+        is_internal = is_ours(name) and current_modules(name) == name
+        if is_internal or "." not in name or not all(map(str.isidentifier, name.split("."))):
             return f'Unknown algorithm "{name}". {suggestion(name, suited)}'
         if importlib.util.find_spec(package := name.partition(".")[0]) is None:
             return f'The algorithm "{name}" needs the package {package}. Install it.'

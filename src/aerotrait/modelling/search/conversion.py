@@ -3,12 +3,15 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from aerotrait.modelling.model.predictors import Network, Predictor, Wrapped, outputs_of
+from aerotrait.modelling.search.catalogue import is_ours
+from aerotrait.modelling.search.setups import family
 
 # Left child, right child (negative at a leaf), feature, threshold, nodes × outputs, cover.
 Tree = tuple[Any, Any, Any, Any, np.ndarray, Any]
@@ -25,13 +28,23 @@ def portable(estimator: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> Pr
     rows = np.vstack([rows, 0.7 * rows + 0.3 * rows[::-1]])
     expected = outputs_of(estimator, rows, n_classes)
     with suppress(AttributeError, KeyError, ValueError):
-        predictor = _CONVERTERS.get(type(estimator).__name__, _linear)(estimator, X, y, n_classes)
+        convert = _CONVERTERS.get(family(type(estimator).__name__), _linear)
+        predictor = convert(estimator, X, y, n_classes)
         found = predictor.predict(rows)
         if found.shape == expected.shape and np.allclose(found, expected, rtol=1e-4, atol=1e-4):
             return predictor
-    wrapped = Wrapped.of(estimator, n_classes)
+    wrapped = Wrapped.of(_as_librarys(estimator), n_classes)
     wrapped.predict(rows)  # An estimator that cannot be loaded again fails now, not next season.
     return wrapped
+
+
+def _as_librarys(estimator: Any) -> Any:
+    """A stored model names no class of ours. Those that come here differ only in `fit`."""
+    if not is_ours(type(estimator).__module__):
+        return estimator
+    plain = copy(estimator)
+    plain.__class__ = next(kind for kind in type(plain).__mro__ if not is_ours(kind.__module__))
+    return plain
 
 
 def _link(n_classes: int) -> str:
@@ -164,7 +177,10 @@ def _lightgbm(estimator: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> P
     return _joined(trees, _link(n_classes))
 
 
-_FAMILIES = {
+_CONVERTERS: dict[str, Callable[[Any, np.ndarray, np.ndarray, int], Predictor]] = {
+    "SVR": _svr,
+    "GaussianProcess": _gaussian_process,
+    "KernelRidge": _polynomial,
     "Forest": _forest,
     "RandomForest": _forest,
     "ExtraTrees": _forest,
@@ -173,14 +189,4 @@ _FAMILIES = {
     "LGBM": _lightgbm,
     "MLP": _perceptron,
     "Neighbours": _neighbours,
-}
-_CONVERTERS: dict[str, Callable[[Any, np.ndarray, np.ndarray, int], Predictor]] = {
-    "SVR": _svr,
-    "GaussianProcess": _gaussian_process,
-    "KernelRidge": _polynomial,
-    **{
-        name + kind: each
-        for name, each in _FAMILIES.items()
-        for kind in ("Regressor", "Classifier")
-    },
 }

@@ -1,6 +1,5 @@
 """Runs the fits that a search asks for: each only once, on all cores, and kept for next time."""
 
-import hashlib
 import importlib.metadata
 import inspect
 import pkgutil
@@ -16,10 +15,13 @@ from typing import Any
 import numpy as np
 
 from aerotrait.core.cluster.jobs import on_worker
-from aerotrait.core.digests import code_digest, digest_of, input_digest
+from aerotrait.core.digests import array_digest, digest_of, input_digest
 from aerotrait.core.errors import AerotraitError
+from aerotrait.core.formats import MODEL_FORMAT
 from aerotrait.core.parallel import jobs_at_once, parallel_map
+from aerotrait.modelling.method import METHOD
 from aerotrait.modelling.model.fitted import Fitted
+from aerotrait.modelling.search.catalogue import is_ours
 from aerotrait.modelling.search.fit_cache import Store
 from aerotrait.modelling.search.fitting import Dataset, Job, Outcome, run_job
 from aerotrait.modelling.search.selectors import Ranking, RankingJob, run_ranking
@@ -48,15 +50,14 @@ class Fitter:
 
     def __init__(self, data: Dataset, cache_dir: Path | None = None) -> None:
         self.data = data
-        self._store = Store(cache_dir and cache_dir / "fits" / f"{_hash(data.y)}.sqlite")
-        self._column_hashes = np.array([_hash(column) for column in data.X.T], dtype="S32")
+        self._store = Store(cache_dir and cache_dir / "fits" / f"{array_digest(data.y)}.sqlite")
+        self._column_hashes = np.array([array_digest(column) for column in data.X.T], dtype="S32")
         self._known: dict[str, Outcome] = {}
         self._rankings: dict[str, np.ndarray | str] = {}
         self._table_keys: dict[bytes, str] = {}
         versions = [importlib.metadata.version(name) for name in _LIBRARIES]
-        code = code_digest(run_job.__module__)
         settings = data.n_classes, data.seed, data.bound_features
-        self._context = digest_of(code, versions, _hash(data.y), settings)
+        self._context = digest_of(METHOD, MODEL_FORMAT, versions, array_digest(data.y), settings)
 
     def close(self) -> None:
         self._store.close()
@@ -80,11 +81,8 @@ class Fitter:
 
     def rank(self, rankings: Sequence[Ranking]) -> list[np.ndarray | str]:
         """For each request, the positions of its columns from best to worst, or why it failed."""
-        code = code_digest(run_ranking.__module__)
         keys = [
-            digest_of(
-                self._table_key(r.train, r.columns), code, r.method, r.measure, r.depth, r.fewest
-            )
+            digest_of(self._table_key(r.train, r.columns), r.method, r.measure, r.depth, r.fewest)
             for r in rankings
         ]
         wanted = {}
@@ -105,14 +103,14 @@ class Fitter:
 
     def _table_key(self, train: np.ndarray, columns: np.ndarray) -> str:
         """Columns count by content, so groups and selectors that agree share their fits."""
-        name = _hash(np.packbits(train), columns).encode()
+        name = array_digest(np.packbits(train), columns).encode()
         if name not in self._table_keys:
             content = self._column_hashes[columns], self.data.categorical[columns]
-            self._table_keys[name] = self._context + _hash(train, *content)
+            self._table_keys[name] = self._context + array_digest(train, *content)
         return self._table_keys[name]
 
     def _key(self, fit: Fit, setup: Setup) -> str:
-        estimator = setup, _version(setup.path)
+        estimator = _version(setup.path), setup.settings, setup.scale_target
         return digest_of(self._table_key(fit.train, fit.columns), fit.resampler, repr(estimator))
 
     def _recall(self, key: str, keep: bool) -> bool:
@@ -173,15 +171,13 @@ def _entries(done: dict[str, Outcome]) -> Iterator[tuple[str, bytes]]:
             yield f"{key}.model", outcome.model.to_bytes()
 
 
-def _hash(*arrays: np.ndarray) -> str:
-    return hashlib.sha256(b"|".join(array.tobytes() for array in arrays)).hexdigest()[:32]
-
-
 @cache
 def _version(path: str) -> str:
-    """The version of an estimator's package and the digest of its file, which may be the user's."""
+    """An estimator, with its package's version and the digest of its file: it may be the user's."""
+    if is_ours(path):
+        return path.rpartition(".")[2]  # METHOD stands for our code, wherever it lies
     with suppress(Exception):  # The fit itself reports an estimator that cannot be imported.
         source = Path(inspect.getfile(pkgutil.resolve_name(path)))
         package = sys.modules[path.partition(".")[0]]
-        return f"{getattr(package, '__version__', '')} {input_digest(source)}"
-    return ""
+        return f"{path} {getattr(package, '__version__', '')} {input_digest(source)}"
+    return path

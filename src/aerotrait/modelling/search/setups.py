@@ -57,7 +57,7 @@ class Setup:
 
     @property
     def _limit_key(self) -> str:
-        return _SIZE_LIMITS.get(re.sub("(Regressor|Classifier)$", "", self.path), "")
+        return _SIZE_LIMITS.get(family(self.path), "")
 
     def _whole(self, key: str) -> int:
         value = self.settings.get(key)
@@ -66,6 +66,11 @@ class Setup:
     def changed(self, **settings: Any) -> "Setup":
         """With these settings replaced, and all in one order so that equal setups read alike."""
         return replace(self, settings=dict(sorted((self.settings | settings).items())))
+
+
+def family(name: str) -> str:
+    """What the names of a regressor and its classifier have in common."""
+    return re.sub("(Regressor|Classifier)$", "", name)
 
 
 def build(setup: Setup, classify: bool, seed: int, n_rows: int) -> Any:
