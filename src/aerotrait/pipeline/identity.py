@@ -81,6 +81,7 @@ def _identity(project: ProjectFolder, plan: TrainingPlan) -> dict[str, Any]:
     folders = sorted((project / paths.REGISTRY_COPY / plan.name).glob("*"))
     known = list(filter(None, map(_card_in, [*folders, project / paths.TRAINED / plan.name])))
     own = {key: value for key, value in plan if key != "code"} | {
+        "inputs": {package: d for package, d in plan.inputs.items() if package != "aerotrait"},
         "recipe": pinned(plan.recipe),
         "method": METHOD,
         "data_digest": _data_digest(project / paths.SAMPLES / plan.name, known),
