@@ -11,7 +11,7 @@ from aerotrait.modelling.search.catalogue import ALGORITHMS, Learner
 
 
 def test_every_python_block_is_on_a_page_that_is_run():
-    here, walkthroughs = {"architecture.md", "validation.md"}, {"python.md", "next-season.md"}
+    here, walkthroughs = {"architecture.md", "validation.md"}, {"python.md", "manage-models.md"}
     assert {block.page for block in blocks("python")} == here | walkthroughs
 
 

@@ -118,7 +118,8 @@ def test_next_season_is_scored_without_training(first_trial, tmp_path, monkeypat
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{project / 'mlflow.db'}")
     mlflow.set_tracking_uri(os.environ["MLFLOW_TRACKING_URI"])
     try:
-        names = follow("next-season.md", project)
+        follow("next-season.md", project)
+        names = follow("manage-models.md", project)
     finally:
         mlflow.set_tracking_uri(None)
     table = plots_csv(project, "season26")
