@@ -12,7 +12,8 @@ from scipy.ndimage import gaussian_filter
 from skimage.feature import graycomatrix, graycoprops
 from threadpoolctl import threadpool_limits
 
-from aerotrait.features.texture.glcm import plot_texture, window_texture
+from aerotrait.features.texture.glcm import window_texture
+from aerotrait.features.texture.loops import features_of_runs
 from aerotrait.settings.schema.texture import Texture
 
 PLOTS = {"small": (14, 36), "medium": (125, 188), "large": (500, 1500)}
@@ -42,9 +43,11 @@ def plots():
     for levels in (32, 256):
         for name, shape in PLOTS.items():
             image, inside = canopy(shape), np.ones(shape, bool)
+            runs = np.array([(row, 0, shape[1]) for row in range(shape[0])], np.int64)
+            plot = image, inside, runs, np.array([0, len(runs)])
             # mahotas is handed its levels ready-made; our time includes making them.
             peer = partial(haralick, (image * levels).astype(np.uint8), return_mean=True)
-            ours = seconds(partial(plot_texture, image, inside, "grey", Texture(levels=levels)))
+            ours = seconds(partial(features_of_runs, *plot, (0.0, 1.0), levels, 1))
             full, short = seconds(partial(peer, compute_14th_feature=True)), seconds(peer)
             print(
                 f"{name:6} {image.size:7} {levels:7} {ours * 1e3:14.3f} {full * 1e3:17.3f} "

@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 
 from aerotrait.examples import lodging
 from aerotrait.examples.geometry import Layout
-from aerotrait.examples.painting import Scene
+from aerotrait.examples.painting import Painter
 from aerotrait.examples.studies import STUDIES
 from aerotrait.settings.schema.simulation import Simulation
 
@@ -52,8 +52,8 @@ def test_subpixels_average_the_noise_of_four_points(tmp_path):
     bare = pd.DataFrame({"height_m": 0.0, "cover": 0.0, "nir": [0.5] * 4})
     images = []
     for subpixels in (1, 2):
-        scene = Scene(Layout(2, 2), bare, np.random.default_rng(0), subpixels=subpixels)
-        scene.write_multispectral(tmp_path / "nir.tif", ["nir"], 0.025)
+        painter = Painter(Layout(2, 2), bare, np.random.default_rng(0), subpixels=subpixels)
+        painter.write_multispectral(tmp_path / "nir.tif", ["nir"], 0.025)
         with rasterio.open(tmp_path / "nir.tif") as raster:
             images.append(raster.read(1))
     assert images[1].mean() == pytest.approx(images[0].mean(), rel=0.01)

@@ -27,8 +27,9 @@ from imagery.scenes import (
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.features.coverage import is_covered
-from aerotrait.features.extract import explain_missing
+from aerotrait.features.extract import explain_missing, mosaic_features
 from aerotrait.features.indices import INDICES
+from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.zonal import measure as zonal
 from aerotrait.imagery import zones
 from aerotrait.imagery.rasters import Blocks, File
@@ -207,6 +208,16 @@ def test_what_is_missing_is_named(flight):
     assert "has no blue band" in explain_missing(["vi_evi_mean", "band_blue_max"], layers, recipe)
     assert "no rgb layer" in explain_missing(["rgb_exg_mean"], layers, recipe)
     assert "no dsm or points layer" in explain_missing(["height_p95"], layers, recipe)
+
+
+def test_an_optional_family_that_fails_is_left_out_alone(flight):
+    # The texture of an index needs a range, which this recipe lacks.
+    mosaics, skipped = Mosaics(PLOTS, Layers(**flight), Recipe(texture={"layers": "ndvi"})), {}
+    table = mosaic_features(mosaics, ["bands"], None, ["texture", "vi"], skipped.setdefault)
+    pd.testing.assert_frame_equal(table, extract(PLOTS, ["bands", "vi"], **flight))
+    assert list(skipped) == ["texture"]
+    with pytest.raises(AerotraitError, match=r"texture\.ranges"):
+        mosaic_features(mosaics, ["texture"], optional=["vi"])
 
 
 @pytest.fixture

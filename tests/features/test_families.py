@@ -15,10 +15,11 @@ from aerotrait.features.extract import explain_missing
 from aerotrait.features.glcm_rasters import write_texture_rasters
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.review import review_masks
-from aerotrait.features.texture.glcm import WINDOW_MEASURES, window_texture
+from aerotrait.features.texture.glcm import window_texture
 from aerotrait.imagery import writing
 from aerotrait.imagery.rasters import Blocks
 from aerotrait.imagery.zones import pieces
+from aerotrait.settings.feature_names import WINDOW_MEASURES
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.layers import Layers
 from aerotrait.settings.schema.texture import Texture

@@ -131,8 +131,8 @@ def test_cells_and_pixels_are_relative_to_the_plots_canopy(tmp_path):
     thermal, ndvi = (
         write(tmp_path / f"{n}.tif", painted(v)) for n, v in enumerate([CELSIUS, NDVI])
     )
-    scene = Mosaics(PLOTS, Layers(thermal=thermal, index={"ndvi": ndvi}), Recipe())
-    cells = CellFeatures(scene, columns := ["thermal_relative_mean", "vi_ndvi_mean"])
+    mosaics = Mosaics(PLOTS, Layers(thermal=thermal, index={"ndvi": ndvi}), Recipe())
+    cells = CellFeatures(mosaics, columns := ["thermal_relative_mean", "vi_ndvi_mean"])
     assert cells.of_shapes(PLOTS[3:])[columns].to_numpy()[0] == pytest.approx([6, 0.9])
     assert cells.of_pixels(cells.grid())[columns].to_numpy()[0] == pytest.approx([-2, 0.6])
 

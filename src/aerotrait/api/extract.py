@@ -12,7 +12,7 @@ from aerotrait.core.files import adding_to, refuse_overwriting
 from aerotrait.core.tables import write_csv, write_layers, write_parquet
 from aerotrait.datasets.flight_features import feature_columns, plots_under, write_textures
 from aerotrait.datasets.flight_review import write_review
-from aerotrait.features.extract import scene_features
+from aerotrait.features.extract import mosaic_features
 from aerotrait.features.indices import INDICES
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.imagery.band_names import words_of
@@ -87,7 +87,7 @@ def extract(
     polygons = tagged.geometry
     usual = [*_USUAL_FAMILIES, *(["cover"] if "mask" in (features or {}) else [])]
     scene = Mosaics(polygons, flight, recipe)
-    table = scene_features(scene, families or usual)
+    table = mosaic_features(scene, families or usual)
     for family in families or ():
         if not feature_columns(table, [family]):
             raise AerotraitError(

@@ -35,17 +35,14 @@ class Farm:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return round(LOT_M[1] / self.resolution_m), round(
-            LOT_M[0] / self.resolution_m
-        ) * self.fields
+        columns, rows = (round(side_m / self.resolution_m) for side_m in LOT_M)
+        return rows, columns * self.fields
 
     @property
     def transform(self) -> Affine:
         rows, columns = self.shape
-        size = (LOT_M[0] * self.fields / columns, -LOT_M[1] / rows)
-        return Affine.translation(ORIGIN[0], ORIGIN[1] - self.number * LOT_M[1]) @ Affine.scale(
-            *size
-        )
+        north = ORIGIN[1] - self.number * LOT_M[1]
+        return Affine(LOT_M[0] * self.fields / columns, 0, ORIGIN[0], 0, -LOT_M[1] / rows, north)
 
     def boundaries(self) -> gpd.GeoDataFrame:
         west = ORIGIN[0] + LOT_M[0] * np.arange(self.fields)

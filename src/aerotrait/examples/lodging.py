@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from aerotrait.core.tables import write_csv
 from aerotrait.examples.geometry import Layout
-from aerotrait.examples.painting import Points, Scene, leaf_reflectances, varied
+from aerotrait.examples.painting import Painter, Points, leaf_reflectances, varied
 from aerotrait.examples.survey import measured_plots, readings, write_plots
 from aerotrait.settings.schema.simulation import Simulation
 
@@ -31,8 +31,8 @@ def simulate(settings: Simulation, seed: int, flights: Path, plots: Path, record
     rng = np.random.default_rng(seed)
     layout = Layout(settings.rows, settings.ranges, 3.2, 3.6, gap_m=0.6, rotation_deg=4.0)
     truth = plant(layout, rng)
-    scene = LodgedScene(layout, _as_seen(truth, rng), rng, CROP_ROWS)
-    scene.write_rgb(flights / "rgb.tif", settings.resolution_m)
+    painter = LodgedPainter(layout, _as_seen(truth, rng), rng, CROP_ROWS)
+    painter.write_rgb(flights / "rgb.tif", settings.resolution_m)
     write_plots(truth[["plot"]], layout.polygons(), plots / "plots.geojson")
     scored = measured_plots(truth, settings.measured, rng)
     scores = (2 * readings(scored["score"], SCORING_ERROR, rng)).round().clip(2, 10) / 2
@@ -67,7 +67,7 @@ def _as_seen(truth: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class LodgedScene(Scene):
+class LodgedPainter(Painter):
     """Rows that lie down in patches, over the share `down` of each plot.
 
     A patch hides the gaps between rows, and is streaked with pale leaves and shade along the wind.

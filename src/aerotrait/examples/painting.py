@@ -1,6 +1,7 @@
 """Painting simulated mosaics: rows of canopy, their shadows and the soil between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import rasterio
 from affine import Affine
+from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
 from aerotrait.core.progress import track
@@ -42,6 +44,19 @@ def leaf_reflectances(
     }
 
 
+@contextmanager
+def new_raster(
+    path: Path, bands: Sequence[str], shape: Sequence[int], crs: str, grid: Affine, **profile: Any
+) -> Iterator[DatasetWriter]:
+    """A GeoTIFF to write to, which says that it is simulated."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    size = (*shape[::-1], len(bands))
+    with rasterio.open(path, "w", "GTiff", *size, crs, grid, tiled=True, **profile) as raster:
+        raster.descriptions = bands
+        raster.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by aerotrait")
+        yield raster
+
+
 @dataclass(frozen=True)
 class Points:
     """What lies at the centres of some pixels."""
@@ -56,8 +71,8 @@ class Points:
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A trial on one day. `canopy` has each plot's `height_m`, `cover` and leaf reflectances."""
+class Painter:
+    """One day of a trial. `canopy` has each plot's `height_m`, `cover` and leaf reflectances."""
 
     layout: Layout
     canopy: pd.DataFrame
@@ -70,7 +85,7 @@ class Scene:
         return self._points(easting, northing).crown > 0
 
     def write_multispectral(self, path: Path, bands: list[str], resolution_m: float) -> None:
-        profile = {"count": len(bands), "dtype": "float32", "nodata": -10000}
+        profile = {"dtype": "float32", "nodata": -10000}
         self._write(path, resolution_m, profile, lambda at: self._reflectance(at, bands), bands)
 
     def write_rgb(self, path: Path, resolution_m: float) -> None:
@@ -78,7 +93,7 @@ class Scene:
             linear = self._reflectance(at, ["red", "green", "blue"]) / 0.3
             return np.rint(255 * linear.clip(0, 1) ** (1 / 2.2))
 
-        profile = {"count": 3, "dtype": "uint8", "photometric": "rgb"}
+        profile = {"dtype": "uint8", "photometric": "rgb"}
         self._write(path, resolution_m, profile, exposure, ["red", "green", "blue"])
 
     def write_dsm(self, path: Path, resolution_m: float) -> None:
@@ -86,7 +101,7 @@ class Scene:
             crop_m = self.canopy["height_m"].to_numpy()[at.plot] * at.crown**0.25
             return (at.ground_m + crop_m + self.rng.normal(0, 0.01, at.plot.shape))[None]
 
-        profile = {"count": 1, "dtype": "float32", "nodata": -32767}
+        profile = {"dtype": "float32", "nodata": -32767}
         self._write(path, resolution_m, profile, surface, ["elevation"])
 
     def _reflectance(self, at: Points, bands: list[str]) -> np.ndarray:
@@ -114,19 +129,14 @@ class Scene:
         resolution_m: float,
         profile: dict[str, Any],
         paint: Callable[[Points], np.ndarray],
-        descriptions: list[str],
+        bands: list[str],
     ) -> None:
         west, south, east, north = self.layout.polygons().total_bounds
         width = int((east - west + 2 * MARGIN_M) / resolution_m)
         height = int((north - south + 2 * MARGIN_M) / resolution_m)
         grid = Affine(resolution_m, 0, west - MARGIN_M, 0, -resolution_m, north + MARGIN_M)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        storage = {"tiled": True, "compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-        with rasterio.open(
-            path, "w", "GTiff", width, height, crs=CRS, transform=grid, **profile, **storage
-        ) as raster:
-            raster.descriptions = descriptions
-            raster.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by aerotrait")
+        storage = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer", **profile}
+        with new_raster(path, bands, (height, width), CRS, grid, **storage) as raster:
             tops = range(0, height, _BLOCK)
             for top in track(tops, f"Simulating {path.name}", len(tops)):
                 lines, n = min(_BLOCK, height - top), self.subpixels

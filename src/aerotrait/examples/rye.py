@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import rasterio
 from affine import Affine
 from rasterio.enums import Resampling
 from rasterio.warp import reproject
@@ -15,6 +14,8 @@ from scipy.ndimage import gaussian_filter
 from aerotrait.core.progress import track
 from aerotrait.core.tables import write_csv
 from aerotrait.examples.landscape import CRS, FLOWN, LOT_M, ORIGIN, VERGE_M, Farm
+from aerotrait.examples.painting import new_raster
+from aerotrait.examples.survey import write_plots
 from aerotrait.settings.schema.simulation import Simulation
 
 QUADRAT_M = 0.5
@@ -36,8 +37,7 @@ def simulate(settings: Simulation, seed: int, flights: Path, plots: Path, record
     for date in track(PASSES, "Simulating scenes", len(PASSES)):
         _pass_over(farms, date, flights / "sentinel2", rng)
     fields = pd.concat([farm.boundaries() for farm in farms], ignore_index=True)
-    plots.mkdir(parents=True, exist_ok=True)
-    fields.to_crs("EPSG:4326").to_file(plots / "fields.geojson", layer="simulated")
+    write_plots(fields[["field"]], fields.geometry, plots / "fields.geojson")
     truth = pd.concat(quadrats, ignore_index=True)
     write_csv(truth[["quadrat", "field", "easting", "northing"]], plots / "quadrats.csv")
     weighed = (truth["biomass"] * rng.lognormal(0, 0.08, len(truth))).round(1)
@@ -89,9 +89,8 @@ def _pass_over(farms: list[Farm], date: dt.date, folder: Path, rng: np.random.Ge
     for band, code in _SENTINEL.items():
         # The sensor blurs, and the correction for the atmosphere leaves a little of it.
         seen = gaussian_filter(np.vstack([own[band] for own in by_farm]), 0.45)
-        seen = (
-            seen * rng.lognormal(0, 0.02) + rng.normal(0, 0.002) + rng.normal(0, 0.002, seen.shape)
-        )
+        seen = seen * rng.lognormal(0, 0.02) + rng.normal(0, 0.002)
+        seen = seen + rng.normal(0, 0.002, seen.shape)
         seen, side = np.where(cloud.repeat(2, 0).repeat(2, 1), 0.6, seen), 1 + (code == "B06")
         seen = seen.reshape(len(seen) // side, side, -1, side).mean(axis=(1, 3))
         stored, grid = np.rint(seen * 10_000 + 1000), _PIXELS @ Affine.scale(side)
@@ -132,9 +131,5 @@ def _field_means(farms: list[Farm]) -> Iterator[dict[str, object]]:
 
 def _write(path: Path, bands: Mapping[str, np.ndarray], grid: Affine, dtype: str) -> None:
     pixels = np.array(list(bands.values()), dtype)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    size = pixels.shape[::-1]
-    with rasterio.open(path, "w", "GTiff", *size, CRS, grid, dtype, tiled=True) as raster:
-        raster.descriptions = list(bands)
-        raster.update_tags(TIFFTAG_IMAGEDESCRIPTION="Simulated by aerotrait")
+    with new_raster(path, list(bands), pixels.shape[1:], CRS, grid, dtype=dtype) as raster:
         raster.write(pixels)

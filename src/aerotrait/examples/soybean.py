@@ -7,7 +7,7 @@ import pandas as pd
 
 from aerotrait.core.tables import write_csv
 from aerotrait.examples.geometry import Layout
-from aerotrait.examples.painting import Scene, leaf_reflectances, varied
+from aerotrait.examples.painting import Painter, leaf_reflectances, varied
 from aerotrait.examples.survey import measured_plots, readings, write_plots
 from aerotrait.settings.schema.simulation import Simulation
 
@@ -19,10 +19,10 @@ def simulate(settings: Simulation, seed: int, flights: Path, plots: Path, record
     rng = np.random.default_rng(seed)
     layout = Layout(settings.rows, settings.ranges)
     truth = plant(layout, rng, settings.replicates)
-    scene = Scene(layout, _as_seen(truth, rng), rng)
-    scene.write_multispectral(flights / "multispectral.tif", BANDS, settings.resolution_m)
-    scene.write_rgb(flights / "rgb.tif", settings.resolution_m * 0.8 / 1.4)
-    scene.write_dsm(flights / "dsm.tif", settings.resolution_m / 1.4)
+    painter = Painter(layout, _as_seen(truth, rng), rng)
+    painter.write_multispectral(flights / "multispectral.tif", BANDS, settings.resolution_m)
+    painter.write_rgb(flights / "rgb.tif", settings.resolution_m * 0.8 / 1.4)
+    painter.write_dsm(flights / "dsm.tif", settings.resolution_m / 1.4)
     write_plots(truth[["plot", "line", "rep"]], layout.polygons(), plots / "plots.geojson")
     write_csv(_field_book(truth, settings.measured, rng), records / "field_book.csv")
     write_csv(truth, records / "truth.csv")

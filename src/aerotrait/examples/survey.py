@@ -16,9 +16,10 @@ def write_plots(attributes: pd.DataFrame, shapes: gpd.GeoSeries, target: Path) -
     layer.to_crs("EPSG:4326").to_file(target, layer="simulated")
 
 
-def measured_plots(plots: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
-    """A simple random sample of the rows, in their order."""
-    return plots.sample(min(count, len(plots)), random_state=rng).sort_index()
+def measured_plots(truth: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
+    """The rows of a simple random sample of the plots, in their order."""
+    plots = truth["plot"].drop_duplicates()
+    return truth[truth["plot"].isin(plots.sample(min(count, len(plots)), random_state=rng))]
 
 
 def readings(truth: pd.Series, error: float, rng: np.random.Generator) -> pd.Series:

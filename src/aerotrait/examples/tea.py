@@ -7,7 +7,7 @@ import pandas as pd
 
 from aerotrait.core.tables import write_csv
 from aerotrait.examples.geometry import Layout
-from aerotrait.examples.painting import SOIL, Scene, leaf_reflectances, varied
+from aerotrait.examples.painting import SOIL, Painter, leaf_reflectances, varied
 from aerotrait.examples.survey import measured_plots, readings, write_plots
 from aerotrait.settings.schema.simulation import Simulation
 
@@ -41,7 +41,7 @@ def simulate(settings: Simulation, seed: int, flights: Path, plots: Path, record
         for season, own in truth.groupby("season", sort=False):
             _fly(layout, own, settings.resolution_m, flights / f"{site}_{season}", rng)
         write_plots(zones, layout.polygons(), plots / f"{site}.geojson")
-        visits = truth[truth["plot"].isin(measured_plots(zones, settings.measured, rng)["plot"])]
+        visits = measured_plots(truth, settings.measured, rng)
         write_csv(_field_book(visits, rng), records / f"{site}.csv")
         truths.append(truth)
     write_csv(pd.concat(truths), records / "truth.csv")
@@ -90,10 +90,10 @@ def _fly(
     canopy["red"] *= 1.35 - 0.6 * closure
     canopy["cover"] = varied(0.5 + 0.35 * closure, 0.05, size, rng).clip(max=0.9)
     canopy["height_m"] = 0.4
-    Scene(layout, canopy, rng).write_multispectral(folder / "bands.tif", [*SOIL], resolution_m)
+    Painter(layout, canopy, rng).write_multispectral(folder / "bands.tif", [*SOIL], resolution_m)
     # The colour camera is not calibrated, so its white balance differs between flights.
     canopy[["red", "green", "blue"]] *= varied(1.0, 0.05, 3, rng)
-    Scene(layout, canopy, rng).write_rgb(folder / "rgb.tif", resolution_m)
+    Painter(layout, canopy, rng).write_rgb(folder / "rgb.tif", resolution_m)
 
 
 def _field_book(visits: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from aerotrait.core.tables import write_csv
 from aerotrait.examples.geometry import CRS, Layout
-from aerotrait.examples.painting import SOIL, Scene, leaf_reflectances, varied
+from aerotrait.examples.painting import SOIL, Painter, leaf_reflectances, varied
 from aerotrait.examples.survey import measured_plots, readings, write_plots
 from aerotrait.settings.schema.simulation import Simulation
 
@@ -34,14 +34,14 @@ def simulate(settings: Simulation, seed: int, flights: Path, plots: Path, record
     design = _split_plots(layout.size, rng)
     truth = plant(design, layout, rng)
     for stage, own in truth.groupby("stage", sort=False):
-        scene = Scene(layout, _as_seen(own, rng), rng, CROP_ROWS)
+        painter = Painter(layout, _as_seen(own, rng), rng, CROP_ROWS)
         for altitude_m, coarser in ((20, 1), (40, 2)):
-            replace(scene, subpixels=coarser).write_multispectral(
+            replace(painter, subpixels=coarser).write_multispectral(
                 flights / f"{stage}_{altitude_m}m.tif", [*SOIL], coarser * settings.resolution_m
             )
-        _write_reference(scene, records / f"{stage}_points.geojson")
+        _write_reference(painter, records / f"{stage}_points.geojson")
     write_plots(design, layout.polygons(), plots / "plots.geojson")
-    visits = truth[truth["plot"].isin(measured_plots(design, settings.measured, rng)["plot"])]
+    visits = measured_plots(truth, settings.measured, rng)
     book = visits[["plot", "date"]].assign(SPAD=readings(visits["spad"], 0.8, rng).round(1))
     write_csv(book, records / "field_book.csv")
     write_csv(truth, records / "truth.csv")
@@ -83,15 +83,12 @@ def _as_seen(truth: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     return truth[["height_m", "cover"]].assign(**leaves)
 
 
-def _write_reference(scene: Scene, target: Path) -> None:
+def _write_reference(painter: Painter, target: Path) -> None:
     """Points in the plots, with what truly lies there, to check the mask against."""
-    layout = scene.layout
-    corners = np.array(layout.corners())[:, scene.rng.integers(layout.size, size=REFERENCE_POINTS)]
-    across, along = corners + scene.rng.random(corners.shape) * [
-        [layout.width_m],
-        [layout.length_m],
-    ]
+    layout, rng = painter.layout, painter.rng
+    corners = np.array(layout.corners())[:, rng.integers(layout.size, size=REFERENCE_POINTS)]
+    across, along = corners + rng.random(corners.shape) * [[layout.width_m], [layout.length_m]]
     easting, northing = layout.to_map @ (across, along)
-    classes = np.where(scene.is_canopy(easting, northing), "canopy", "background")
+    classes = np.where(painter.is_canopy(easting, northing), "canopy", "background")
     points = gpd.GeoSeries.from_xy(easting, northing, crs=CRS)
     write_plots(pd.DataFrame({"class": classes}), points, target)

@@ -1,12 +1,11 @@
 """Which layer a feature comes from, and which plots the layers cover well enough to be used."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from aerotrait.settings.groups import family_of
+from aerotrait.settings.feature_names import FeatureName, valid_column
 from aerotrait.settings.schema.layers import INDEX, Layers
 
 # `height` and `mask` are derived from the flight's own layers, and read like them.
@@ -18,7 +17,6 @@ _FAMILIES_OF_LAYER: dict[str, tuple[str, ...]] = {
     "height": ("height",),
     "mask": ("cover",),
 }
-_INDEX_COLUMN = re.compile(r"vi_(.+?)_(of_means|[a-z0-9]+)")
 
 
 def families_by_layer(layers: Layers) -> dict[str, tuple[str, ...]]:
@@ -32,12 +30,17 @@ def layer_of(column: str, layers: Layers | None = None) -> str | None:
     >>> layer_of("vi_ndvi_mean"), layer_of("texture_grey_asm"), layer_of("plot_id")
     ('multispectral', 'rgb', None)
     """
-    if column.startswith(("texture_grey_", "texture_rgb_")):
-        return "rgb"
-    if layers and (index := _INDEX_COLUMN.fullmatch(column)) and index[1] in layers.index:
-        return INDEX + index[1]
-    family = family_of(column)
+    family, image, *_ = FeatureName.parse(column)
+    if family == "texture":
+        return texture_layer(image)
+    if family == "vi" and layers and image in layers.index:
+        return INDEX + image
     return next((layer for layer, own in _FAMILIES_OF_LAYER.items() if family in own), None)
+
+
+def texture_layer(image: str) -> str:
+    """The layer that one of a recipe's `texture.layers` is an image of."""
+    return "rgb" if image == "grey" or image.split("_")[0] == "rgb" else "multispectral"
 
 
 def is_covered(table: pd.DataFrame, layers: Layers, columns: Sequence[str]) -> pd.Series:
@@ -46,9 +49,9 @@ def is_covered(table: pd.DataFrame, layers: Layers, columns: Sequence[str]) -> p
     A plot in which a canopy mask leaves no pixel has nothing to be judged by, and is false too.
     """
     covered = pd.Series(True, table.index)
-    for layer in {layer_of(column, layers) for column in columns} - {None}:
+    for layer in filter(None, {layer_of(column, layers) for column in columns}):
         own = [column for column in table.columns if layer_of(column, layers) == layer]
-        covered &= enough(table.get(f"valid_{layer}", pd.Series(0.0, table.index)), layers)
+        covered &= enough(table.get(valid_column(layer), pd.Series(0.0, table.index)), layers)
         if own:
             covered &= table[own].notna().any(axis=1)
     return covered

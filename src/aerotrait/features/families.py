@@ -1,22 +1,23 @@
 """The columns of each family, from the mosaic of its layer."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
 from geopandas import GeoSeries
 
 from aerotrait.core.errors import listing
+from aerotrait.features.coverage import texture_layer
 from aerotrait.features.formulas import Formula, parse
 from aerotrait.features.indices import chosen, formula_named
 from aerotrait.features.texture.glcm import DEFAULT_LAYERS, GREY
 from aerotrait.features.texture.haralick import plot_textures
-from aerotrait.features.zonal.measure import Summary, zonal_statistics
+from aerotrait.features.zonal.measure import Summary, value_statistics, zonal_statistics
 from aerotrait.imagery.bands import RGB, VALUE
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.zones import NoValidPixelsError
-from aerotrait.settings.groups import FAMILIES, RELATIVE_THERMAL
+from aerotrait.settings.feature_names import RELATIVE, FeatureName
 from aerotrait.settings.schema.features import OF_MEANS, STATISTICS, Recipe
 from aerotrait.settings.schema.layers import BANDS, INDEX
 from aerotrait.settings.schema.texture import Texture
@@ -35,9 +36,9 @@ SPREADS = {
 }
 HEIGHT = (*STATISTICS, "p95", "p99")
 
-Columns = dict[str, np.ndarray]
-Measured = tuple[np.ndarray, dict[str, Columns]]
-"""Each plot's share of valid pixels, and the columns of each family."""
+Columns = dict[FeatureName, np.ndarray]
+Reading = tuple[np.ndarray, Columns]
+"""Each plot's share of valid pixels, and the columns of some families."""
 
 
 def formulas_of(family: str, layer: str, recipe: Recipe) -> dict[str, Formula]:
@@ -54,7 +55,7 @@ def formulas_of(family: str, layer: str, recipe: Recipe) -> dict[str, Formula]:
     return {
         name: parse(GREY) if name == "grey" else formula_named(name.removeprefix("rgb_"), recipe)
         for name in names
-        if (name == "grey" or name.startswith("rgb_")) == (layer == "rgb")
+        if texture_layer(name) == layer
     }
 
 
@@ -73,7 +74,7 @@ def measure(
     families: Sequence[str],
     recipe: Recipe,
     canopy_c: float | None = None,
-) -> Measured:
+) -> Reading:
     """Compute families of one layer. Those made of statistics share one reading of it.
 
     `canopy_c` is the flight's `canopy_temperature`, where the `plots` are not its own.
@@ -86,16 +87,18 @@ def measure(
     if layer == "thermal":
         return _thermal(plots, mosaic, of_pixels or ["mean"], canopy_c)
     if mosaic.index:
-        valid, found = _of_value(plots, mosaic, of_pixels)
-        return valid, {"vi": {f"vi_{mosaic.index}_{name}": found[name] for name in of_pixels}}
-    formulas = _possible({f: formulas_of(f, layer, recipe) for f in families}, mosaic, recipe)
-    columns: dict[str, Columns] = {"texture": {}}
-    if images := formulas.pop("texture", None):
-        valid, columns["texture"] = plot_textures(plots, mosaic, images, texture_settings(recipe))
-    if formulas or not images:
-        valid, spectral = _spectral(plots, mosaic, formulas, recipe.statistics)
-        columns |= spectral
-    return valid, columns
+        valid, found = value_statistics(plots, mosaic, of_pixels)
+        return valid, _named("vi", found, of_pixels, mosaic.index)
+    formulas = _possible(layer, families, mosaic, recipe)
+    texture: Columns = {}
+    images = {name.image: f for name, f in formulas.items() if name.family == "texture"}
+    others = {name: f for name, f in formulas.items() if name.family != "texture"}
+    if images:
+        valid, texture = plot_textures(plots, mosaic, images, texture_settings(recipe))
+        if not others:
+            return valid, texture
+    valid, spectral = _spectral(plots, mosaic, others, recipe.statistics)
+    return valid, spectral | texture
 
 
 def texture_settings(recipe: Recipe) -> Texture:
@@ -112,17 +115,17 @@ def obstacle(formula: Formula, mosaic: Mosaic) -> str | None:
 
 
 def _possible(
-    wanted: dict[str, dict[str, Formula]], mosaic: Mosaic, recipe: Recipe
-) -> dict[str, dict[str, Formula]]:
+    layer: str, families: Sequence[str], mosaic: Mosaic, recipe: Recipe
+) -> dict[FeatureName, Formula]:
     """The formulas that the mosaic gives. The user is told of the others."""
-    kept: dict[str, dict[str, Formula]] = {family: {} for family in wanted}
-    left_out: dict[str, list[str]] = {}
-    for family, formulas in wanted.items():
-        for name, formula in formulas.items():
+    kept = {}
+    left_out: dict[str, list[FeatureName]] = {}
+    for family in families:
+        for name, formula in formulas_of(family, layer, recipe).items():
             if (lack := obstacle(formula, mosaic)) is None:
-                kept[family][name] = formula
+                kept[FeatureName(family, name)] = formula
             elif lack == "scale" or not (family == "bands" or "all" in recipe.indices):
-                left_out.setdefault(lack, []).append(FAMILIES[family] + name)
+                left_out.setdefault(lack, []).append(FeatureName(family, name))
     for lack, names in left_out.items():
         if lack == "scale":
             log.warning(
@@ -134,29 +137,25 @@ def _possible(
 
 
 def _spectral(
-    plots: GeoSeries,
-    mosaic: Mosaic,
-    formulas: Mapping[str, Mapping[str, Formula]],
-    statistics: Sequence[str],
-) -> Measured:
+    plots: GeoSeries, mosaic: Mosaic, formulas: dict[FeatureName, Formula], statistics: list[str]
+) -> Reading:
     of_pixels = [name for name in statistics if name != OF_MEANS]
-    needed = [formula for named in formulas.values() for formula in named.values() if of_pixels]
+    needed = list(formulas.values()) if of_pixels else []
     bands = {band: parse(band) for band in mosaic.bands if OF_MEANS in statistics}
     signed = [parse(band) for band in mosaic.negative if any(band in f.bands for f in needed)]
     ranked = [*of_pixels, *(["median"] if signed else [])]
     summary = zonal_statistics(plots, mosaic, [*needed, *bands.values(), *signed], ranked)
     _drop_mostly_undefined(summary, signed, mosaic.label)
     means = {band: summary.statistics[formula, "mean"] for band, formula in bands.items()}
-    columns: dict[str, Columns] = {family: {} for family in formulas}
-    for family, named in formulas.items():
-        for name, formula in named.items():
-            for statistic in statistics:
-                if statistic == OF_MEANS and name not in means:
-                    values = _finite(formula(means))
-                else:
-                    statistic = "mean" if statistic == OF_MEANS else statistic
-                    values = summary.statistics[formula, statistic]
-                columns[family][f"{FAMILIES[family]}{name}_{statistic}"] = values
+    columns = {}
+    for (family, image, *_), formula in formulas.items():
+        for statistic in statistics:
+            if statistic == OF_MEANS and image not in means:
+                values = _finite(formula(means))
+            else:
+                statistic = "mean" if statistic == OF_MEANS else statistic
+                values = summary.statistics[formula, statistic]
+            columns[FeatureName(family, image, statistic)] = values
     return summary.valid, columns
 
 
@@ -174,52 +173,42 @@ def _drop_mostly_undefined(summary: Summary, bands: Sequence[Formula], label: st
                     values[spoiled] = np.nan
 
 
-def _surface(plots: GeoSeries, mosaic: Mosaic) -> Measured:
-    valid, of = _of_value(plots, mosaic, ELEVATION)
+def _surface(plots: GeoSeries, mosaic: Mosaic) -> Reading:
+    valid, of = value_statistics(plots, mosaic, ELEVATION)
     with np.errstate(all="ignore"):
-        cv = _finite(of["std"] / of["mean"])
-    spreads = {f"dsm_{name}": of[high] - of[low] for name, (high, low) in SPREADS.items()}
-    return valid, {
-        "dsm": {"dsm_std": of["std"]} | spreads,
-        "elevation": {f"elevation_{name}": of[name] for name in ELEVATION} | {"elevation_cv": cv},
-    }
+        of["cv"] = _finite(of["std"] / of["mean"])
+    of |= {name: of[high] - of[low] for name, (high, low) in SPREADS.items()}
+    return valid, _named("dsm", of, ["std", *SPREADS]) | _named("elevation", of, [*ELEVATION, "cv"])
 
 
 def canopy_temperature(plots: GeoSeries, mosaic: Mosaic) -> float:
     """The median of the plots' mean temperatures."""
-    valid, found = _of_value(plots, mosaic, ["mean"])
-    return _median_plot(valid, found["mean"])
+    return _median_plot(*value_statistics(plots, mosaic, ["mean"]))
 
 
-def _median_plot(valid: np.ndarray, values: np.ndarray) -> float:
-    known = values[(valid >= valid.max() / 2) & np.isfinite(values)]
+def _median_plot(valid: np.ndarray, of: dict[str, np.ndarray]) -> float:
+    known = of["mean"][(valid >= valid.max() / 2) & np.isfinite(of["mean"])]
     return float(np.median(known)) if len(known) else np.nan
 
 
-def _thermal(
-    plots: GeoSeries, mosaic: Mosaic, statistics: Sequence[str], canopy_c: float | None
-) -> Measured:
-    valid, of = _of_value(plots, mosaic, statistics)
-    canopy_c = _median_plot(valid, of["mean"]) if canopy_c is None else canopy_c
-    absolute = {f"thermal_{name}": of[name] for name in statistics}
-    relative = {RELATIVE_THERMAL + n: of[n] - canopy_c for n in statistics if n != "std"}
-    return valid, {"thermal": absolute | relative}
+def _thermal(plots: GeoSeries, mosaic: Mosaic, names: list[str], canopy_c: float | None) -> Reading:
+    valid, of = value_statistics(plots, mosaic, names)
+    canopy_c = _median_plot(valid, of) if canopy_c is None else canopy_c
+    above = {name: of[name] - canopy_c for name in names if name != "std"}
+    return valid, _named("thermal", of, names) | _named("thermal", above, above, RELATIVE)
 
 
-def _height(plots: GeoSeries, mosaic: Mosaic | None) -> Measured:
+def _height(plots: GeoSeries, mosaic: Mosaic | None) -> Reading:
     """Unknown heights are no error, since the default groups ask every DSM for them."""
     if mosaic is not None:
         with suppress(NoValidPixelsError):
-            valid, found = _of_value(plots, mosaic, HEIGHT)
-            return valid, {"height": {f"height_{name}": found[name] for name in HEIGHT}}
-    return np.zeros(len(plots)), {"height": {}}
+            valid, of = value_statistics(plots, mosaic, HEIGHT)
+            return valid, _named("height", of, HEIGHT)
+    return np.zeros(len(plots)), {}
 
 
-def _of_value(
-    plots: GeoSeries, mosaic: Mosaic, statistics: Sequence[str]
-) -> tuple[np.ndarray, Columns]:
-    summary = zonal_statistics(plots, mosaic, [parse(VALUE)], statistics)
-    return summary.valid, {name: column for (_, name), column in summary.statistics.items()}
+def _named(family: str, of: dict[str, np.ndarray], keys: Iterable[str], image: str = "") -> Columns:
+    return {FeatureName(family, image, statistic): of[statistic] for statistic in keys}
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

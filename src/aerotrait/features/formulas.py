@@ -83,7 +83,7 @@ def evaluate_all(formulas: Sequence[Formula], bands: Values) -> Iterator[np.ndar
     The results may share memory with one another and with the bands, so they are not to be changed.
     """
     used = {band for f in formulas if isinstance(f.tree, tuple) for band in f.bands}
-    possible = {band: _without_negatives(band, bands[band]) for band in used}
+    possible = {band: _without_negatives(band, bands[band]) for band in sorted(used)}
     uses = _uses(tuple(formula.tree for formula in formulas)).copy()
     known: dict[_Tree, Any] = {}
     for formula in formulas:

@@ -1,8 +1,7 @@
 """Features of the cells of a grid, or of single pixels, for maps of a whole mosaic."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -10,22 +9,22 @@ import pandas as pd
 import shapely
 from geopandas import GeoSeries
 from rasterio.enums import Resampling
-from rasterio.windows import Window
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.features.coverage import enough, families_by_layer, layer_of
-from aerotrait.features.families import canopy_temperature, formulas_of
+from aerotrait.features.derived import pixelwise
+from aerotrait.features.families import Reading, canopy_temperature, formulas_of
 from aerotrait.features.formulas import Formula, parse
+from aerotrait.features.indices import chosen
 from aerotrait.features.masks.rasters import joined_on
 from aerotrait.features.mosaics import Mosaics
-from aerotrait.features.reading import FlightState, Reading, read_layer
+from aerotrait.features.reading import read_layer, soil_aside
 from aerotrait.features.zonal.measure import Request
 from aerotrait.imagery.bands import VALUE
-from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.pixel_grid import Grid, transformed
-from aerotrait.imagery.rasters import Patch, Raster, Read
+from aerotrait.imagery.rasters import Patch
 from aerotrait.imagery.zones import NoValidPixelsError
-from aerotrait.settings.groups import FAMILIES, RELATIVE_THERMAL, family_of
+from aerotrait.settings.feature_names import RELATIVE, FeatureName, valid_column
 from aerotrait.settings.schema.features import OF_MEANS, Recipe
 
 # One pixel has no spread, and its value is no estimate of a plot's 90th percentile.
@@ -35,27 +34,28 @@ PER_PIXEL = ("mean", "median", OF_MEANS)
 class CellFeatures:
     """Some feature columns of one flight, anywhere on it.
 
-    Masks and ground are settled once, on the scene's plots, so a cell has the features that a plot
+    Masks and ground are settled once, on the trial's plots, so a cell has the features that a plot
     of its shape would have, whatever other cells are asked for with it.
     """
 
-    def __init__(self, scene: Mosaics, columns: Sequence[str]) -> None:
-        self._layers, self._recipe = scene.layers, _narrowed(scene.recipe, columns)
-        self._columns = {
+    def __init__(self, mosaics: Mosaics, columns: Sequence[str]) -> None:
+        layers, names = mosaics.layers, [FeatureName.parse(column) for column in columns]
+        self._layers, self._recipe = layers, _narrowed(mosaics.recipe, names)
+        self._names = {
             layer: own
-            for layer in families_by_layer(scene.layers)
-            if (own := [column for column in columns if layer_of(column, scene.layers) == layer])
+            for layer in families_by_layer(layers)
+            if (own := [name for name in names if layer_of(str(name), layers) == layer])
         }
-        found = {layer: scene.mosaic(layer, everywhere=True) for layer in self._columns}
+        found = {layer: mosaics.mosaic(layer, everywhere=True) for layer in self._names}
         self._mosaics = {layer: mosaic for layer, mosaic in found.items() if mosaic}
-        masks = {layer: scene.mask_settings(layer) for layer in self._mosaics}
-        self._masks = {layer: scene.mask(mask) for layer, mask in masks.items() if mask}
-        self._ripening = {
-            own: scene.cover(mask).is_ripening() for own, mask in masks.items() if mask
+        self._covers = {
+            layer: partial(mosaics.mask(mask).cover, ripening=mosaics.cover(mask).is_ripening())
+            for layer in self._mosaics
+            if (mask := mosaics.mask_settings(layer))
         }
-        self._bared = {layer: scene.without_soil(layer) for layer in self._mosaics}
+        self._bared = {layer: mosaics.without_soil(layer) for layer in self._mosaics}
         thermal = self._mosaics.get("thermal")
-        self._canopy_c = canopy_temperature(scene.plots, thermal) if thermal else np.nan
+        self._canopy_c = canopy_temperature(mosaics.plots, thermal) if thermal else np.nan
 
     def grid(self) -> Grid | None:
         """The pixels of the first layer in use, in the order of `families_by_layer`."""
@@ -77,98 +77,69 @@ class CellFeatures:
         table = self._blank(len(cells))
         for layer in self._mosaics:
             with suppress(NoValidPixelsError):
-                found = self._read(cells, layer)
-                table[f"valid_{layer}"] = valid = found.valid
-                for named in found.columns.values():
-                    for name in named.keys() & set(self._columns[layer]):
-                        table[name] = np.where(enough(valid, self._layers), named[name], np.nan)
+                valid, found = self._read(cells, layer)
+                table[valid_column(layer)] = valid
+                wanted, covered = set(map(str, self._names[layer])), enough(valid, self._layers)
+                for name in (name for name in found if str(name) in wanted):
+                    table[str(name)] = np.where(covered, found[name], np.nan)
         return pd.DataFrame(table)
 
     def _read(self, cells: GeoSeries, layer: str) -> Reading:
-        families = list(dict.fromkeys(str(family_of(c)) for c in self._columns[layer]))
+        families = list(dict.fromkeys(str(name.family) for name in self._names[layer]))
         mosaic, bared = self._mosaics[layer], self._bared[layer]
-        cover = partial(self._masks[layer].cover, cells) if layer in self._masks else None
-        flight = FlightState(self._ripening.get(layer, False), self._canopy_c)
-        found = read_layer(cells, layer, mosaic, families, self._recipe, cover, flight)
-        return (
-            found.without_soil(cells, mosaic, certain=bool(bared.soil_removed)) if bared else found
-        )
+        cover = partial(self._covers[layer], cells) if layer in self._covers else None
+        found = read_layer(cells, layer, mosaic, families, self._recipe, cover, self._canopy_c)
+        return soil_aside(found, cells, mosaic, bared) if bared else found
 
     def of_pixels(self, grid: Grid) -> pd.DataFrame:
         """The same for a part of `grid()`. Other layers are averaged over each of its pixels."""
         table = self._blank(grid.height * grid.width)
         for layer, mosaic in self._mosaics.items():
-            formulas = {c: pixel_formula(c, self._recipe, layer) for c in self._columns[layer]}
-            images = [_Evaluated.of(image, mosaic, formulas) for image in mosaic.images]
+            names = self._names[layer]
+            formulas = tuple(_formula_of(name, layer, self._recipe) for name in names)
+            request = Request(formulas, (), mosaic.scale or 1, compiled=False)
+            evaluate, bands = partial(_evaluated, request, mosaic.bands), tuple(map(str, names))
+            images = [pixelwise(image, bands, evaluate) for image in mosaic.images]
             with joined_on(grid, images, Resampling.average).open() as read:
                 patch = read(grid.window)
-            table |= dict(zip(formulas, patch.filled().reshape(len(formulas), -1), strict=True))
-            table[f"valid_{layer}"] = patch.valid.ravel() * 1.0
-            table |= {
-                c: table[c] - self._canopy_c for c in formulas if c.startswith(RELATIVE_THERMAL)
-            }
+            for name, values in zip(names, patch.filled().reshape(len(names), -1), strict=True):
+                is_relative = name.family == "thermal" and name.image == RELATIVE
+                table[str(name)] = values - self._canopy_c if is_relative else values
+            table[valid_column(layer)] = patch.valid.ravel() * 1.0
         return pd.DataFrame(table)
 
     def _blank(self, size: int) -> dict[str, np.ndarray]:
-        blank = {c: np.full(size, np.nan) for own in self._columns.values() for c in own}
-        return blank | {f"valid_{layer}": np.zeros(size) for layer in self._columns}
+        blank = {str(name): np.full(size, np.nan) for own in self._names.values() for name in own}
+        return blank | {valid_column(layer): np.zeros(size) for layer in self._names}
 
 
 def require_per_pixel(columns: Sequence[str]) -> None:
     """Refuse features that a single pixel does not have."""
-    endings = tuple(f"_{statistic}" for statistic in PER_PIXEL)
-    per_pixel = ("bands", "vi", "rgb", "elevation", "height", "thermal")
-    if others := [c for c in columns if family_of(c) not in per_pixel or not c.endswith(endings)]:
+    families = ("bands", "vi", "rgb", "elevation", "height", "thermal")
+    names = map(FeatureName.parse, columns)
+    if others := [n for n in names if n.family not in families or n.statistic not in PER_PIXEL]:
         raise AerotraitError(
             f"The model uses {listing(others, 3)}, which a single pixel does not have. Map it in "
             'cells, or train a model on means alone, with groups such as {means: ["*_mean"]}.'
         )
 
 
-def pixel_formula(column: str, recipe: Recipe, layer: str) -> Formula:
+def _formula_of(name: FeatureName, layer: str, recipe: Recipe) -> Formula:
     """The formula that a column is a mean or a median of."""
-    family = str(family_of(column))
-    for name, formula in formulas_of(family, layer, recipe).items():
-        if any(column == f"{FAMILIES[family]}{name}_{statistic}" for statistic in PER_PIXEL):
-            return formula
-    return parse(VALUE)
+    return formulas_of(str(name.family), layer, recipe).get(name.image, parse(VALUE))
 
 
-def _narrowed(recipe: Recipe, columns: Sequence[str]) -> Recipe:
+def _narrowed(recipe: Recipe, names: Sequence[FeatureName]) -> Recipe:
     """The recipe without the indices that none of the columns needs."""
-    kept = {}
-    for family, layer in (("vi", "multispectral"), ("rgb", "rgb")):
-        kept[family] = [
-            name
-            for name in formulas_of(family, layer, recipe)
-            if any(column.startswith(f"{FAMILIES[family]}{name}_") for column in columns)
-        ]
-    textures = {name.lower().removeprefix("rgb_") for name in recipe.texture.layers or []}
-    used = {*kept["vi"], *kept["rgb"], *textures}
+    wanted = {(name.family, name.image) for name in names}
+    vi, rgb = ([n for n in chosen(recipe, own) if (own, n) in wanted] for own in ("vi", "rgb"))
+    used = {*vi, *rgb, *(n.lower().removeprefix("rgb_") for n in recipe.texture.layers or [])}
     formulas = {name: text for name, text in recipe.formulas.items() if name in used}
-    lists = {"indices": kept["vi"], "descriptors": kept["rgb"]}
-    return recipe.model_copy(update={**lists, "formulas": formulas})
+    return recipe.model_copy(update={"indices": vi, "descriptors": rgb, "formulas": formulas})
 
 
-@dataclass(frozen=True)
-class _Evaluated(Raster):
-    """Formulas of a raster's bands, valid where its mask counts and all of them are defined."""
-
-    source: Raster
-    request: Request
-
-    @classmethod
-    def of(cls, image: Raster, mosaic: Mosaic, formulas: dict[str, Formula]) -> "_Evaluated":
-        request = Request(tuple(formulas.values()), (), mosaic.scale or 1, compiled=False)
-        return cls(image.grid, tuple(formulas), image.blocks, image, request)
-
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        with self.source.open() as read:
-            yield lambda window: self._read(read, window)
-
-    def _read(self, read: Read, window: Window) -> Patch:
-        patch = read(window)
-        values = np.array(list(self.request.evaluate(self.source.bands, patch.filled())))
-        values *= self.request.factors()[:, None, None]
-        return Patch(values, patch.counted & np.isfinite(values).all(axis=0))
+def _evaluated(request: Request, bands: Sequence[str], patch: Patch) -> Patch:
+    """Formulas of the bands, valid where the mask counts and all of them are defined."""
+    values = np.array(list(request.evaluate(bands, patch.filled())))
+    values *= request.factors()[:, None, None]
+    return Patch(values, patch.counted & np.isfinite(values).all(axis=0))

@@ -11,10 +11,11 @@ import numpy as np
 from geopandas import GeoSeries
 
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.features.masks.canopy import CanopyMask, make_mask, mask_of, sensor_among
+from aerotrait.features.families import Reading
+from aerotrait.features.masks.canopy import CanopyMask, make_mask, mask_of, sensors_among
 from aerotrait.features.masks.cover import Cover, standing
 from aerotrait.features.masks.holes import WHOLE, soil_is_removed
-from aerotrait.features.reading import Reading, read_layer
+from aerotrait.features.reading import read_layer, soil_aside
 from aerotrait.features.ready import checked_height, checked_index
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
 from aerotrait.imagery.pixel_grid import transformed, true_crs
@@ -41,9 +42,9 @@ class Mosaics:
         """Some families of a layer, on the plots."""
         mosaic, mask = self.mosaic(layer), self.mask_settings(layer)
         cover = partial(self.cover, mask) if mask and mosaic else None
-        found = read_layer(self.plots, layer, mosaic, families, self.recipe, cover)
+        valid, _ = found = read_layer(self.plots, layer, mosaic, families, self.recipe, cover)
         # Most flights cover their plots whole, and need not be looked at again.
-        patchy = ((found.valid > 0) & (found.valid < WHOLE)).mean() > 0.1 * (found.valid > 0).mean()
+        patchy = ((valid > 0) & (valid < WHOLE)).mean() > 0.1 * (valid > 0).mean()
         said = any(own.soil_removed for own in self.layers.rasters().values())
         if not (mosaic and (patchy or said) and (bared := self.without_soil(layer))):
             return found
@@ -53,7 +54,7 @@ class Mosaics:
                 "so no plot gets a cover. If it is all soil, set the layer's soil_removed: true.",
                 bared.label,
             )
-        return found.without_soil(self.plots, mosaic, certain=bool(bared.soil_removed))
+        return soil_aside(found, self.plots, mosaic, bared)
 
     def without_soil(self, layer: str) -> Layer | None:
         """The raster behind a layer or its mask whose soil has been removed, if there is one."""
@@ -75,7 +76,7 @@ class Mosaics:
             if self.mask(mask).finds_green:
                 found = self._by_height(found)
             self._covers[key] = found
-            ripe = self.plots.index[found.ripe(ripening=found.is_ripening())]
+            ripe = self.plots.index[found.ripe()]
             if len(ripe) and not self.without_soil("mask"):
                 log.warning(
                     "%s: %d plots (%s) may hold a ripe or yellowing crop, which cannot be told "
@@ -87,8 +88,7 @@ class Mosaics:
 
     def _by_height(self, cover: Cover) -> Cover:
         """What stands tall in a plot is not soil, whatever its colour."""
-        bare = cover.bare & ~cover.ripe(ripening=cover.is_ripening())
-        unlike = cover.unlike.copy()
+        bare, unlike = cover.bare & ~cover.ripe(), cover.unlike.copy()
         # A surface that cannot be read is an error only where heights are asked for.
         with suppress(AerotraitError):
             if bare.any() and self.has("height") and self._own_height:
@@ -116,16 +116,9 @@ class Mosaics:
         imagery = [own.rasters()[key] for key in self._imagery()]
         return [own.points or own.dsm, own.ground, *imagery, own.levelling, self.recipe.height]
 
-    def _is_derived_height(self, layer: str) -> bool:
-        return layer == "height" and not self.layers.height
-
     def _imagery(self) -> list[str]:
         """The layers that show what is green, the best first."""
-        left, found = set(self.layers.rasters()), []
-        while key := sensor_among(Mask(), left):
-            found.append(key)
-            left.remove(key)
-        return found
+        return sensors_among(Mask(), self.layers.rasters())
 
     def _behind_mask(self, layer: str) -> list[Any]:
         if (mask := self.mask_settings(layer)) is None:
@@ -156,7 +149,7 @@ class Mosaics:
         mask = self.mask_settings(layer)
         if layer == "mask":
             return self.mask(mask).mosaic if mask else None
-        derived = self._is_derived_height(layer)
+        derived = layer == "height" and not self.layers.height
         plain = self._own_height if derived else self.opened(layer)
         if derived and everywhere and plain:
             plain = self._carried_on(plain)
@@ -167,7 +160,7 @@ class Mosaics:
 
     def sensor_of(self, mask: Mask) -> str | None:
         """The flight's mosaic that a mask is made from, if it has it."""
-        return sensor_among(mask, self.layers.rasters())
+        return next(iter(sensors_among(mask, self.layers.rasters())), None)
 
     def mask(self, mask: Mask) -> CanopyMask:
         if (key := mask.model_dump_json()) not in self._masks:

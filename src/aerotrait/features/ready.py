@@ -1,22 +1,19 @@
 """Ready-made indices and heights, held against what such values can be."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 from geopandas import GeoSeries
-from rasterio.windows import Window
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.features.derived import pixelwise
 from aerotrait.features.formulas import parse
 from aerotrait.features.indices import INDICES
-from aerotrait.features.zonal.measure import zonal_statistics
+from aerotrait.features.zonal.measure import value_statistics
 from aerotrait.imagery.band_names import words_of
-from aerotrait.imagery.bands import VALUE
 from aerotrait.imagery.mosaic import Mosaic
-from aerotrait.imagery.rasters import Patch, Raster, Read
+from aerotrait.imagery.rasters import Patch
 from aerotrait.imagery.zones import NoValidPixelsError, place
 from aerotrait.settings.schema.layers import CanopyHeight
 
@@ -44,7 +41,7 @@ def checked_index(mosaic: Mosaic, plots: GeoSeries) -> Mosaic:
             "-1 and 1. Set the layer's scale and offset, or export the index's own values."
         )
     limit = _LIMIT / (mosaic.scale or 1)
-    return mosaic.derive(lambda own: _Within(own.grid, own.bands, own.blocks, own, limit))
+    return mosaic.derive(lambda own: pixelwise(own, own.bands, partial(_within, limit)))
 
 
 def checked_height(mosaic: Mosaic, layer: CanopyHeight, plots: GeoSeries) -> Mosaic:
@@ -79,28 +76,10 @@ def _typical(mosaic: Mosaic, plots: GeoSeries, statistic: str) -> float:
     on = np.unique(np.concatenate([positions for _, positions, *_ in place(plots, mosaic)]))
     some = plots.iloc[on[:: -(-len(on) // _SAMPLED_PLOTS)]]
     try:
-        found = zonal_statistics(some, mosaic, [parse(VALUE)], [statistic])
+        return float(np.nanmedian(value_statistics(some, mosaic, [statistic])[1][statistic]))
     except NoValidPixelsError:
         return 0.0
-    return float(np.nanmedian(found.statistics[parse(VALUE), statistic]))
 
 
-@dataclass(frozen=True)
-class _Within(Raster):
-    """One band, which is not valid further from zero than a limit."""
-
-    source: Raster
-    limit: float
-
-    def coarser(self, step: int) -> Raster:
-        source = self.source.coarser(step)
-        return replace(self, grid=source.grid, blocks=source.blocks, source=source)
-
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        def read(window: Window) -> Patch:
-            patch = read_source(window)
-            return Patch(patch.values, patch.valid & (np.abs(patch.values[0]) <= self.limit))
-
-        with self.source.open() as read_source:
-            yield read
+def _within(limit: float, patch: Patch) -> Patch:
+    return Patch(patch.values, patch.valid & (np.abs(patch.values[0]) <= limit))

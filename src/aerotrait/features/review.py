@@ -23,26 +23,25 @@ class MaskReview:
     """Against the flight's `mask.reference` points, if it has them."""
 
 
-def review_masks(scene: Mosaics, *, cover: bool = False) -> list[MaskReview]:
+def review_masks(mosaics: Mosaics, *, cover: bool = False) -> list[MaskReview]:
     """Each mask that extraction applies. With `cover`, also the one that only gives cover."""
-    plots, layers = scene.plots, scene.layers
-    masks = {
-        layer: scene.mask_settings(layer) for layer in families_by_layer(layers) if scene.has(layer)
-    }
+    plots, layers = mosaics.plots, mosaics.layers
+    flown = filter(mosaics.has, families_by_layer(layers))
+    masks = {layer: mosaics.mask_settings(layer) for layer in flown}
     reviews, seen = [], []
     for layer, settings in masks.items():
         if settings is None or settings in seen or (layer == "mask" and not cover):
             continue
         seen.append(settings)
-        mask = scene.mask(settings)
-        shown = scene.sensor_of(settings) or next(iter(layers.rasters()), None)
+        mask = mosaics.mask(settings)
+        shown = mosaics.sensor_of(settings) or next(iter(layers.rasters()), None)
         served = [key for key, own in masks.items() if own == settings]
         reviews.append(
             MaskReview(
                 tuple("cover" if key == "mask" else key for key in served),
                 settings.method,
                 mask.thresholds,
-                preview(mask, scene.opened(shown) if shown else mask.mosaic, plots),
+                preview(mask, mosaics.opened(shown) if shown else mask.mosaic, plots),
                 mask_accuracy(mask, layers.mask.reference) if layers.mask.reference else None,
             )
         )

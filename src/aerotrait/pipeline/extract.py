@@ -7,7 +7,7 @@ from aerotrait.core.files import replacing
 from aerotrait.core.tables import write_parquet
 from aerotrait.datasets.flight_features import feature_columns, plots_under, write_textures
 from aerotrait.datasets.flight_review import write_review
-from aerotrait.features.extract import scene_features
+from aerotrait.features.extract import mosaic_features
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.settings import paths
 from aerotrait.settings.plans import FlightPlan
@@ -21,10 +21,10 @@ def extract_flight(project: ProjectFolder, name: str) -> None:
     plots = plots_under(plan.plots, plan.layers).set_index("plot_id").geometry
     scene = Mosaics(plots, plan.layers, plan.recipe)
     with about(f"Flight {name}"), replacing(project / paths.FLIGHT_REVIEWS / name) as review:
-        table, families = scene_features(scene, plan.families, project.cache), plan.families
+        table, families = mosaic_features(scene, plan.families, project.cache), plan.families
         for extra in plan.extra_families:
             try:
-                table = scene_features(scene, [*families, extra], project.cache)
+                table = mosaic_features(scene, [*families, extra], project.cache)
                 families = [*families, extra]
             except AerotraitError as error:
                 log.warning("%s gives no %s for the varieties' curves. %s", name, extra, error)

@@ -62,17 +62,17 @@ class FeatureName(NamedTuple):
     def __str__(self) -> str:
         name = FAMILIES.get(self.family or "", "")
         name += "_".join(filter(None, (self.image, self.statistic)))
-        return name + (self.position and f"_{self.position}") + _SENTINEL * self.sentinel
+        return name + _SENTINEL * self.sentinel + (self.position and f"_{self.position}")
 
     @staticmethod
     @lru_cache(1 << 16)
     def parse(column: str) -> "FeatureName":
         """The parts of any column's name."""
         family = next((own for own, start in FAMILIES.items() if column.startswith(start)), "")
-        rest = column.removeprefix(FAMILIES.get(family, ""))
-        image, statistic, position = rest.removesuffix(_SENTINEL), "", ""
-        if not (sentinel := image != rest) and (in_season := _IN_SEASON.fullmatch(rest)):
-            image, position = in_season.groups()
+        rest, position = column.removeprefix(FAMILIES.get(family, "")), ""
+        if in_season := _IN_SEASON.fullmatch(rest):
+            rest, position = in_season.groups()
+        image, statistic, sentinel = rest.removesuffix(_SENTINEL), "", rest.endswith(_SENTINEL)
         has_statistic = family == "texture" if sentinel else family in _PARTS
         if has_statistic and (parts := _PARTS[family].fullmatch(image)):
             image, statistic = parts.groups("")
@@ -81,6 +81,11 @@ class FeatureName(NamedTuple):
     def at(self, position: str) -> "FeatureName":
         """The same feature at a position in the season, or with "" on a single flight."""
         return FeatureName(self.family, self.image, self.statistic, position, self.sentinel)
+
+
+def day_position(day: float, unit: str) -> str:
+    """The `position` of a day on a season's axis, which is in "days" or "degree_days"."""
+    return f"{'d' if unit == 'days' else 'dd'}{day:g}"
 
 
 def valid_column(layer: str) -> str:

@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 
 from aerotrait.core.errors import AerotraitError, suggestion
 from aerotrait.settings.feature_names import FAMILIES as FAMILIES
-from aerotrait.settings.feature_names import FeatureName
+from aerotrait.settings.feature_names import RELATIVE, FeatureName
 
 # Absolute elevation shifts by metres between flights, so only a group that names it uses it.
 STRUCTURE = ("dsm", "height")
 # The same holds for temperature, which follows the air.
-RELATIVE_THERMAL = "thermal_relative_"
+RELATIVE_THERMAL = FeatureName("thermal", RELATIVE, "*")
 USUAL_FAMILIES = ("bands", "vi", "rgb", *STRUCTURE, "thermal")
 DEFAULT_GROUPS = {
     "G1": ("bands",),
@@ -19,7 +19,7 @@ DEFAULT_GROUPS = {
     "G4": ("bands", "vi", "rgb"),
     "G5": ("bands", "vi", *STRUCTURE),
     "G6": ("bands", "vi", "rgb", *STRUCTURE),
-    "G7": ("bands", "vi", "rgb", *STRUCTURE, f"{RELATIVE_THERMAL}*"),
+    "G7": ("bands", "vi", "rgb", *STRUCTURE, str(RELATIVE_THERMAL)),
 }
 
 Groups = Mapping[str, Sequence[str]]
@@ -33,10 +33,9 @@ def family_of(column: str) -> str | None:
 def families_needed(groups: Groups | None = None) -> list[str]:
     """The families to extract for these groups, or for the default ones."""
     members = {member for group in (groups or DEFAULT_GROUPS).values() for member in group}
-    if "structure" in members:
-        members = members - {"structure"} | set(STRUCTURE)
     # A pattern such as *_p90 names no family, and picks from the default ones.
-    named = {member if member in FAMILIES else family_of(member) for member in members}
+    named: set[str | None] = {own for member in members for own in _families_named(member)}
+    named |= {family_of(member) for member in members if not _families_named(member)}
     if None in named:
         named |= set(USUAL_FAMILIES)
     return [family for family in FAMILIES if family in named]
@@ -63,11 +62,13 @@ def resolve_groups(groups: Groups | None, columns: Iterable[str]) -> dict[str, l
     return resolved
 
 
+def _families_named(member: str) -> Sequence[str]:
+    return STRUCTURE if member == "structure" else [member] if member in FAMILIES else []
+
+
 def _matching(member: str, columns: list[str]) -> list[str]:
-    if member == "structure":
-        return [column for column in columns if family_of(column) in STRUCTURE]
-    if member in FAMILIES:
-        return [column for column in columns if family_of(column) == member]
+    if families := _families_named(member):
+        return [column for column in columns if family_of(column) in families]
     return [column for column in columns if column == member or fnmatchcase(column, member)]
 
 

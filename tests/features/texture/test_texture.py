@@ -1,32 +1,59 @@
+from contextlib import nullcontext
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
+import shapely
+from geopandas import GeoSeries
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mahotas.features import texture as mahotas
 from pydantic import ValidationError
+from rasterio import Affine
 from skimage.feature import graycomatrix, graycoprops
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.features.texture.glcm import (
-    HARALICK,
-    WINDOW_MEASURES,
-    plot_texture,
-    texture_columns,
-    window_margin_px,
-    window_texture,
-)
+from aerotrait.features.formulas import parse
+from aerotrait.features.texture.glcm import window_margin_px, window_texture
+from aerotrait.features.texture.haralick import plot_textures
+from aerotrait.imagery.mosaic import Mosaic
+from aerotrait.imagery.pixel_grid import Grid
+from aerotrait.imagery.rasters import Blocks, Patch, Raster
+from aerotrait.settings.feature_names import HARALICK, WINDOW_MEASURES
 from aerotrait.settings.schema.texture import Texture
 
 SEEDS = st.integers(0, 10_000)
+
+
+@dataclass(frozen=True)
+class Whole(Raster):
+    patch: Patch
+
+    def open(self):
+        return nullcontext(lambda window: self.patch)
 
 
 def values_of(grey, levels):
     return (np.asarray(grey) + 0.5) / levels
 
 
+def columns_of(image, inside, settings):
+    """Those of one plot that takes up a whole image, under a mask."""
+    rows, columns = image.shape
+    patch = Patch(image[None], np.ones(image.shape, bool), inside)
+    grid = Grid(Affine.scale(1, -1), None, rows, columns)
+    mosaic = Mosaic("image", (Whole(grid, ("nir",), Blocks(1, 1, 4), patch),))
+    plots = GeoSeries([shapely.box(0, -rows, columns, 0)])
+    return plot_textures(plots, mosaic, {"nir": parse("nir")}, settings)[1]
+
+
+def plot_texture(*arguments):
+    return np.concatenate(list(columns_of(*arguments).values()))
+
+
 def texture_of(grey, levels, inside=None, **keys):
     inside = np.ones(np.shape(grey), bool) if inside is None else inside
-    return plot_texture(values_of(grey, levels), inside, "grey", Texture(levels=levels, **keys))
+    return plot_texture(values_of(grey, levels), inside, Texture(levels=levels, **keys))
 
 
 @given(SEEDS, st.sampled_from([2, 8, 32, 256]), st.integers(1, 3))
@@ -77,9 +104,13 @@ def test_a_flat_plot_has_correlation_one_and_no_entropy():
     assert (found["correlation"], found["entropy"], found["sum_average"]) == (1, 0, 14)
 
 
-@pytest.mark.parametrize("shape", [(0, 0), (1, 1), (2, 2)])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 2)])
 def test_no_pair_gives_no_texture(shape):
     assert np.isnan(texture_of(np.zeros(shape), 8, distance_px=2)).all()
+
+
+def test_a_plot_without_canopy_has_no_texture():
+    assert np.isnan(texture_of(np.zeros((4, 4)), 8, np.zeros((4, 4), bool))).all()
 
 
 def test_levels_do_not_stretch_to_the_plot():
@@ -90,8 +121,8 @@ def test_levels_do_not_stretch_to_the_plot():
 
 def test_uncalibrated_values_give_no_texture_rather_than_a_flat_one():
     raw, inside = np.random.default_rng(0).uniform(2e3, 3e4, (9, 9)), np.ones((9, 9), bool)
-    assert np.isnan(plot_texture(raw, inside, "nir", Texture())).all()
-    assert np.isfinite(plot_texture(raw, inside, "nir", Texture(ranges={"nir": (0, 4e4)}))).all()
+    assert np.isnan(plot_texture(raw, inside, Texture())).all()
+    assert np.isfinite(plot_texture(raw, inside, Texture(ranges={"nir": (0, 4e4)}))).all()
 
 
 @given(SEEDS, st.sampled_from([3, 5]))
@@ -119,7 +150,8 @@ def test_a_flat_window_has_correlation_one():
 
 
 def test_column_names():
-    assert texture_columns("nir")[1] == "texture_nir_contrast"
+    names = list(columns_of(np.zeros((2, 2)), None, Texture()))
+    assert str(names[1]) == "texture_nir_contrast"
 
 
 def test_an_index_needs_its_range():

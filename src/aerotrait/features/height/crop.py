@@ -9,10 +9,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
+from geopandas import GeoSeries
 from rasterio import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
@@ -29,9 +29,6 @@ from aerotrait.imagery.rasters import Blocks, Raster
 from aerotrait.imagery.zones import place, share_inside
 from aerotrait.settings.schema.height import Height, Levelling, Points
 
-if TYPE_CHECKING:
-    from geopandas import GeoSeries
-
 log = logging.getLogger(__name__)
 
 CANOPY_PERCENT = 99
@@ -44,7 +41,7 @@ _PIXELS_PER_CANOPY_CELL = 8
 
 @dataclass(frozen=True)
 class _Job:
-    plots: "GeoSeries"
+    plots: GeoSeries
     label: str
     settings: Height
     ground: Mosaic | None
@@ -58,7 +55,7 @@ class _Job:
 
 
 def height_mosaic(
-    plots: "GeoSeries",
+    plots: GeoSeries,
     surface: Mosaic | Points,
     settings: Height,
     ground: Mosaic | None = None,
@@ -70,9 +67,8 @@ def height_mosaic(
     `ground` is a terrain model or a bare-soil DSM. `imagery` is the flight's mosaics, the best
     first: a few small windows of one show whether a flat surface is soil or canopy.
     """
-    job = _Job(
-        plots, surface.label, settings, ground, levelling, imagery, isinstance(surface, Points)
-    )
+    is_cloud = isinstance(surface, Points)
+    job = _Job(plots, surface.label, settings, ground, levelling, imagery, is_cloud)
     if levelling == "never" and ground is None:
         raise AerotraitError(
             f"{job.label} has levelling: never, but no ground to subtract. Give the flight a "
@@ -99,7 +95,7 @@ def _from_dsm(image: Raster, metres: float, job: _Job) -> Raster | None:
         )
         top = (metres, Smooth.of(values, np.isfinite(values), cells.grid, grid))
     if job.levelling == "never":
-        return Sum(grid, image.bands, image.blocks, (top, *_terrain(grid, job)))
+        return _less_terrain(job, top)
     sampled, shape = _sample_cells(grid, window, job)
     sample = sampled.centres(image, f"Finding the ground in {job.label}")
     sample *= np.float32(metres)
@@ -121,7 +117,7 @@ def _from_points(points: Points, job: _Job) -> Raster | None:
     finer = min(_PIXELS_PER_CANOPY_CELL, math.ceil(cell_m / 0.05))
     top = Smooth.of(values, counts > 0, coarse, _finer(coarse, finer, finer))
     if job.levelling == "never":
-        return Sum(top.grid, top.bands, top.blocks, ((1.0, top), *_terrain(top.grid, job)))
+        return _less_terrain(job, (1.0, top))
     return _above_ground((1.0, top), sample, sampled.grid, shape, job)
 
 
@@ -132,8 +128,8 @@ def _above_ground(
     for factor, terrain in _terrain(sampled, job):
         assert job.ground
         finest_m2 = min(math.prod(own.grid.resolution_m()) for own in job.ground.images)
-        size_px = (1 << 22) * min(1, finest_m2 / math.prod(sampled.resolution_m()))
-        soil = np.float32(-factor) * read_whole(terrain, int(size_px))
+        share = min(1, finest_m2 / math.prod(sampled.resolution_m()))
+        soil = np.float32(-factor) * read_whole(terrain, share)
         is_terrain, sample = partial(repeats_relief, sample, soil, sampled), sample - soil
     lows = find_lows(sample, shape)
     if job.levelling == "always":
@@ -147,9 +143,12 @@ def _above_ground(
     values, known = (level if job.ground else spread)(lows.elevation, ground, job.settings)
     cells = _finer(sampled, FINER / shape[0], FINER / shape[1])
     _warn_of_unknown(known, cells, job)
-    image = top[1]
-    beneath = (-1.0, Smooth.of(values, known, cells, image.grid))
-    return Sum(image.grid, image.bands, image.blocks, (top, beneath, *_terrain(image.grid, job)))
+    return _less_terrain(job, top, (-1.0, Smooth.of(values, known, cells, top[1].grid)))
+
+
+def _less_terrain(job: _Job, *terms: tuple[float, Raster]) -> Raster:
+    top = terms[0][1]
+    return Sum(top.grid, top.bands, top.blocks, (*terms, *_terrain(top.grid, job)))
 
 
 def _terrain(grid: Grid, job: _Job) -> list[tuple[float, Raster]]:
@@ -160,7 +159,7 @@ def _terrain(grid: Grid, job: _Job) -> list[tuple[float, Raster]]:
     return [(-(job.ground.scale or 1.0), joined_on(grid, images, Resampling.bilinear))]
 
 
-def _on(grid: Grid, plots: "GeoSeries") -> np.ndarray:
+def _on(grid: Grid, plots: GeoSeries) -> np.ndarray:
     return share_inside(grid.locate(plots), grid) > 0
 
 

@@ -13,8 +13,10 @@ from scipy.ndimage import distance_transform_edt
 from aerotrait.core.parallel import parallel_map
 from aerotrait.imagery.lattices import read_lattice
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, Patch, Raster, Read
+from aerotrait.imagery.rasters import Blocks, Patch, Raster, Read, on_grid
 from aerotrait.imagery.zones import pieces
+
+_AT_ONCE_PX = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -59,18 +61,13 @@ class Cells:
         grid, (rows, columns) = self.grid, self.size_px
         # A strip is decoded whole, so a piece then takes the full width.
         across = grid.width if raster.striped else max(1, 4096 // columns)
-        down = max(1, (1 << 22) // (min(across, grid.width) * rows * columns))
-        parts = [
-            Window(left, top, across, down).intersection(grid.window)
-            for top in range(0, grid.height, down)
-            for left in range(0, grid.width, across)
-        ]
+        parts = list(pieces(grid.window, Blocks(1, across, 4), _AT_ONCE_PX // (rows * columns)))
 
         def work(part: Window) -> np.ndarray:
             left = self.window.col_off + part.col_off * columns
             top = self.window.row_off + part.row_off * rows
             window = Window(left, top, part.width * columns, part.height * rows)
-            return reduction(_read(raster, window))
+            return reduction(read_whole(on_grid(raster, self.parent.part(window))))
 
         found = np.empty((grid.height, grid.width), np.float32)
         for part, values in zip(parts, parallel_map(work, parts, label, threads=True), strict=True):
@@ -78,21 +75,11 @@ class Cells:
         return found
 
 
-def _read(raster: Raster, window: Window) -> np.ndarray:
-    values = np.full((int(window.height), int(window.width)), np.nan, np.float32)
-    inside = window.crop(raster.grid.height, raster.grid.width)
-    if inside.width and inside.height:
-        with raster.open() as read:
-            patch = read(inside)
-        np.copyto(values[: inside.height, : inside.width], patch.values[0], where=patch.valid)
-    return values
-
-
-def read_whole(raster: Raster, size_px: int) -> np.ndarray:
-    """A small raster as floats, read `size_px` pixels at a time since its source may be large."""
+def read_whole(raster: Raster, share: float = 1) -> np.ndarray:
+    """A small raster as floats, in pieces that shrink to a `share` where its source is finer."""
     values = np.empty((raster.grid.height, raster.grid.width), np.float32)
     with raster.open() as read:
-        for piece in pieces(raster.grid.window, Blocks(1, 1, 4), size_px):
+        for piece in pieces(raster.grid.window, Blocks(1, 1, 4), int(_AT_ONCE_PX * share)):
             values[piece.toslices()] = read(piece).filled()[0]
     return values
 
@@ -161,9 +148,8 @@ class Sum(Raster):
                 valid &= patch.valid
                 # Fills such as -3.4e38 may overflow, in pixels that are not valid anyway.
                 with np.errstate(over="ignore", invalid="ignore"):
-                    term = (
-                        patch.values if abs(factor) == 1 else patch.values * np.float32(abs(factor))
-                    )
+                    size = np.float32(abs(factor))
+                    term = patch.values if size == 1 else patch.values * size
                     (np.add if factor > 0 else np.subtract)(total, term, out=total)
             return Patch(total, valid)
 

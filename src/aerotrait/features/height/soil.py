@@ -8,12 +8,9 @@ from scipy.ndimage import minimum_filter, uniform_filter
 
 from aerotrait.features.height.gaps import ALLEY_M, GAP_M, Floors, reaching_ground
 from aerotrait.features.height.ground import SOIL_SPREAD_M, STEP_M, Lows
-from aerotrait.features.masks.rasters import Segmented
-from aerotrait.features.masks.rules import green_rule, make_rules
-from aerotrait.features.masks.separation import Method
+from aerotrait.features.masks.rules import green_rule
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.settings.schema.masks import Mask, MaskLimits
 
 _PLACES = 12
 # The layers of a flight can be a metre or two apart, so soil is looked for around each place.
@@ -110,20 +107,21 @@ def _green_shares(
     lows: Lows, cells: np.ndarray, sample: Grid, imagery: Sequence[Mosaic]
 ) -> np.ndarray:
     """The share of green pixels around the lowest points of some of the cells."""
-    usable = [mosaic for mosaic in imagery if green_rule(mosaic)]
+    usable = [(mosaic, rule) for mosaic in imagery if (rule := green_rule(mosaic))]
     if not usable or not cells.any():
         return np.array([])
-    mosaic, shape = usable[0], (sample.height // cells.shape[0], sample.width // cells.shape[1])
+    (mosaic, rule), shares = usable[0], []
+    shape = sample.height // cells.shape[0], sample.width // cells.shape[1]
     chosen = np.random.default_rng(0).permutation(np.argwhere(cells))[:_PLACES]
     within = np.unravel_index(lows.place[tuple(chosen.T)], shape)
     rows, columns = (chosen * shape).T + np.array(within) + 0.5
     places = shapely.points(*sample.transform * (columns, rows))
-    rules, shares = make_rules(Mask(), MaskLimits(), mosaic), []
     for image in mosaic.images:
         margin = int(_RADIUS_M / max(image.grid.resolution_m()))
         bounds = shapely.bounds(image.grid.to_pixels(places, sample.crs))
         windows = [w for b in bounds if (w := image.grid.window_around(b, margin)).width * w.height]
         if windows:
-            with Segmented.of(image, Method(), Mask(), rules).open() as read:
-                shares += [p.values[0][p.valid].mean() for p in map(read, windows) if p.valid.any()]
+            with image.open() as read:
+                patches = [patch for patch in map(read, windows) if patch.valid.any()]
+            shares += [rule.passes(rule.values(p, image.bands))[p.valid].mean() for p in patches]
     return np.array(shares)

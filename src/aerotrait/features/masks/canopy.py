@@ -1,21 +1,24 @@
 """The canopy masks of a flight, and which one applies to which layer."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 import shapely
+from geopandas import GeoSeries
 from rasterio import Affine
 from rasterio.enums import Resampling
 from rasterio.windows import Window
 
 from aerotrait.core.errors import AerotraitError, suggestion
 from aerotrait.core.parallel import parallel_map
+from aerotrait.features.derived import Derived, pixelwise
 from aerotrait.features.masks.cover import Cover, cover_of
-from aerotrait.features.masks.rasters import BANDS, Classes, Masked, Segmented, Supplied, joined_on
+from aerotrait.features.masks.rasters import BANDS, Masked, Segmented, joined_on, supplied
 from aerotrait.features.masks.rules import BORDERS, Rule, make_rules
-from aerotrait.features.masks.separation import METHODS, Method
+from aerotrait.features.masks.separation import METHODS, Separation
 from aerotrait.features.masks.soil import Soil
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
 from aerotrait.imagery.rasters import Raster
@@ -23,9 +26,6 @@ from aerotrait.imagery.spans import find_spans
 from aerotrait.imagery.zones import place
 from aerotrait.settings.schema.layers import INDEX, Layer
 from aerotrait.settings.schema.masks import Mask, Masking, MaskLimits
-
-if TYPE_CHECKING:
-    from geopandas import GeoSeries
 
 SENSORS = ("multispectral", "rgb")
 _ALL_SENSORS = (*SENSORS, "index")
@@ -44,13 +44,16 @@ class CanopyMask:
     finds_green: bool = False
     """Whether it chose its own threshold, and so leaves out a ripe crop unasked."""
 
-    def cover(self, plots: "GeoSeries") -> Cover:
+    def cover(self, plots: GeoSeries, *, ripening: bool | None = None) -> Cover:
+        """`ripening` is for shapes other than the trial's plots: what those show of the flight."""
+
         def with_kinds(own: Raster) -> Raster:
             if not isinstance(own, Segmented):
                 return own
-            return Classes(own.grid, (*BANDS, "unlike", "straw"), own.blocks, own)
+            bands = (*BANDS, "unlike", "straw")
+            return Derived(own.grid, bands, own.blocks, own.source, own.with_kinds)
 
-        return cover_of(plots, self.mosaic.derive(with_kinds))
+        return cover_of(plots, self.mosaic.derive(with_kinds), ripening)
 
     def apply(self, mosaic: Mosaic) -> Mosaic:
         """Any layer of the flight, on any grid, with only its canopy pixels counted."""
@@ -86,39 +89,44 @@ def mask_of(layer: str, masking: Masking) -> Mask | None:
     return None if mask.method == "none" else mask
 
 
-def sensor_among(mask: Mask, layers: Collection[str]) -> str | None:
-    """The key of the layer that a mask is made from, if it is among these."""
+def sensors_among(mask: Mask, layers: Collection[str]) -> list[str]:
+    """Those of the layers that a mask can be made from, the best first."""
     names = [mask.vegetation.lower()] if mask.vegetation else list(BORDERS)
     first, *others = (INDEX + name for name in names)
     if mask.sensor:
         wanted = [first, *others] if mask.sensor == "index" else [mask.sensor]
     else:
         wanted = ["multispectral", first, "rgb", *others]
-    return next((key for key in wanted if key in layers), None)
+    return [key for key in wanted if key in layers]
 
 
 def make_mask(
-    mask: Mask, limits: MaskLimits, mosaics: Mapping[str, Mosaic], plots: "GeoSeries"
+    mask: Mask, limits: MaskLimits, mosaics: Mapping[str, Mosaic], plots: GeoSeries
 ) -> CanopyMask:
     """Settle a mask's thresholds on a sample of the plots. `mosaics` are the flight's, by layer."""
     method = METHODS[mask.method]
     if method is None:
         return _supplied(limits, plots)
-    if (sensor := sensor_among(mask, mosaics)) is None:
+    if not (sensors := sensors_among(mask, mosaics)):
         raise AerotraitError(
             f"The canopy mask is made from the {mask.sensor or 'multispectral, rgb or ndvi'} "
             "mosaic, which this flight lacks. Add it, or change the mask's sensor or method."
         )
-    mosaic = mosaics[sensor]
+    mosaic = mosaics[sensors[0]]
     rules = make_rules(mask, limits, mosaic)
-    images = [Segmented.of(image, method, mask, rules) for image in mosaic.images]
+
+    def segmented(rules: list[Rule], soil: Soil | None, image: Raster) -> Raster:
+        how = Separation(mask, rules, image.bands, math.prod(image.grid.resolution_m()))
+        return Segmented(image.grid, BANDS, image.blocks, image, method, how, soil)
+
     soil = None
     if any(rule.border for rule in rules):
-        indices, values, plots_over = _samples(images, method, plots, mosaic.label)
+        typical = mosaic.derive(partial(segmented, rules, None))
+        indices, values, plots_over = _samples(typical, plots)
         in_plots = indices.repeat(plots_over, axis=1)
         rules = [rule.fitted(own, mosaic.label) for rule, own in zip(rules, in_plots, strict=True)]
         soil = _soil(rules[0], indices[0], dict(zip(mosaic.bands, values, strict=True)), plots_over)
-    fitted = tuple(replace(image, rules=tuple(rules), soil=soil) for image in images)
+    fitted = tuple(segmented(rules, soil, image) for image in mosaic.images)
     thresholds = {rule.name: rule.threshold * rule.sign for rule in rules}
     return CanopyMask(Mosaic(mosaic.label, fitted, 1.0), thresholds, rules[0].border is not None)
 
@@ -134,24 +142,21 @@ def _soil(
     return Soil.of(index[rest], bands, plots_over[rest] == 0, margin)
 
 
-def _supplied(limits: MaskLimits, plots: "GeoSeries") -> CanopyMask:
+def _supplied(limits: MaskLimits, plots: GeoSeries) -> CanopyMask:
     if limits.file is None:
         raise AerotraitError(
             "The mask method is raster, but this flight has no mask.file. Name its mask raster."
         )
     mosaic = open_mosaic(Layer(file=limits.file))
-    images = tuple(
-        Supplied(own.grid, BANDS, own.blocks, own, mosaic.label) for own, *_ in place(plots, mosaic)
-    )
+    classes = partial(supplied, mosaic.label)
+    images = tuple(pixelwise(own, BANDS, classes) for own, *_ in place(plots, mosaic))
     return CanopyMask(Mosaic(mosaic.label, images, 1.0), {})
 
 
-def _samples(
-    images: list[Segmented], method: Method, plots: "GeoSeries", label: str
-) -> list[np.ndarray]:
+def _samples(mask: Mosaic, plots: GeoSeries) -> list[np.ndarray]:
     """Each rule's index, each band and the number of plots, at pixels in and beside the plots."""
     squares = []
-    placed = place(plots, Mosaic(label, tuple(images)))
+    placed = place(plots, mask)
     for image, _, shapes, _ in placed[:: -(-len(placed) // _SAMPLES)]:
         assert isinstance(image, Segmented)
         tree = shapely.STRtree(shapes)
@@ -169,14 +174,9 @@ def _samples(
         inside = find_spans(tree.geometries[tree.query(box)], window, at_least_one=False).pixels()
         with image.source.open() as read:
             patch = read(window)
-        indices, plots_over = (
-            method.indices(image.scene(patch)),
-            np.bincount(inside, None, patch.valid.size),
-        )
-        kept = patch.valid.ravel()
-        return [np.reshape(own, (len(own), -1))[:, kept] for own in (indices, patch.values)] + [
-            plots_over[kept]
-        ]
+        plots_over = np.bincount(inside, None, patch.valid.size).reshape(patch.valid.shape)
+        planes = image.method.indices(patch, image.how), patch.values, plots_over
+        return [np.asarray(own)[..., patch.valid] for own in planes]
 
-    found = parallel_map(sample, chosen.tolist(), f"Sampling {label}", threads=True)
+    found = parallel_map(sample, chosen.tolist(), f"Sampling {mask.label}", threads=True)
     return [np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True)]

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from geopandas import GeoSeries
 
-from aerotrait.features.formulas import parse
-from aerotrait.features.zonal.measure import zonal_statistics
-from aerotrait.imagery.bands import VALUE
+from aerotrait.core.rules import is_most
+from aerotrait.features.zonal.measure import value_statistics
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.rasters import Read
 from aerotrait.imagery.spans import Spans, find_spans
@@ -27,6 +26,8 @@ class Cover(NamedTuple):
     unlike: np.ndarray
     straw: np.ndarray
     """The shares of background of each of the `Soil.kinds`."""
+    ripening: bool | None = None
+    """What the trial's plots show of the flight, where these are other shapes."""
 
     @property
     def bare(self) -> np.ndarray:
@@ -35,29 +36,29 @@ class Cover(NamedTuple):
 
     def is_ripening(self) -> bool:
         """Whether enough of the plots show straw for it to be expected in any."""
-        return bool(self.ripe(ripening=False).sum() > 0.1 * (self.valid > 0).sum())
+        return bool(self._replace(ripening=False).ripe().sum() > 0.1 * (self.valid > 0).sum())
 
-    def ripe(self, *, ripening: bool) -> np.ndarray:
+    def ripe(self) -> np.ndarray:
         """The plots in which the mask may take so much crop for background that it is no use."""
         # Without green leaves to cast it, shade is a sign of a standing crop as well.
-        plainly = (self.straw > 0.2) | (self.bare & (self.unlike > 0.5))
+        plainly = (self.straw > 0.2) | (self.bare & is_most(self.unlike))
         # Dead straw can have the very colour of the soil.
         perhaps = self.bare | (self.straw > self.share / 4) | (self.unlike > self.share)
+        ripening = self.is_ripening() if self.ripening is None else self.ripening
         return np.asarray(plainly | (perhaps & ripening))
 
 
-def cover_of(plots: GeoSeries, mask: Mosaic) -> Cover:
+def cover_of(plots: GeoSeries, mask: Mosaic, ripening: bool | None) -> Cover:
     """`mask` is 1 on canopy, and may have the `Soil.kinds` as further bands."""
     valid, shares = measure_plots(plots, mask, _shares)
-    return Cover(valid, *shares.T)
+    return Cover(valid, *shares.T)._replace(ripening=ripening)
 
 
 def standing(height: Mosaic, plots: GeoSeries) -> np.ndarray:
     """The plots on most of which something tall stands. On a bare field only some are read."""
 
     def tall(some: GeoSeries) -> np.ndarray:
-        found = zonal_statistics(some, height, [parse(VALUE)], ["median"])
-        return np.asarray(found.statistics[parse(VALUE), "median"] > _STANDING_M)
+        return value_statistics(some, height, ["median"])[1]["median"] > _STANDING_M
 
     step = len(plots) // _SAMPLED_PLOTS
     return tall(plots) if step < 2 or tall(plots[::step]).any() else np.zeros(len(plots), bool)

@@ -4,10 +4,10 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
+from aerotrait.features.derived import painted
 from aerotrait.features.masks.rules import green_rule
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.rasters import Raster
-from aerotrait.imagery.spans import find_spans
 from aerotrait.imagery.zones import place
 
 _PLOTS, _MARGIN_M, _MOST_PX = 24, 0.5, 512
@@ -46,16 +46,14 @@ def _looks(
             if not (window.width and window.height):
                 continue
             patch = read(window)
-            own, others = np.zeros((2, *patch.valid.shape), bool)
             near = tree.geometries[tree.query(shape.envelope.buffer(margin + 1))]
-            own.flat[find_spans(np.array([shape]), window, at_least_one=False).pixels()] = True
-            others.flat[find_spans(near, window, at_least_one=False).pixels()] = True
+            own, others = painted(np.array([shape]), window), painted(near, window)
             if not patch.valid[own].any():
                 continue
             left = patch.valid[~others].mean() if not others.all() else 1.0
             if rule and rule.border:
-                index = rule.values(dict(zip(image.bands, patch.values, strict=True)))
-                left = min(left, (index[patch.valid] < rule.border[0]).mean())
+                index = rule.values(patch, image.bands)[patch.valid]
+                left = min(left, (index < rule.border[0]).mean())
             found.append((_is_riddled(patch.valid, own), float(left)))
     return found
 

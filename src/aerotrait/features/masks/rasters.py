@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from rasterio import Affine
 from rasterio.enums import Resampling
-from rasterio.windows import Window
+from rasterio.windows import Window, union
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.features.masks.rules import Rule
-from aerotrait.features.masks.separation import Method, Scene
+from aerotrait.features.derived import Derived, with_margin, within
+from aerotrait.features.masks.separation import Method, Separation
 from aerotrait.features.masks.soil import Soil
 from aerotrait.imagery.lattices import picked
 from aerotrait.imagery.pixel_grid import Grid, same_crs
-from aerotrait.imagery.rasters import InMemory, Patch, Raster, Read, Tiles, edges, on_grid
-from aerotrait.settings.schema.masks import Mask
+from aerotrait.imagery.rasters import Patch, Raster, Read, Tiles, edges, on_grid
 
 BANDS = ("value",)
 TILE_PX, _MARGIN_PX = 384, 24
@@ -33,20 +33,20 @@ _ENTRY_BYTES = 200
 class _Memory:
     """Tiles of a mask, at under four bits a pixel. Threads may share it."""
 
-    packed: dict[tuple[int, int], bytes] = field(default_factory=dict)
+    packed: dict[Window, bytes] = field(default_factory=dict)
     size: int = 0
 
-    def keep(self, corner: tuple[int, int], planes: np.ndarray) -> None:
+    def keep(self, tile: Window, planes: np.ndarray) -> None:
         packed = zlib.compress(np.packbits(planes).tobytes(), 1)
         if self.size > _REMEMBERED_BYTES:
             self.packed, self.size = {}, 0
-        self.packed[corner] = packed
+        self.packed[tile] = packed
         self.size += len(packed) + _ENTRY_BYTES
 
-    def recall(self, corner: tuple[int, int], shape: tuple[int, ...]) -> np.ndarray | None:
-        if (packed := self.packed.get(corner)) is None:
+    def recall(self, tile: Window) -> np.ndarray | None:
+        if (packed := self.packed.get(tile)) is None:
             return None
-        bits = np.frombuffer(zlib.decompress(packed), np.uint8)
+        bits, shape = np.frombuffer(zlib.decompress(packed), np.uint8), (4, tile.height, tile.width)
         return np.unpackbits(bits, count=math.prod(shape)).reshape(shape)
 
 
@@ -60,31 +60,26 @@ class Segmented(Raster):
 
     source: Raster
     method: Method
-    mask: Mask
-    rules: tuple[Rule, ...]
-    pixel_m2: float
+    how: Separation
     soil: Soil | None = None
     _memory: _Memory = field(default_factory=_Memory, init=False, compare=False)
-
-    @classmethod
-    def of(cls, image: Raster, method: Method, mask: Mask, rules: list[Rule]) -> "Segmented":
-        pixel_m2 = math.prod(image.grid.resolution_m())
-        return cls(image.grid, BANDS, image.blocks, image, method, mask, tuple(rules), pixel_m2)
 
     @contextmanager
     def open(self) -> Iterator[Read]:
         with self.source.open() as read:
             yield partial(self.through, read)
 
-    def scene(self, patch: Patch) -> Scene:
-        return Scene(patch, self.source.bands, self.pixel_m2, self.mask, self.rules)
-
     def through(self, read: Read, window: Window) -> Patch:
         """The mask of a window, by a function that reads the source."""
-        planes = self.planes(read, window)
+        planes = self._planes(read, window)
         return Patch(planes[:1], planes[1].view(bool))
 
-    def planes(self, read: Read, window: Window) -> np.ndarray:
+    def with_kinds(self, read: Read, window: Window) -> Patch:
+        """The same, with a further band for each kind of background that is not plainly soil."""
+        planes = self._planes(read, window)
+        return Patch(planes[[0, 2, 3]], planes[1].view(bool))
+
+    def _planes(self, read: Read, window: Window) -> np.ndarray:
         """Which pixels are canopy, which are valid, and which are each kind of other background."""
         (left, top, right, bottom), (down, across) = edges(window), self._tile_px
         rows = range(top - top % down, bottom, down)
@@ -101,79 +96,39 @@ class Segmented(Raster):
     def _row_of_tiles(self, read: Read, top: int, lefts: range) -> list[np.ndarray]:
         """The planes of each. New ones are read together."""
         height = min(self._tile_px[0], self.grid.height - top)
-        widths = {left: min(lefts.step, self.grid.width - left) for left in lefts}
-        tiles = {
-            left: self._memory.recall((top, left), (4, height, widths[left])) for left in lefts
-        }
-        if new := [left for left in lefts if tiles[left] is None]:
-            around = self._with_margin(new[0], top, new[-1] + lefts.step - new[0], height)
-            source = InMemory.of(read(around), self.grid.part(around), self.source.bands)
-            with source.open() as read_part:
-                for left in new:
-                    wider = self._with_margin(left, top, widths[left], height)
-                    planes = self._classes(read_part(_within(wider, around)))
-                    inner = _within(Window(left, top, widths[left], height), wider)
-                    tiles[left] = planes = planes[:, *inner.toslices()]
-                    self._memory.keep((top, left), planes)
+        whole = self.grid.width
+        places = [Window(left, top, min(lefts.step, whole - left), height) for left in lefts]
+        tiles = {place: self._memory.recall(place) for place in places}
+        if new := [place for place, tile in tiles.items() if tile is None]:
+            margin = _MARGIN_PX if self.method.tiled else 0
+            patch = read(around := with_margin(union(new), margin, self.grid))
+            for place in new:
+                part = within(wider := with_margin(place, margin, self.grid), around)
+                planes = self._classes(Patch(patch.values[:, *part], patch.valid[part]))
+                tiles[place] = planes = planes[:, *within(place, wider)]
+                self._memory.keep(place, planes)
         return [tile for tile in tiles.values() if tile is not None]
 
-    def _with_margin(self, left: int, top: int, width: int, height: int) -> Window:
-        bounds = left, top, left + width - 1, top + height - 1
-        return self.grid.window_around(bounds, _MARGIN_PX if self.method.tiled else 0)
-
     def _classes(self, patch: Patch) -> np.ndarray:
-        scene = self.scene(patch)
-        indices = self.method.indices(scene)
-        canopy = self.method.canopy(indices, scene) & patch.valid
+        indices = self.method.indices(patch, self.how)
+        canopy = self.method.canopy(indices, self.how) & patch.valid
         kinds = np.zeros((2, *canopy.shape), bool)
         if self.soil:
-            kinds = self.soil.kinds(indices[0], dict(zip(scene.bands, patch.values, strict=True)))
+            bands = dict(zip(self.how.bands, patch.values, strict=True))
+            kinds = self.soil.kinds(indices[0], bands)
         return np.stack([canopy, patch.valid, *kinds & (patch.valid ^ canopy)]).view(np.uint8)
 
 
-@dataclass(frozen=True)
-class Classes(Raster):
-    """A mask with a further band for each kind of background that is not plainly soil."""
-
-    mask: Segmented
-
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        def read(window: Window) -> Patch:
-            planes = self.mask.planes(read_source, window)
-            return Patch(planes[[0, 2, 3]], planes[1].view(bool))
-
-        with self.mask.source.open() as read_source:
-            yield read
-
-
-def _within(part: Window, whole: Window) -> Window:
-    return Window(
-        part.col_off - whole.col_off, part.row_off - whole.row_off, part.width, part.height
-    )
-
-
-@dataclass(frozen=True)
-class Supplied(Raster):
+def supplied(label: str, patch: Patch) -> Patch:
     """The user's own mask. Tools often declare its background as nodata, so that counts as 0."""
-
-    source: Raster
-    label: str
-
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        with self.source.open() as read:
-            yield lambda window: self._classes(read(window))
-
-    def _classes(self, patch: Patch) -> Patch:
-        canopy = patch.valid & (patch.values[0] > 0)
-        used = patch.values[0][canopy]
-        if len(used) and used.min() != used.max():
-            raise AerotraitError(
-                f"The mask {self.label} holds both {used.min():g} and {used.max():g}, so it is not "
-                "clear what is canopy. Save it with 0 for background and one value for canopy."
-            )
-        return Patch(canopy.view(np.uint8)[None], np.ones_like(canopy))
+    canopy = patch.valid & (patch.values[0] > 0)
+    used = patch.values[0][canopy]
+    if len(used) and used.min() != used.max():
+        raise AerotraitError(
+            f"The mask {label} holds both {used.min():g} and {used.max():g}, so it is not "
+            "clear what is canopy. Save it with 0 for background and one value for canopy."
+        )
+    return Patch(canopy.view(np.uint8)[None], np.ones_like(canopy))
 
 
 @dataclass(frozen=True)
@@ -200,37 +155,25 @@ def _under(patch: Patch, mask: Patch) -> Patch:
     return Patch(patch.values, valid, valid & (mask.values[0] > 0))
 
 
-@dataclass(frozen=True)
-class _Nearest(Raster):
-    """A raster on a grid whose rows and columns run along its own, which needs no warping."""
-
-    source: Raster
-
-    @contextmanager
-    def open(self) -> Iterator[Read]:
-        with self.source.open() as read:
-            yield partial(self._read, read)
-
-    def _read(self, read: Read, window: Window) -> Patch:
-        left, top, right, bottom = edges(window)
-        grid = self.source.grid
-        onto = ~grid.transform @ self.grid.transform
-        rows = np.floor((np.arange(top, bottom) + 0.5) * onto.e + onto.f).astype(int)
-        columns = np.floor((np.arange(left, right) + 0.5) * onto.a + onto.c).astype(int)
-        needed = grid.window_around([columns[0], rows[0], columns[-1], rows[-1]])
-        if not (needed.width and needed.height):
-            return self.blank(window)
-        down, across = rows.clip(0, grid.height - 1), columns.clip(0, grid.width - 1)
-        patch = picked(read(needed), down - needed.row_off, across - needed.col_off)
-        patch.valid[down != rows] = patch.valid[:, across != columns] = False
-        return patch
+def _nearest(source: Raster, onto: Affine, read: Read, window: Window) -> Patch:
+    """On a grid whose rows and columns run along the source's own, which needs no warping."""
+    (left, top, right, bottom), grid = edges(window), source.grid
+    rows = np.floor((np.arange(top, bottom) + 0.5) * onto.e + onto.f).astype(int)
+    columns = np.floor((np.arange(left, right) + 0.5) * onto.a + onto.c).astype(int)
+    needed = grid.window_around([columns[0], rows[0], columns[-1], rows[-1]])
+    if not (needed.width and needed.height):
+        return source.blank(window)
+    down, across = rows.clip(0, grid.height - 1), columns.clip(0, grid.width - 1)
+    patch = picked(read(needed), down - needed.row_off, across - needed.col_off)
+    patch.valid[down != rows] = patch.valid[:, across != columns] = False
+    return patch
 
 
 def _on_grid(image: Raster, grid: Grid, method: Resampling) -> Raster:
     onto = ~image.grid.transform @ grid.transform
     parallel = same_crs(image.grid.crs, grid.crs) and onto.b == onto.d == 0 < min(onto.a, onto.e)
     if method == Resampling.nearest and parallel and grid.window_of(image.grid) is None:
-        return _Nearest(grid, image.bands, image.blocks, image)
+        return Derived(grid, image.bands, image.blocks, image, partial(_nearest, image, onto))
     return on_grid(image, grid, method)
 
 
@@ -240,7 +183,7 @@ def joined_on(grid: Grid, images: Sequence[Raster], method: Resampling) -> Raste
         return _on_grid(images[0], grid, method)
     parts, places = [], []
     for image in images:
-        place = grid.window_around(grid.to_pixels(image.grid.footprint(), image.grid.crs).bounds)
+        place = grid.window_under(image.grid)
         if place.width and place.height:
             parts.append(_on_grid(image, grid.part(place), method))
             places.append(edges(place))

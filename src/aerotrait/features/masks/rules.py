@@ -1,7 +1,7 @@
 """The index rules of a mask, and thresholds that know when there is nothing to separate."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from aerotrait.features.formulas import Formula, parse
 from aerotrait.features.indices import INDICES
 from aerotrait.imagery.bands import VALUE
 from aerotrait.imagery.mosaic import Mosaic
+from aerotrait.imagery.rasters import Patch
 from aerotrait.settings.schema.masks import Mask, MaskLimits
 
 log = logging.getLogger(__name__)
@@ -50,15 +51,17 @@ class Rule:
     """Where Otsu's threshold may fall, or None if the threshold is fixed."""
     limits: tuple[float, float]
 
-    def values(self, bands: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The signed index of each pixel, with NaN where it is undefined."""
-        used = {band: bands[band].astype(np.float32, copy=False) for band in self.formula.bands}
+    @np.errstate(all="ignore")
+    def values(self, patch: Patch, bands: Sequence[str]) -> np.ndarray:
+        """The signed index of each pixel, with NaN where it is undefined or not valid."""
+        stored = {band: patch.values[bands.index(band)] for band in self.formula.bands}
+        used = {band: values.astype(np.float32, copy=False) for band, values in stored.items()}
         # A dense canopy can read below zero in red, and is canopy all the same.
         used = {b: v if b == VALUE or v.min(initial=0) >= 0 else v.clip(0) for b, v in used.items()}
         if self.formula.degree != 0:
             used = {band: values * np.float32(self.scale) for band, values in used.items()}
         values = self.formula(used) * np.float32(self.sign)
-        values[np.isinf(values)] = np.nan
+        values[np.isinf(values) | ~patch.valid] = np.nan
         return values
 
     def passes(self, values: np.ndarray) -> np.ndarray:

@@ -15,36 +15,30 @@ _SMALLEST_SUPERPIXEL_PX = 2
 
 
 @dataclass(frozen=True)
-class Scene:
-    """The pixels that a method works on."""
+class Separation:
+    """A mask's settings and rules, for an image of these bands and this pixel size."""
 
-    patch: Patch
-    bands: tuple[str, ...]
-    pixel_m2: float
     mask: Mask
     rules: Sequence[Rule]
+    bands: tuple[str, ...]
+    pixel_m2: float
 
 
-def _pixel_indices(scene: Scene) -> list[np.ndarray]:
-    bands = dict(zip(scene.bands, scene.patch.values, strict=True))
-    with np.errstate(all="ignore"):
-        indices = [rule.values(bands) for rule in scene.rules]
-    for index in indices:
-        index[~scene.patch.valid] = np.nan
-    return indices
+def _pixel_indices(patch: Patch, how: Separation) -> list[np.ndarray]:
+    return [rule.values(patch, how.bands) for rule in how.rules]
 
 
-def _superpixel_indices(scene: Scene) -> list[np.ndarray]:
+def _superpixel_indices(patch: Patch, how: Separation) -> list[np.ndarray]:
     """Each index, averaged over SLIC superpixels."""
     from skimage.segmentation import slic
 
-    indices, valid = _pixel_indices(scene), scene.patch.valid
-    area_px = scene.mask.superpixel_m**2 / scene.pixel_m2
+    indices, valid = _pixel_indices(patch, how), patch.valid
+    area_px = how.mask.superpixel_m**2 / how.pixel_m2
     if not valid.any() or area_px < _SMALLEST_SUPERPIXEL_PX**2:
         return indices
-    colour = set(scene.bands) == {"red", "green", "blue"}
-    bands = [scene.bands.index(b) for b in (("red", "green", "blue") if colour else scene.bands)]
-    image = scene.patch.filled()[bands]
+    colour = set(how.bands) == {"red", "green", "blue"}
+    bands = [how.bands.index(b) for b in (("red", "green", "blue") if colour else how.bands)]
+    image = patch.filled()[bands]
     # SLIC stretches its input to 0-1, which one glint or a background fill would decide.
     known = image.reshape(len(bands), -1).compress(valid.ravel(), axis=1)
     low, high = np.percentile(known, [0.5, 99.5], overwrite_input=True).tolist()
@@ -52,7 +46,7 @@ def _superpixel_indices(scene: Scene) -> list[np.ndarray]:
     labels = slic(
         np.stack(list(image.clip(low, high, out=image)), axis=-1),
         n_segments=max(1, round(valid.size / area_px)),
-        compactness=scene.mask.compactness or (20 if colour else 0.05),
+        compactness=how.mask.compactness or (20 if colour else 0.05),
         convert2lab=colour,
         max_num_iter=5,
         min_size_factor=0.1,
@@ -67,21 +61,21 @@ def _mean_by_label(index: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return np.asarray((sums / np.bincount(labels[defined], minlength=len(sums)))[labels])
 
 
-def _thresholded(indices: list[np.ndarray], scene: Scene) -> np.ndarray:
-    passed = [rule.passes(index) for rule, index in zip(scene.rules, indices, strict=True)]
+def _thresholded(indices: list[np.ndarray], how: Separation) -> np.ndarray:
+    passed = [rule.passes(index) for rule, index in zip(how.rules, indices, strict=True)]
     return np.asarray(np.logical_and.reduce(passed))
 
 
-def _contoured(indices: list[np.ndarray], scene: Scene) -> np.ndarray:
+def _contoured(indices: list[np.ndarray], how: Separation) -> np.ndarray:
     """Chan-Vese on the vegetation index, without small regions."""
     from skimage.measure import label
 
-    canopy = _chan_vese(indices[0], scene.rules[0], scene.mask.smoothness)
-    canopy &= scene.rules[0].allows(indices[0])
-    for rule, index in zip(scene.rules[1:], indices[1:], strict=True):
+    canopy = _chan_vese(indices[0], how.rules[0], how.mask.smoothness)
+    canopy &= how.rules[0].allows(indices[0])
+    for rule, index in zip(how.rules[1:], indices[1:], strict=True):
         canopy &= rule.passes(index)
     regions = label(canopy)
-    large = np.bincount(regions.ravel()) * scene.pixel_m2 >= scene.mask.min_area_m2
+    large = np.bincount(regions.ravel()) * how.pixel_m2 >= how.mask.min_area_m2
     return np.asarray(canopy & large[regions])
 
 
@@ -105,9 +99,9 @@ def _chan_vese(index: np.ndarray, rule: Rule, smoothness: float) -> np.ndarray:
 class Method:
     """A way of making a mask from a mosaic."""
 
-    indices: Callable[[Scene], list[np.ndarray]] = _pixel_indices
+    indices: Callable[[Patch, Separation], list[np.ndarray]] = _pixel_indices
     """The images, one for each rule, on which thresholds are found."""
-    canopy: Callable[[list[np.ndarray], Scene], np.ndarray] = _thresholded
+    canopy: Callable[[list[np.ndarray], Separation], np.ndarray] = _thresholded
     tiled: bool = False
     """Whether a pixel's class depends on its neighbours."""
 

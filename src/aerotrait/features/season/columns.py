@@ -1,7 +1,6 @@
 """Season features: each plot's values on a fixed time axis, and summaries of its curves."""
 
 import logging
-import re
 from collections.abc import Iterable, Sequence
 from fnmatch import filter as matching
 
@@ -11,14 +10,14 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.features.coverage import layer_of
 from aerotrait.features.season.axis import fit_axis, reachable, span_problems, usable_days
-from aerotrait.settings.groups import FAMILIES, RELATIVE_THERMAL, STRUCTURE, USUAL_FAMILIES
+from aerotrait.settings.feature_names import SUMMARIES, FeatureName, day_position
+from aerotrait.settings.groups import RELATIVE_THERMAL, STRUCTURE, USUAL_FAMILIES
 from aerotrait.settings.schema.season import SeasonAxis
 
 __all__ = ["base_columns", "enough_season", "fit_axis", "season_features", "season_groups"]
 
 log = logging.getLogger(__name__)
 
-SUMMARIES = ("area", "peak", "peak_day", "growth", "senescence")
 # Rates are taken over this share of the axis. Between two flights a day apart they would measure
 # the change of light, which another year's interpolated values do not have.
 RATE_SHARE = 0.2
@@ -26,10 +25,9 @@ LATE_SHARE = 1 / 3
 # A plot's level, top and spread. Over many days the other statistics mostly repeat these, and the
 # extremes add the noise of single pixels.
 MAIN_STATISTICS = ("mean", "p90", "std")
-_USUAL_STARTS = {own: FAMILIES[own] for own in USUAL_FAMILIES} | {"thermal": RELATIVE_THERMAL}
+_USUAL = {own: FeatureName(own, "", "*") for own in USUAL_FAMILIES} | {"thermal": RELATIVE_THERMAL}
 _ANY_DAY = "d*[0-9]"
 _COLUMNS_AT_ONCE = 16
-_NAME = re.compile(rf"(.+?)_(dd?-?[\d.]+|{'|'.join(SUMMARIES)})")
 
 FlightTables = Sequence[tuple[float, pd.DataFrame]]
 
@@ -69,7 +67,7 @@ def base_columns(season_columns: Iterable[str]) -> list[str]:
     >>> base_columns(["vi_ndvi_mean_d55", "vi_ndvi_mean_peak_day", "cover_area"])
     ['vi_ndvi_mean', 'cover']
     """
-    return list(dict.fromkeys(_split(column)[0] for column in season_columns))
+    return list(dict.fromkeys(str(FeatureName.parse(column).at("")) for column in season_columns))
 
 
 def enough_season(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
@@ -86,7 +84,7 @@ def enough_season(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
 
 
 def _enough_of_layer(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
-    suffixes = np.array([_split(column)[1] for column in features])
+    suffixes = np.array([FeatureName.parse(column).position for column in features])
     known = features.notna().to_numpy()
     days = [suffix for suffix in _day_suffixes(axis) if suffix in suffixes]
     if not days:
@@ -104,18 +102,18 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
     days = _day_suffixes(axis)
     late_from = axis.axis[-1] - LATE_SHARE * (axis.axis[-1] - axis.axis[0])
     late = [suffix for suffix, day in zip(days, axis.axis, strict=True) if day >= late_from]
-    main = [pattern for family in _USUAL_STARTS for pattern in _main_patterns(family, columns)]
+    main = [pattern for every in _USUAL.values() for pattern in _main_patterns(every, columns)]
     wanted = {
         "season": (main, [_ANY_DAY]),
         "late": (main, late),
-        "last": ([f"{start}*" for start in _USUAL_STARTS.values()], days[-1:]),
-        "structure": ([f"{FAMILIES[family]}*" for family in STRUCTURE], [_ANY_DAY]),
+        "last": (list(_USUAL.values()), days[-1:]),
+        "structure": ([_USUAL[family] for family in STRUCTURE], [_ANY_DAY]),
         "curves": (main, SUMMARIES),
     }
     groups: dict[str, list[str]] = {}
     held: list[set[str]] = [set()]
     for name, (starts, ends) in wanted.items():
-        patterns = (f"{start}_{end}" for start in starts for end in ends)
+        patterns = (str(start.at(end)) for start in starts for end in ends)
         matches = {pattern: found for pattern in patterns if (found := matching(columns, pattern))}
         if (chosen := set().union(*matches.values())) not in held:
             groups[name] = list(matches)
@@ -123,29 +121,27 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
     return groups
 
 
-def _main_patterns(family: str, columns: list[str]) -> list[str]:
-    patterns = [f"{_USUAL_STARTS[family]}*{statistic}" for statistic in MAIN_STATISTICS]
+def _main_patterns(every: FeatureName, columns: list[str]) -> list[FeatureName]:
+    patterns = [every._replace(statistic=f"*{statistic}") for statistic in MAIN_STATISTICS]
+    found = [pattern for pattern in patterns if matching(columns, str(pattern.at("*")))]
     # The features of `dsm` are each a spread of their own, not statistics of one layer.
-    found = [
-        pattern for pattern in patterns if family != "dsm" and matching(columns, f"{pattern}_*")
-    ]
-    return found or [f"{_USUAL_STARTS[family]}*"]
+    return found if found and every.family != "dsm" else [every]
 
 
 def _day_suffixes(axis: SeasonAxis) -> list[str]:
-    return [f"{'d' if axis.unit == 'days' else 'dd'}{day:g}" for day in axis.axis]
+    return [day_position(day, axis.unit) for day in axis.axis]
 
 
-def _split(column: str) -> tuple[str, str]:
-    match = _NAME.fullmatch(column)
-    return (match[1], match[2]) if match else (column, "")
+def _in_season(column: str, position: str) -> str:
+    # Taken whole, as a flight's own column may end like a season's: a user's `leaf_area` does.
+    return str(FeatureName(None, column, position=position))
 
 
 def _needed_days(axis: SeasonAxis, columns: Sequence[str] | None) -> list[float]:
-    suffixes = set(SUMMARIES) if columns is None else {_split(column)[1] for column in columns}
-    if suffixes & set(SUMMARIES):
+    used = {FeatureName.parse(column).position for column in columns or ()}
+    if columns is None or used & set(SUMMARIES):
         return axis.axis
-    return [day for day, end in zip(axis.axis, _day_suffixes(axis), strict=True) if end in suffixes]
+    return [day for day in axis.axis if day_position(day, axis.unit) in used]
 
 
 def _note_held(held: list[tuple[str, float]], columns: Iterable[str], axis: SeasonAxis) -> None:
@@ -154,7 +150,7 @@ def _note_held(held: list[tuple[str, float]], columns: Iterable[str], axis: Seas
     used = [
         (name, day)
         for name, day in held
-        if any(f"{name}_{end}" in wanted for end in (suffix[day], *SUMMARIES))
+        if any(_in_season(name, end) in wanted for end in (suffix[day], *SUMMARIES))
     ]
     if used:
         log.warning(
@@ -187,7 +183,7 @@ def _block(
     if len(suffixes) > 1:
         values = np.concatenate([values, curve_summaries(np.array(axis.axis), values)], axis=-1)
         suffixes += SUMMARIES
-    labels = [f"{name}_{suffix}" for name in names for suffix in suffixes]
+    labels = [_in_season(name, suffix) for name in names for suffix in suffixes]
     table = pd.DataFrame(values.reshape(len(plots), len(labels)), plots, labels)
     held = [(names[name], axis.axis[day]) for name, day in np.argwhere(is_held.any(axis=0))]
     return table.dropna(axis=1, how="all"), held

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from aerotrait.features.season.columns import SUMMARIES, curve_summaries
+from aerotrait.features.season.columns import curve_summaries
+from aerotrait.settings.feature_names import SUMMARIES
 
 FEWEST_DATES = 3
 # The share of the plots that have to have a date, or to be seen before they reach half.

@@ -14,15 +14,17 @@ import rasterio
 from geopandas import GeoSeries
 from rasterio.windows import Window
 
+from aerotrait.features.derived import with_margin
 from aerotrait.features.indices import chosen, formula_named
-from aerotrait.features.texture.glcm import WINDOW_MEASURES, window_margin_px, window_texture
+from aerotrait.features.texture.glcm import window_margin_px, window_texture
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import open_file, reading
 from aerotrait.imagery.sentinel.clips import grid_of
 from aerotrait.imagery.sentinel.pixels import Overlay
+from aerotrait.settings.feature_names import WINDOW_MEASURES, FeatureName
 from aerotrait.settings.schema.features import Recipe
 
-SUFFIX = "_s2"
+SUFFIX = str(FeatureName(None, sentinel=True))
 DEFAULT_GROUPS = {
     "G1": ["bands"],
     "G2": ["vi"],
@@ -44,9 +46,7 @@ class ScenePixels:
 
     def features(self, block: Window, pixels: pd.DataFrame) -> pd.DataFrame:
         """The features of those of a block's pixels that are clear, under their index."""
-        (top, bottom), (left, right) = block.toranges()
-        margin = window_margin_px(self.recipe.texture)
-        window = self.grid.window_around((left, top, right - 1, bottom - 1), margin)
+        window = with_margin(block, window_margin_px(self.recipe.texture), self.grid)
         with reading(self.dataset.name):
             images = self.dataset.read(window=window)
         rows = pixels["row"].to_numpy() - window.row_off
@@ -54,19 +54,20 @@ class ScenePixels:
         clear = ~np.isnan(images[0, rows, columns])
         rows, columns = rows[clear], columns[clear]
         bands = dict(zip(self.dataset.descriptions, images[:, rows, columns], strict=True))
-        found = {f"band_{name}": values for name, values in bands.items()}
+        found = {("bands", name, ""): values for name, values in bands.items()}
         for name, formula in chosen(self.recipe, "vi").items():
             if formula.bands <= bands.keys():
-                found[f"vi_{name}"] = formula(bands)
+                found["vi", name, ""] = formula(bands)
         for layer in self.recipe.texture.layers or ():
             if (formula := formula_named(layer, self.recipe)).bands <= bands.keys():
                 image = formula(dict(zip(bands, images, strict=True)))
                 measures = window_texture(image, layer, self.recipe.texture)[:, rows, columns]
-                names = (f"texture_{layer}_{name}" for name in WINDOW_MEASURES)
+                names = (("texture", layer, name) for name in WINDOW_MEASURES)
                 found |= dict(zip(names, measures, strict=True))
         values = np.column_stack(list(found.values())).astype(float)
         values[~np.isfinite(values)] = np.nan
-        return pd.DataFrame(values, pixels.index[clear], [name + SUFFIX for name in found])
+        labels = [str(FeatureName(*parts, sentinel=True)) for parts in found]
+        return pd.DataFrame(values, pixels.index[clear], labels)
 
     def under(self, overlay: Overlay) -> tuple[pd.DataFrame, pd.DataFrame]:
         """All the pixels of some shapes, and the features of the clear ones under their index."""

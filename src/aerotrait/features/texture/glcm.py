@@ -1,18 +1,10 @@
-"""Co-occurrence texture: Haralick's 14 features of a plot, and eight moving-window measures."""
+"""Co-occurrence texture: grey levels, and eight moving-window measures."""
 
 import numpy as np
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.settings.schema.texture import Texture
 
-HARALICK = (
-    "asm", "contrast", "correlation", "variance", "idm", "sum_average", "sum_variance",
-    "sum_entropy", "entropy", "difference_variance", "difference_entropy", "imc1", "imc2", "mcc",
-)  # fmt: skip
-WINDOW_MEASURES = (
-    "mean", "variance", "homogeneity", "contrast", "dissimilarity", "entropy", "second_moment",
-    "correlation",
-)  # fmt: skip
 GREY = "0.299 * red + 0.587 * green + 0.114 * blue"
 """The formula of the layer `grey`: luma, as in ITU-R BT.601."""
 DEFAULT_LAYERS = ("grey", "nir")
@@ -25,39 +17,16 @@ RANGES = {
     "rededge": (0.0, 0.6),
     "nir": (0.0, 1.0),
 }
-# Values beyond the range join the end levels. When most do, the texture is that of the clipping.
-MAX_CLIPPED_SHARE = 0.5
 
 
 def grey_range(layer: str, settings: Texture) -> tuple[float, float]:
     """The values that a layer's grey levels divide."""
     if found := settings.ranges.get(layer) or RANGES.get(layer):
-        return found
+        return float(found[0]), float(found[1])
     raise AerotraitError(
         f'The texture of "{layer}" needs grey levels that stay the same on every flight. Give the '
         f"values they divide, as texture.ranges: {{{layer}: [lowest, highest]}}."
     )
-
-
-def texture_columns(layer: str) -> list[str]:
-    """The names of what `plot_texture` returns."""
-    return [f"texture_{layer}_{name}" for name in HARALICK]
-
-
-def plot_texture(
-    image: np.ndarray, inside: np.ndarray, layer: str, settings: Texture
-) -> np.ndarray:
-    """The 14 features of the pixels of a 2-D image that are `inside` a plot and its mask.
-
-    They are NaN without a pair of such pixels, or when most pixels lie outside the layer's range.
-    """
-    from aerotrait.features.texture.loops import cooccurrences, haralick_features
-
-    grey, clipped_share = grey_levels(image, inside, grey_range(layer, settings), settings.levels)
-    if clipped_share > MAX_CLIPPED_SHARE:
-        return np.full(len(HARALICK), np.nan)
-    counts = cooccurrences(grey, settings.levels, settings.distance_px)
-    return np.asarray(haralick_features(counts))
 
 
 def window_texture(image: np.ndarray, layer: str, settings: Texture) -> np.ndarray:
@@ -90,5 +59,4 @@ def grey_levels(
         raise ValueError(f"Expected 2-D arrays of one shape, not {image.shape}, {inside.shape}.")
     # One memory layout and type, so that the kernel is compiled once.
     values, chosen = np.ascontiguousarray(image, np.float32), np.ascontiguousarray(inside, bool)
-    grey, clipped_share = quantise(values, chosen, float(limits[0]), float(limits[1]), levels)
-    return grey, clipped_share
+    return quantise(values, chosen, *limits, levels)

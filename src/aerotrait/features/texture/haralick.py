@@ -1,30 +1,24 @@
 """The Haralick features of every plot of a mosaic, through the usual windowed reading."""
 
 import logging
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+from geopandas import GeoSeries
 from rasterio.windows import Window
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.core.rules import is_most
+from aerotrait.features.derived import painted
 from aerotrait.features.formulas import Formula
-from aerotrait.features.texture.glcm import (
-    MAX_CLIPPED_SHARE,
-    grey_levels,
-    grey_range,
-    texture_columns,
-)
+from aerotrait.features.texture.glcm import grey_levels, grey_range
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.rasters import Patch, Read
-from aerotrait.imagery.spans import Spans, find_spans
+from aerotrait.imagery.spans import find_spans
 from aerotrait.imagery.zones import HUGE_PX, Zones, measure_plots
+from aerotrait.settings.feature_names import HARALICK, FeatureName
 from aerotrait.settings.schema.texture import Texture
-
-if TYPE_CHECKING:
-    from geopandas import GeoSeries
 
 log = logging.getLogger(__name__)
 
@@ -32,29 +26,30 @@ _AT_ONCE_PX = 1 << 16
 
 
 def plot_textures(
-    plots: "GeoSeries", mosaic: Mosaic, layers: Mapping[str, Formula], settings: Texture
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    plots: GeoSeries, mosaic: Mosaic, layers: Mapping[str, Formula], settings: Texture
+) -> tuple[np.ndarray, dict[FeatureName, np.ndarray]]:
     """Each plot's share of valid pixels, and its texture columns. A masked mosaic gives canopy's.
 
     `layers` names the images to measure, each a formula of the mosaic's bands.
     """
+    limits = {name: grey_range(name, settings) for name in layers}
     for name, formula in layers.items():
-        grey_range(name, settings)
         if mosaic.scale is None and formula.degree != 0 and name not in settings.ranges:
             raise AerotraitError(f'The texture of "{name}" needs a scale. {mosaic.scale_note}')
-    measure = _Measure(mosaic.bands, mosaic.scale or 1.0, dict(layers), settings)
+    measure = _Measure(mosaic.bands, mosaic.scale or 1.0, layers, limits, settings)
     valid, table = measure_plots(plots, mosaic, measure)
-    columns: dict[str, np.ndarray] = {}
+    columns: dict[FeatureName, np.ndarray] = {}
     for name, own in zip(layers, table.swapaxes(0, 1), strict=True):
-        clipped = own[:, -1] > MAX_CLIPPED_SHARE
-        if clipped.any():
+        # Values beyond the range join the end levels. When most do, the texture is the clipping's.
+        if (clipped := is_most(own[:, -1])).any():
             log.warning(
                 "%s: in %d plots most of %s lies outside %g to %g, so they get no texture. Widen "
                 "texture.ranges.%s.",
-                *(mosaic.label, clipped.sum(), name, *grey_range(name, settings), name),
+                *(mosaic.label, clipped.sum(), name, *limits[name], name),
             )
         own[clipped] = np.nan
-        columns |= dict(zip(texture_columns(name), own[:, :-1].T, strict=True))
+        for at, feature in enumerate(HARALICK):
+            columns[FeatureName("texture", name, feature)] = own[:, at]
     return valid, columns
 
 
@@ -64,7 +59,8 @@ class _Measure:
 
     bands: tuple[str, ...]
     scale: float
-    layers: dict[str, Formula]
+    layers: Mapping[str, Formula]
+    limits: dict[str, tuple[float, float]]
     settings: Texture
 
     def __call__(self, read: Read, zones: Zones) -> tuple[np.ndarray, np.ndarray]:
@@ -79,8 +75,8 @@ class _Measure:
         plots = np.ascontiguousarray(patch.counted), runs.astype(np.int64), firsts
         steps = self.settings.levels, self.settings.distance_px
         tables = [
-            features_of_runs(self._image(patch, name), *plots, self._limits(name), *steps)
-            for name in self.layers
+            features_of_runs(self._image(patch, name), *plots, limits, *steps)
+            for name, limits in self.limits.items()
         ]
         share = count_in_plots(patch.valid, spans) / np.maximum(spans.count, 1)
         return share, np.stack(tables, axis=1)
@@ -95,16 +91,11 @@ class _Measure:
         rows = max(1, HUGE_PX // int(whole.width))
         for top in range(whole.row_off, whole.row_off + whole.height, rows):
             window = Window(whole.col_off, top, whole.width, rows + reach).intersection(whole)
-            patch = read(window)
-            inside = _painted(
-                find_spans(zones.shapes, window, at_least_one=False), patch.valid.shape
-            )
+            patch, inside = read(window), painted(zones.shapes, window)
             chosen = inside & patch.counted
             pixels = np.count_nonzero(chosen)
-            for at, name in enumerate(self.layers):
-                grey, share = grey_levels(
-                    self._image(patch, name), chosen, self._limits(name), levels
-                )
+            for at, (name, limits) in enumerate(self.limits.items()):
+                grey, share = grey_levels(self._image(patch, name), chosen, limits, levels)
                 counts[at] += cooccurrences(grey, levels, reach)
                 counts[at] -= cooccurrences(grey[rows:], levels, reach)
                 clipped[at] += share * pixels
@@ -115,10 +106,6 @@ class _Measure:
             [[haralick_features(own) for own in counts], clipped / max(kept, 1)]
         )
         return np.array([valid / max(total, 1)]), found[None]
-
-    def _limits(self, name: str) -> tuple[float, float]:
-        lowest, highest = grey_range(name, self.settings)
-        return float(lowest), float(highest)
 
     def _image(self, patch: Patch, name: str) -> np.ndarray:
         """A layer's formula, a few rows at a time, which then stay in the processor's cache."""
@@ -131,11 +118,3 @@ class _Measure:
                 bands = {band: values[self.bands.index(band)] * scale for band in formula.bands}
                 image[top : top + step] = formula(bands)
         return image
-
-
-def _painted(spans: Spans, shape: tuple[int, ...]) -> np.ndarray:
-    """Which pixels of a window lie in one large plot, whose runs are few and long."""
-    inside = np.zeros(math.prod(shape), bool)
-    for start, length in zip(spans.start.tolist(), spans.length.tolist(), strict=True):
-        inside[start : start + length] = True
-    return inside.reshape(shape)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 
 from aerotrait.core.errors import AerotraitError, about
-from aerotrait.features.coverage import layer_of
+from aerotrait.features.coverage import texture_layer
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.settings.groups import family_of
+from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.texture import Texture
 
@@ -19,7 +19,8 @@ _REMEDY = "or train with a larger features.texture.pixel_tolerance"
 
 def pixel_sizes(flights: Mapping[str, Flight], columns: Iterable[str]) -> PixelSizes:
     """Of the layers whose texture is among these columns. Without texture, no file is opened."""
-    layers = {layer_of(column) for column in columns if family_of(column) == "texture"}
+    names = map(FeatureName.parse, columns)
+    layers = {texture_layer(name.image) for name in names if name.family == "texture"}
     sizes: PixelSizes = {}
     for name, flight in flights.items():
         for key, layer in flight.layers().rasters().items():

@@ -12,8 +12,9 @@ import numpy as np
 import shapely
 from geopandas import GeoSeries
 
-from aerotrait.features.formulas import Formula, evaluate_all
+from aerotrait.features.formulas import Formula, evaluate_all, parse
 from aerotrait.features.zonal.statistics import MOMENTS, quantile_of, summarise
+from aerotrait.imagery.bands import VALUE
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.rasters import Patch, Read
 from aerotrait.imagery.spans import Spans, find_spans
@@ -82,6 +83,14 @@ def zonal_statistics(
     return Summary(valid, columns)
 
 
+def value_statistics(
+    plots: GeoSeries, mosaic: Mosaic, statistics: Sequence[str]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Each plot's share of valid pixels, and the statistics of a layer that has one band."""
+    summary = zonal_statistics(plots, mosaic, [parse(VALUE)], statistics)
+    return summary.valid, {name: column for (_, name), column in summary.statistics.items()}
+
+
 def _measure(
     bands: Sequence[str], request: Request, read: Read, zones: Zones
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -119,9 +128,7 @@ def _by_sorting(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The same by NumPy alone."""
     pixels, valid = _where(patch.valid, spans.pixels(), spans.count)
-    pixels, counts = (
-        (pixels, valid) if patch.canopy is None else _where(patch.canopy, pixels, valid)
-    )
+    pixels, counts = _where(patch.canopy, pixels, valid)
     if not (len(pixels) and request.formulas):
         return valid, []
     results = request.evaluate(bands, _padded(patch.values, pixels, counts))
@@ -160,10 +167,9 @@ def _batches(counts: np.ndarray) -> Iterator[slice]:
         yield slice(first, first := first + max(int(size), 1))
 
 
-def _where(wanted: np.ndarray, pixels: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The wanted ones of the pixels, and how many each plot has left."""
-    kept = wanted.ravel().take(pixels)
-    if kept.all():
+def _where(use: np.ndarray | None, pixels: np.ndarray, counts: np.ndarray) -> Sequence[np.ndarray]:
+    """The pixels that `use` marks, or all without it, and how many each plot has left."""
+    if use is None or (kept := use.ravel().take(pixels)).all():
         return pixels, counts
     places = np.flatnonzero(kept)
     return pixels.take(places), np.diff(np.searchsorted(places, counts.cumsum()), prepend=0)
