@@ -12,10 +12,10 @@ import pyarrow as pa
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.field.records.recognise import id_by_name
 from aerotrait.field.records.values import filling_code, is_coded, likely_codes
-from aerotrait.field.tables.cells import Cells, read_cells, require_file
+from aerotrait.field.tables.cells import Cells, require_file
 from aerotrait.field.tables.notation import is_missing
 from aerotrait.field.tables.numbers import parse_numbers
-from aerotrait.field.tables.sheets import REPEATED_HEADER, Sheet, sheets_with_ids
+from aerotrait.field.tables.sheets import REPEATED_HEADER, Sheet, read_sheets
 from aerotrait.settings.schema.trials import FieldBook
 
 log = logging.getLogger(__name__)
@@ -34,14 +34,13 @@ class UserTable:
             source = _read_parquet(source)
         self.frame = source.rename(columns=str) if isinstance(source, pd.DataFrame) else None
         if self.frame is None:
-            cells = read_cells(settings.file, settings, settings.sheet)
-            sheet = _only(sheets_with_ids(cells, settings, keyed=False))
+            sheet = _only(read_sheets(settings, keyed=False))
         else:
             self.frame = self.frame.set_axis(range(2, len(self.frame) + 2))
             sheet = _as_sheet(self.frame, str(settings.file))
         self.sheet, self.settings = sheet, settings
         self.ids = list(ids or id_by_name(sheet) or ())
-        chosen = sheet.matches(settings.where, "where")
+        chosen = sheet.matches(settings.where)
         notes = sheet.notes(self.ids) if self.ids else _notes_without_ids(sheet, settings.id[0])
         for reason, rows in notes[chosen].groupby(notes):
             numbers = listing(map(str, rows.index))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from aerotrait.core.rules import is_few
 from aerotrait.field.plots.metres import as_complex
 
 WIDEST_GAP_M = 1.5
@@ -26,7 +27,7 @@ def joined_rows(metric: np.ndarray, ids: pd.Series, along: np.ndarray) -> np.nda
     grown = shapely.buffer(whole, _SLIVER_M, join_style="mitre")
     joined = shapely.buffer(grown, -_SLIVER_M, join_style="mitre")
     rows = _side_by_side(metric, codes, along[first]) & ~_hold_others(whole, metric, codes)
-    if (counts == 1).mean() >= 0.5:
+    if not is_few((counts == 1).mean()):
         # Among whole plots, two that share an ID are a mistake or fillers.
         rows &= shapely.area(whole) < 1.25 * np.median(shapely.area(whole[counts == 1]))
     return np.where(counts == 1, metric[first], np.where(rows, joined, np.array(None)))

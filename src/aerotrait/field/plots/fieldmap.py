@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.rules import is_most
 from aerotrait.field.tables.cells import Cells, read_cells
 from aerotrait.field.tables.ids import without_point
 from aerotrait.field.tables.notation import is_missing
@@ -73,7 +74,7 @@ def _without_titles(cells: Cells) -> pd.DataFrame:
         return text
     empty = (text == "").all(axis=1)
     words = text.apply(lambda column: column.str.contains(r"[^\W\d]{3}"))
-    wordy = words.any(axis=1) & ((text != "").sum(axis=1) <= text.shape[1] / 2)
+    wordy = words.any(axis=1) & ~is_most((text != "").mean(axis=1))
     above = (wordy | empty).cummin()
     title = above & (above & empty)[::-1].cummax()[::-1] & wordy[above].any()
     if cells.widths is not None and cells.widths.median() > 1:
@@ -115,7 +116,7 @@ def _doubtful_lines(ids: pd.DataFrame) -> pd.Series:
     for lines in (ids.index, ids.index[::-1]) if usual and len(ids) > 1 else ():
         for line in lines:
             alike = [_form(text) in usual for text in ids.loc[line] if text]
-            if 2 * sum(alike) > len(alike) and not _counts_lines(ids, line):
+            if alike and is_most(np.mean(alike)) and not _counts_lines(ids, line):
                 break
             doubtful[line] = True
     return doubtful

@@ -1,7 +1,7 @@
 """The plots of a trial, as polygons with IDs."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import geopandas as gpd
 import pandas as pd
@@ -12,19 +12,11 @@ from aerotrait.field.plots.metres import could_be_degrees, metric_frame, parse_c
 from aerotrait.field.plots.shapes import plot_polygons
 from aerotrait.field.tables.cells import is_table, is_vector, refuse_beyond, require_file
 from aerotrait.field.tables.ids import is_summary
-from aerotrait.field.tables.sheets import Sheet, among, read_sheets, sheets_with_ids
-from aerotrait.field.tables.vectors import MAX_FEATURES, read_layers
+from aerotrait.field.tables.sheets import Sheet, among, read_sheets, rows_with
+from aerotrait.field.tables.vectors import MAX_FEATURES
 from aerotrait.settings.schema.trials import Exclusion, PlotLayer
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A layer or sheet of the file."""
-
-    sheet: Sheet
-    geometry: gpd.GeoSeries
 
 
 def read_plots(layer: PlotLayer) -> gpd.GeoDataFrame:
@@ -34,11 +26,8 @@ def read_plots(layer: PlotLayer) -> gpd.GeoDataFrame:
     None if neither the file nor the settings give one that can be true. Plots that a trial or
     flight excludes are still here; features under `skip`, or without an ID, are not.
     """
-    parts = _read_parts(layer)
-    features = _features(layer, parts)
-    kept = features["chosen"] & ~_marked(layer, parts, layer.skip, "skip")
-    features = _located(_identified(features[kept], layer), layer)
-    features = _distinct(features)
+    features = _features(layer, _read_sheets(layer))
+    features = _distinct(_located(_identified(features[features["kept"]], layer), layer))
     polygons = plot_polygons(features.geometry, features["plot_id"], layer)
     _refuse_shared_ids(features, polygons, layer)
     features = features.loc[polygons.index].reset_index(drop=True)
@@ -50,14 +39,13 @@ def read_plots(layer: PlotLayer) -> gpd.GeoDataFrame:
 
 def read_attributes(layer: PlotLayer) -> pd.DataFrame:
     """The text of every attribute of the plots, by plot ID."""
-    parts = _read_parts(layer)
-    features = _features(layer, parts)
-    kept = features["chosen"] & ~_marked(layer, parts, layer.skip, "skip")
+    sheets = _read_sheets(layer)
+    features = _features(layer, sheets)
     tables = [
-        pd.DataFrame({name: part.sheet.rows[at] for at, name in enumerate(part.sheet.headings)})
-        for part in parts
+        pd.DataFrame({name: sheet.rows[at] for at, name in enumerate(sheet.headings)})
+        for sheet in sheets
     ]
-    table = pd.concat(tables, ignore_index=True)[kept].set_axis(features["plot_id"][kept])
+    table = pd.concat(tables).set_axis(features["plot_id"])[features["kept"].to_numpy()]
     return table[~table.index.duplicated()]
 
 
@@ -65,9 +53,9 @@ def excluded_ids(layer: PlotLayer, exclusion: Exclusion | None) -> set[str]:
     """The IDs of the plots that an exclusion names. Naming what is not there is an error."""
     if exclusion is None:
         return set()
-    parts = _read_parts(layer)
-    features = _features(layer, parts)
-    marked = features["chosen"] & _marked(layer, parts, exclusion, "exclude")
+    sheets = _read_sheets(layer)
+    features = _features(layer, sheets)
+    marked = features["chosen"] & _marked(layer, sheets, features, exclusion, "exclude")
     return set(features["plot_id"][marked]) - {""}
 
 
@@ -75,11 +63,9 @@ def skipped_ids(layer: PlotLayer) -> set[str]:
     """The IDs that only features under `skip` have. A field book may still list them."""
     if layer.skip is None:
         return set()
-    parts = _read_parts(layer)
-    features = _features(layer, parts)
-    skipped = _marked(layer, parts, layer.skip, "skip")
+    features = _features(layer, _read_sheets(layer))
     ids = features["plot_id"]
-    return set(ids[skipped]) - set(ids[features["chosen"] & ~skipped]) - {""}
+    return set(ids[features["skipped"]]) - set(ids[features["kept"]]) - {""}
 
 
 def in_metres(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
@@ -93,82 +79,60 @@ def centres_m(plots: gpd.GeoDataFrame) -> pd.DataFrame:
     return pd.DataFrame({"easting": centres.x, "northing": centres.y})
 
 
-def _read_parts(layer: PlotLayer) -> list[_Part]:
+def _read_sheets(layer: PlotLayer) -> list[Sheet]:
+    """The layers or sheets of the file that hold the plots."""
     require_file(layer.file)
-    if is_vector(layer.file):
-        layers = {
-            found.cells.place: found
-            for found in read_layers(layer.file, layer.layer, layer.encoding)
-        }
-        sheets = sheets_with_ids([found.cells for found in layers.values()], layer)
-        parts = [_Part(sheet, layers[sheet.place].geometry) for sheet in sheets]
-        setting, chosen = "layer", layer.layer
-    elif is_table(layer.file):
-        sheets = [
-            replace(
-                sheet, rows=sheet.rows[~is_summary(sheet.rows[sheet.column(layer.id[0], "id")])]
-            )
-            for sheet in read_sheets(layer)
-        ]
-        located = [sheet for sheet in sheets if coordinate_columns(sheet, layer.coordinates)]
-        parts = [_Part(sheet, table_points(sheet, layer)) for sheet in located or sheets]
-        setting, chosen = "sheet", layer.sheet
-    else:
+    if not (is_vector(layer.file) or is_table(layer.file)):
         raise AerotraitError(
             f"{layer.file} is not a plot layer. Give a .shp, .zip, .gpkg, .geojson or .kml file, "
             "or a CSV or workbook of coordinates."
         )
-    parts = [part for part in parts if len(part.geometry)] or parts[:1]
-    if len(parts) > 1 and not chosen:
-        names = listing(part.sheet.cells.name for part in parts)
+    sheets = read_sheets(layer)
+    if is_table(layer.file):
+        located = [s for s in sheets if coordinate_columns(s, layer.coordinates)] or sheets[:1]
+        sheets = [replace(s, rows=s.rows[~is_summary(s.ids(layer.id[:1]))]) for s in located]
+    sheets = [sheet for sheet in sheets if len(sheet.rows)] or sheets[:1]
+    if len(sheets) > 1 and not getattr(layer, kind := sheets[0].cells.kind):
+        names = listing(sheet.cells.name for sheet in sheets)
         raise AerotraitError(
-            f"{layer.file} has plots in several {setting}s: {names}. Set `{setting}` to this "
-            "trial's, or to a list."
+            f"{layer.file} has plots in several {kind}s: {names}. Set `{kind}` to this trial's, "
+            "or to a list."
         )
-    return parts
+    return sheets
 
 
-def _features(layer: PlotLayer, parts: list[_Part]) -> gpd.GeoDataFrame:
-    """Every feature with its `plot_id`, `source`, tags, and whether `where` has `chosen` it."""
+def _features(layer: PlotLayer, sheets: list[Sheet]) -> gpd.GeoDataFrame:
+    """Every feature with its `plot_id`, `source` and tags.
+
+    Those that are `chosen` by `where`, and not `skipped`, are `kept`.
+    """
     tables = []
-    for part in parts:
-        sheet = part.sheet
-        if part.geometry.crs != parts[0].geometry.crs:
-            raise AerotraitError(
-                f"{sheet.place} is in another coordinate system than {parts[0].sheet.place}. "
-                "Save them in the same one."
-            )
+    for sheet in sheets:
         columns = {
             "plot_id": sheet.ids(layer.id),
-            "source": f"{sheet.cells.row_word} " + sheet.rows.index.astype("str"),
-            "chosen": sheet.matches(layer.where, "where"),
+            "source": f"{sheet.row_word} " + sheet.rows.index.astype("str"),
+            "chosen": sheet.matches(layer.where),
+            **{f"tag {tag}": sheet.texts(name, f"tags.{tag}") for tag, name in layer.tags.items()},
         }
-        for tag, name in layer.tags.items():
-            columns[f"tag {tag}"] = sheet.rows[sheet.column(name, f"tags.{tag}")]
-        tables.append(gpd.GeoDataFrame(columns, geometry=part.geometry))
-    return pd.concat(tables, ignore_index=True)
+        shapes = table_points(sheet, layer) if is_table(layer.file) else sheet.cells.geometry
+        tables.append(gpd.GeoDataFrame(columns, geometry=shapes))
+        if shapes.crs != tables[0].crs:
+            raise AerotraitError(
+                f"{sheet.place} is in another coordinate system than {sheets[0].place}. Save them "
+                "in the same one."
+            )
+    features = pd.concat(tables, ignore_index=True)
+    skipped = _marked(layer, sheets, features, layer.skip or Exclusion(), "skip")
+    return features.assign(skipped=skipped, kept=features["chosen"] & ~skipped)
 
 
 def _marked(
-    layer: PlotLayer, parts: list[_Part], exclusion: Exclusion | None, setting: str
+    layer: PlotLayer, sheets: list[Sheet], features: pd.DataFrame, named: Exclusion, setting: str
 ) -> pd.Series:
-    ids = pd.concat([part.sheet.ids(layer.id) for part in parts], ignore_index=True)
-    marked = pd.Series(False, index=ids.index)
-    if exclusion and exclusion.ids:
-        marked |= among(ids, exclusion.ids, f"{layer.file}: `{setting}` names a plot")
-    if exclusion and exclusion.where:
-        # The attributes of all parts together, as fillers may be in one of them only.
-        matches = []
-        for name, values in exclusion.where.items():
-            texts = [part.sheet.rows[part.sheet.column(name, setting)] for part in parts]
-            subject = f"{layer.file}: `{setting}` names a {name}"
-            matches.append(among(pd.concat(texts, ignore_index=True), values, subject))
-        every = pd.concat(matches, axis=1).all(axis=1)
-        if not every.any():
-            raise AerotraitError(
-                f"{layer.file}: no plot matches all of `{setting}.where` at once. Correct it."
-            )
-        marked |= every
+    """The sheets are taken together, as fillers may be in one of them only."""
+    marked = rows_with(sheets, named.where, f"{setting}.where", layer.file) & bool(named.where)
+    if named.ids:
+        marked |= among(features["plot_id"], named.ids, f"{layer.file}: `{setting}` names a plot")
     return marked
 
 

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from aerotrait.field.plots.layer import in_metres
+from aerotrait.field.plots.metres import as_complex
 from aerotrait.field.plots.shapes import SQUARE_RATIO, rectangle_sides
 from aerotrait.field.tables.names import name_key
 
@@ -87,8 +88,7 @@ def _places(shapes: np.ndarray, centres: np.ndarray, widths_m: np.ndarray) -> np
     if grid := _grid_positions(shapes, least_filled=0.1):
         return np.column_stack([grid["range"], grid["row"]])
     centres = centres - centres.mean(axis=0)
-    outline = shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(centres)))
-    corners = outline @ np.array([1, 1j])
+    corners = as_complex(shapely.oriented_envelope(shapely.multipoints(centres)))
     turned = centres @ np.array([1, 1j]) / _east(corners[:2] - corners[:2].mean())
     along = np.column_stack([turned.imag, turned.real])
     step_m = max(_spacing(centres, 2), float(np.median(widths_m)))
@@ -101,7 +101,7 @@ def _grid_positions(shapes: np.ndarray, least_filled: float = 0.4) -> dict[str, 
     east = _east(one)
     width = np.median(np.maximum(abs((one / east).real), abs((other / east).real)))
     height = np.median(np.maximum(abs((one / east).imag), abs((other / east).imag)))
-    centres = shapely.get_coordinates(shapely.centroid(shapes)) @ np.array([1, 1j]) / east
+    centres = as_complex(shapely.centroid(shapes)) / east
     points = _unskewed(np.column_stack([centres.real / width, centres.imag / height]))
     across, up = _line_numbers(points[:, 0]), _line_numbers(points[:, 1])
     if across is None or up is None:

@@ -20,7 +20,7 @@ from aerotrait.field.records.layouts import (
 from aerotrait.field.records.stamps import unstamped
 from aerotrait.field.records.values import MISSING_CODE, measured_rows, read_values
 from aerotrait.field.tables import headings
-from aerotrait.field.tables.dates import DATE_TYPE, parse_dates, plain_date
+from aerotrait.field.tables.dates import DATE_TYPE, order_shown, parse_dates, plain_date
 from aerotrait.field.tables.ids import id_keys, match_ids, without_point
 from aerotrait.field.tables.names import name_key
 from aerotrait.field.tables.notation import is_missing
@@ -143,13 +143,13 @@ def _require_traits(
             f"{listing(names, 30) or 'no rows'}. Set each trait's `column`, or `columns` for "
             "this file."
         )
+    kind = found[0][0].cells.kind
     for trait, sheets in places.items():
         if len(sheets) > 1 and not (book.sheet or book.layer):
             parts = listing(place.removeprefix(f"{book.file}, ") for place in sheets)
-            setting = "layer" if found[0][0].cells.row_word == "feature" else "sheet"
             raise AerotraitError(
                 f"{book.file} has {trait} in {parts}, which may be different sites or years. Set "
-                f"`{setting}` to the one that holds this trial, or to a list if they are visits."
+                f"`{kind}` to the one that holds this trial, or to a list if they are visits."
             )
 
 
@@ -196,7 +196,7 @@ def _identify(book: FieldBook, sheet: Sheet, scope: Scope) -> pd.DataFrame:
 
 def _filters(book: FieldBook, sheet: Sheet, tags: Mapping[str, str]) -> list[tuple[str, pd.Series]]:
     """The rows that `where` keeps, and those that agree with each tag of the trial."""
-    filters = [("the row does not match `where`", sheet.matches(book.where, "where"))]
+    filters = [("the row does not match `where`", sheet.matches(book.where))]
     chosen = set(map(name_key, book.where))
     for tag, value in tags.items():
         for column in sheet.named([name_key(tag)]) if name_key(tag) not in chosen else ():
@@ -221,6 +221,13 @@ def _row_dates(
         day = pd.Series(plain_date(book.date or ""), index=kept.index, dtype=DATE_TYPE)
         return pd.DataFrame({"date_text": "", "date": day})
     texts = sheet.rows[column][kept]
+    # All rows are looked at, since this trial's own may all lie before the 13th of a month.
+    shown = book.date_order and order_shown(sheet.rows[column])
+    if shown and shown != book.date_order:
+        raise AerotraitError(
+            f"{sheet.place} has its dates in the order {shown}, but `date_order` is "
+            f"{book.date_order}. Change that if the file was saved again, or correct the dates."
+        )
     if not book.days_after_sowing:
         dates = parse_dates(texts, book.date_order, sheet.row_prefix, sheet.typed(column)[kept])
     elif sown is None:

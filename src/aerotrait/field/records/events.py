@@ -6,7 +6,7 @@ import re
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.core.rules import LONGEST_SEASON_DAYS
+from aerotrait.core.rules import LONGEST_SEASON_DAYS, is_most
 from aerotrait.field.tables.dates import parse_dates, split_date
 from aerotrait.field.tables.names import UNITS, name_key
 from aerotrait.field.tables.sheets import Sheet
@@ -53,4 +53,4 @@ def _mostly_dates(texts: pd.Series, sown: dt.date | None) -> bool:
         days = (parse_dates(serials, None, "") - pd.Timestamp(sown)).dt.days
         return bool(days.between(0, LONGEST_SEASON_DAYS).mean() > 0.9)
     words = sample[~sample.str.fullmatch(r"[+-]?\d*[.,]\d+(?:[eE][+-]?\d+)?|\d{1,7}")]
-    return sum(bool(split_date(text)[1]) for text in words) > len(sample) / 2
+    return bool(is_most(sum(bool(split_date(text)[1]) for text in words) / max(len(sample), 1)))

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.rules import is_most
 from aerotrait.field.tables.ids import id_keys
-from aerotrait.field.tables.notation import is_missing
+from aerotrait.field.tables.notation import is_missing, rough_numbers
 
 _NEARLY_ALL = 0.9
 _FEW = 0.2
@@ -28,7 +29,7 @@ def is_factor(texts: pd.Series, used: pd.DataFrame, stacked: bool) -> bool:
 
 def _divides(readings: pd.DataFrame, stacked: bool) -> bool:
     spellings = pd.Series(readings["text"].unique())
-    if len(spellings) > len(readings) / 2 or spellings.str.contains(r"\d:\d\d").any():
+    if is_most(len(spellings) / len(readings)) or spellings.str.contains(r"\d:\d\d").any():
         return False
     label = pd.Series(pd.factorize(id_keys(readings["text"]))[0])
     record = readings["record"].reset_index(drop=True)
@@ -66,7 +67,7 @@ def _listed_again(label: pd.Series, record: pd.Series, numbered: pd.Series) -> p
     whole = split & (size >= 1.5 * usual) & (counts.min() >= usual / 2)
     again = whole & _is_orderly(label, record) & ~numbered.groupby(record).all()
     # A measurement differs as readily between the readings of a plot that has no more than usual.
-    return again & (again.sum() > split.sum() / 2) & (split.mean() <= _FEW)
+    return again & is_most(again[split].mean()) & (split.mean() <= _FEW)
 
 
 def _are_codes(spellings: pd.Series, label: pd.Series) -> bool:
@@ -135,11 +136,11 @@ def _repeats_in_runs(label: pd.Series, record: pd.Series) -> bool:
 def follows_order(texts: pd.Series, record: pd.Series) -> bool:
     """Whether a row's place among those of its plot explains much of how a column differs."""
     texts, record = texts[~is_missing(texts)], record[~is_missing(texts)]
-    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+    numbers = rough_numbers(texts)
     rank = (texts if numbers.isna().any() else numbers).rank()
     within = rank - rank.groupby(record).transform("mean")
     by_place = within.groupby(record.groupby(record).cumcount()).transform("mean")
-    return bool((by_place**2).sum() > 0.5 * (within**2).sum())
+    return bool(within.any() and is_most((by_place**2).sum() / (within**2).sum()))
 
 
 def _is_stacked(label: pd.Series, record: pd.Series, split: pd.Series) -> bool:

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from aerotrait.core.rules import RECORD_APART_DAYS
+from aerotrait.core.rules import RECORD_APART_DAYS, is_most
 from aerotrait.field.records.readings import combine_readings, unused_records
-from aerotrait.field.tables.dates import DATE_LIKE
+from aerotrait.field.tables.dates import DATE_LIKE, DATE_TYPE
 
 PAUSE_DAYS = 5
 """Work that resumes within this many days, after a weekend or rain, is still the same visit."""
@@ -75,12 +75,8 @@ def match_to_flights(
     a flight, the nearest is used. A trait measured once per plot goes to every flight.
     `repeated` says which kind the trait is; by default `is_repeated` decides.
     """
-    flights = pd.DataFrame(
-        {
-            "flight": pd.Series(list(flight_dates), dtype="str"),
-            "flown": pd.Series(list(flight_dates.values()), dtype="datetime64[s]"),
-        }
-    )
+    flights = pd.DataFrame(flight_dates.items(), columns=["flight", "flown"])
+    flights = flights.astype({"flight": "str", "flown": DATE_TYPE})
     if is_repeated(records) if repeated is None else repeated:
         matched, unused = _nearest_visits(records, flights["flown"], within_days, classes)
         matched = matched.merge(flights, on="flown")
@@ -89,7 +85,7 @@ def match_to_flights(
         dates, flown = records["date"], flights["flown"]
         far = (dates < flown.min() - season) | (dates > flown.max() + season)
         reason = pd.Series("it is not of the flights' season", index=records.index).where(far)
-        if repeated is None and dates.isna().mean() > 0.5:
+        if repeated is None and is_most(dates.isna().mean()):
             # Beside an undated field book, dated records are of another visit.
             near = pd.concat([(dates - day).dt.days.abs() for day in flown], axis=1).min(axis=1)
             reason[near > within_days] = f"no flight within {within_days} days"
@@ -125,7 +121,8 @@ def each_visit(records: pd.DataFrame, repeated: bool) -> list[pd.DataFrame]:
     """
     visit, seen, last = pd.Series(0, records.index), set[str](), None
     for day, own in records.groupby("date") if repeated else ():
-        if last is None or (day - last).days > PAUSE_DAYS or own["plot_id"].isin(seen).mean() > 0.5:
+        again = is_most(own["plot_id"].isin(seen).mean())
+        if last is None or (day - last).days > PAUSE_DAYS or again:
             number, seen = visit.max() + 1, set()
         visit[own.index], last = number, day
         seen.update(own["plot_id"])

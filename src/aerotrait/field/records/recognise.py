@@ -77,12 +77,12 @@ def recognise_layer(path: Path) -> LayerGuess:
     """Look at a vector file for its attributes and the one that identifies the plots."""
     layers = read_layers(path)
     largest = max(layers, key=lambda layer: len(layer.geometry))
-    sheet = as_sheet(largest.cells)
+    sheet = as_sheet(largest)
     several = len(layers) > 1
-    names = _layer_id(path, sheet, [largest.cells.name] if several else [])
+    names = _layer_id(path, sheet, [largest.name] if several else [])
     return LayerGuess(
-        layer=largest.cells.name if several else None,
-        layers=[layer.cells.name for layer in layers] if several else [],
+        layer=largest.name if several else None,
+        layers=[layer.name for layer in layers] if several else [],
         attributes=sheet.names,
         id=names,
         ids=[plot for plot in sheet.ids(names) if plot] if names else [],

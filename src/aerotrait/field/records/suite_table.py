@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, suggestion
+from aerotrait.core.rules import is_most
 from aerotrait.field.records.books import Page
 from aerotrait.field.records.suites import Rule, Suite
 from aerotrait.field.records.validation import Check, not_null
@@ -148,8 +149,8 @@ def _as_values(
             table[name] = rows["date"].dt.date.astype(object)
             continue
         numbers = _numbers(page, name, rows[~absent])
-        needed = 0.0 if is_subject and _ON_NUMBERS.search(rule["type"]) else 0.5
-        if numbers.empty or numbers.notna().mean() > needed:
+        wanted = is_subject and _ON_NUMBERS.search(rule["type"]) and numbers.notna().any()
+        if numbers.empty or wanted or is_most(numbers.notna().mean()):
             table[name] = numbers.reindex(table.index)
     return table
 

@@ -1,11 +1,8 @@
 """Running Great Expectations, and reading the suites that users keep as JSON."""
 
 import json
-import logging
-import os
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,22 +39,6 @@ class Outcome:
     """Why the expectation could not be evaluated, if so."""
 
 
-@contextmanager
-def _great_expectations() -> Iterator[Any]:
-    """The library, silenced. It takes seconds to import, so only validation does."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    logger = logging.getLogger("great_expectations")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            import great_expectations
-
-            yield great_expectations
-    finally:
-        logger.setLevel(level)
-
-
 def read_suites(folder: Path | None) -> list[Suite]:
     """The suites in a folder and its subfolders. A folder that does not exist has none."""
     return [_read_suite(path) for path in sorted(folder.rglob("*.json"))] if folder else []
@@ -83,25 +64,25 @@ def _checked(rule: Any, place: str) -> Rule:
         raise AerotraitError(f'{place} has to be {{"type": "expect_...", "kwargs": {{...}}}}.')
     for key in rule.keys() - _RULE_KEYS:
         raise AerotraitError(f'{place} has the unknown key "{key}". {suggestion(key, _RULE_KEYS)}')
-    with _great_expectations() as gx:
-        from great_expectations.expectations.registry import (
-            list_registered_expectation_implementations,
-        )
+    with warnings.catch_warnings(action="ignore"):
+        from great_expectations.expectations import registry
 
-        known = list_registered_expectation_implementations()
+        known = registry.list_registered_expectation_implementations()
         if rule["type"] not in known:
             raise AerotraitError(
                 f'{place} has the unknown type "{rule["type"]}". {suggestion(rule["type"], known)}'
             )
         try:
-            severity = _as_suite(gx, rule).expectations[0].severity.value
+            severity = _as_suite(rule).expectations[0].severity.value
         except Exception as error:  # the library has no common class for its complaints
             reason = " ".join(str(error.__cause__ or error).split())
             raise AerotraitError(f"{place} is not valid: {reason}. Correct it.") from error
     return {**rule, "severity": severity}
 
 
-def _as_suite(gx: Any, rule: Rule) -> Any:
+def _as_suite(rule: Rule) -> Any:
+    import great_expectations as gx
+
     entry = {key: value for key, value in rule.items() if key != "id"}
     kwargs = {key: value for key, value in rule["kwargs"].items() if key != "result_format"}
     return gx.ExpectationSuite(name="rule", expectations=[{**entry, "kwargs": kwargs}])
@@ -109,7 +90,9 @@ def _as_suite(gx: Any, rule: Rule) -> Any:
 
 def run_expectations(jobs: Sequence[tuple[pd.DataFrame, Rule]]) -> list[Outcome]:
     """Evaluate each expectation on its table."""
-    with _great_expectations() as gx:
+    with warnings.catch_warnings(action="ignore"):
+        import great_expectations as gx  # it takes seconds, so only validation does
+
         context = gx.get_context(mode="ephemeral")
         context.variables.progress_bars = {"globally": False}
         asset = context.data_sources.add_pandas("records").add_dataframe_asset("records")
@@ -117,7 +100,7 @@ def run_expectations(jobs: Sequence[tuple[pd.DataFrame, Rule]]) -> list[Outcome]
         outcomes = []
         for table, rule in track(jobs, "Validating records", len(jobs)):
             batch = whole.get_batch({"dataframe": table})
-            found = batch.validate(_as_suite(gx, rule), result_format="COMPLETE")
+            found = batch.validate(_as_suite(rule), result_format="COMPLETE")
             outcomes.append(_outcome(found.results[0]))
         return outcomes
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.rules import is_few
 from aerotrait.field.records.events import days_after_sowing
 from aerotrait.field.records.layouts import Source
 from aerotrait.field.tables.notation import is_missing
@@ -74,7 +75,7 @@ def filling_code(numbers: pd.Series, limits: tuple[float, float] | None = None) 
     counts = numbers.value_counts()
     usual = counts.index[counts >= max(FEWEST_FILLED, counts.sum() / 4)]
     codes = [code for code in usual if _is_code(code, counts.index.drop(code).to_numpy(), limits)]
-    if counts[codes].sum() < counts.sum() / 2:
+    if codes and is_few(counts[codes].sum() / counts.sum()):
         rest = counts.index.drop(codes).to_numpy()
         apart = rest.max() + np.ptp(rest)
         codes = [code for code in codes if code > apart or code < min(0, rest.min() - 1)]

@@ -1,10 +1,12 @@
 """CSV files and workbooks as grids of text, numbered as a spreadsheet shows them."""
 
+import codecs
 import csv
 import datetime as dt
 import io
 import zipfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -41,17 +43,25 @@ class Cells:
     """Trimmed text, "" where empty. Rows count from 1 and columns from 0."""
     typed: pd.DataFrame | None = None
     """Which cells the file stores as numbers or dates. Their text is not open to doubt."""
+    encoding: str | None = None
+    """The encoding, of a text file."""
     separator: str | None = None
     """The character between the columns, in a text file."""
     widths: pd.Series | None = None
     """The number of fields in each row, in a text file."""
-    row_word: str = "row"
     name: str = ""
     """The name of the sheet or layer."""
     formulas: frozenset[tuple[int, int]] = frozenset()
     """The row and column of each cell that holds a formula in the place of its result."""
     merged: frozenset[tuple[int, int]] = frozenset()
     """The row and column of each cell that is merged with the one on its left."""
+    geometry: Any = None
+    """In a layer, the shape of each feature. Its row 0 has the names of the attributes."""
+
+    @property
+    def kind(self) -> str:
+        """The key that chooses among several of these in one file."""
+        return "sheet" if self.geometry is None else "layer"
 
 
 def is_table(path: Path) -> bool:
@@ -126,22 +136,30 @@ def _grid(place: str, rows: Sequence[tuple[str, ...]]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.RangeIndex(1, len(rows) + 1))
 
 
-def _decode(path: Path, encoding: str | None) -> str:
+def _decode(path: Path, stated: str | None) -> tuple[str, str]:
+    """A file's text, and its encoding."""
     import chardet
 
     data = path.read_bytes()
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    encoding = stated or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
     if not encoding:
         raise AerotraitError(
             f"{path} is not a text file. Save it as CSV, or if it is a workbook, end its name "
             "in .xlsx."
         )
-    try:
-        return data.decode(encoding).replace("\0", "").removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise AerotraitError(
-            f"{path} is not in {encoding}. Set `encoding` for this file, or save it as UTF-8."
-        ) from error
+    with suppress(UnicodeError):
+        # An older encoding takes any bytes, and would garble the accents of a Unicode file.
+        if not stated or stated.startswith("utf") or not _is_unicode(data):
+            return data.decode(encoding).removeprefix("\ufeff"), codecs.lookup(encoding).name
+    raise AerotraitError(
+        f"{path} is not in {encoding}. Set `encoding` for this file to the one that it is saved "
+        "in, such as utf-8."
+    )
+
+
+def _is_unicode(data: bytes) -> bool:
+    marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return marked or (not data.isascii() and data.decode(errors="ignore").encode() == data)
 
 
 def _separator(text: str) -> str:
@@ -153,7 +171,7 @@ def _separator(text: str) -> str:
 
 
 def _read_text(path: Path, spelling: Spelling) -> Cells:
-    text = _decode(path, spelling.encoding)
+    text, encoding = _decode(path, spelling.encoding)
     refuse_beyond(path, max(text.count("\n"), text.count("\r")), MAX_ROWS, "lines")
     separator = spelling.separator or _separator(text)
     refuse_beyond(path, text.count(separator), MAX_CELLS, "cells")
@@ -169,7 +187,7 @@ def _read_text(path: Path, spelling: Spelling) -> Cells:
             "Correct or remove it."
         ) from error
     widths = pd.Series(list(map(len, rows)), index=range(1, len(rows) + 1), dtype="int64")
-    return Cells(str(path), _grid(str(path), rows), separator=separator, widths=widths)
+    return Cells(str(path), _grid(str(path), rows), None, encoding, separator, widths)
 
 
 def _read_workbook(path: Path, wanted: Sequence[str]) -> list[Cells]:
@@ -190,14 +208,8 @@ def _read_workbook(path: Path, wanted: Sequence[str]) -> list[Cells]:
                 if sheet.visible == calamine.SheetVisibleEnum.Visible
                 and sheet.typ == calamine.SheetTypeEnum.WorkSheet
             ]
-            merges = path.suffix.lower() != ".ods"
             return [
-                _read_sheet(
-                    path,
-                    workbook.get_sheet_by_name(name, load_merged_cells=merges),
-                    merges,
-                    uncalculated,
-                )
+                _read_sheet(path, workbook, name, uncalculated)
                 for name in dict.fromkeys(names or visible)
             ]
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
@@ -207,12 +219,13 @@ def _read_workbook(path: Path, wanted: Sequence[str]) -> list[Cells]:
         ) from error
 
 
-def _read_sheet(path: Path, sheet: Any, merges: bool, uncalculated: bool) -> Cells:
-    place = f'{path}, sheet "{sheet.name}"'
+def _read_sheet(path: Path, workbook: Any, name: str, uncalculated: bool) -> Cells:
+    place, merges = f'{path}, sheet "{name}"', path.suffix.lower() != ".ods"
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=merges)
     last_row, last_column = sheet.end or (0, 0)
     refuse_beyond(place, (last_row + 1) * (last_column + 1), MAX_CELLS, "cells")
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    formulas = frozenset(show_formulas(path, sheet.name, rows) if uncalculated else ())
+    formulas = frozenset(show_formulas(path, name, rows) if uncalculated else ())
     # A site, date or ID merged down several rows is stored in the first of them only.
     merged: set[tuple[int, int]] = set()
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
@@ -224,4 +237,4 @@ def _read_sheet(path: Path, sheet: Any, merges: bool, uncalculated: bool) -> Cel
     text = _grid(place, [tuple(map(cell_text, row)) for row in rows])
     typed = np.array([[not isinstance(value, str) for value in row] for row in rows], dtype=bool)
     stored = pd.DataFrame(typed.reshape(text.shape), index=text.index)
-    return Cells(place, text, stored, name=sheet.name, formulas=formulas, merged=frozenset(merged))
+    return Cells(place, text, stored, name=name, formulas=formulas, merged=frozenset(merged))

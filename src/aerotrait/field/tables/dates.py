@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+from contextlib import suppress
 
 import pandas as pd
 from dateutil import parser
@@ -16,7 +16,9 @@ _TIME = r"[T\s,]+\d{1,2}:\d\d.*$"
 _WEEKDAY = r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+"
 _MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _NUMERIC = re.compile(r"(\d{1,4})([-/. 年])\s*(\d{1,2})[-/. 月]\s*(\d{1,4})[.日]?")
+_COMPACT = re.compile(r"((?:19|20)\d\d)()(\d\d)(\d\d)")
 _SERIAL = re.compile(r"([2-7]\d{4})(?:[.,]\d+)?")
+_ORDERS = ("dmy", "mdy", "ymd")
 _SERIAL_ZERO = dt.date(1899, 12, 30)
 _NAMED = rf"(?:{_MONTH.pattern})[a-z]*"
 _WITHIN_TEXT = re.compile(
@@ -38,21 +40,34 @@ def parse_dates(
     `place` goes before the index of a text in a message. `typed` marks the cells that a
     spreadsheet has already taken for dates.
     """
-    days = texts.str.replace(_TIME, "", regex=True).str.replace(_WEEKDAY, "", regex=True)
+    days = _days(texts)
     meanings = {text: _meanings(text, order) for text in days.unique()}
     open_order = {text: found for text, found in meanings.items() if found and "" not in found}
-    fitting = {"dmy", "mdy", "ymd"}.intersection(*open_order.values())
-    for text, found in open_order.items():
-        if len({found[name] for name in fitting}) != 1 and (fitting or len(found) == 1):
+    fitting = set(_ORDERS).intersection(*open_order.values())
+    for text, found in sorted(open_order.items(), key=lambda item: len(item[1])):
+        if len({found[name] for name in fitting}) != 1:
             raise _unclear_order(days, text, found, place, mixed=not fitting)
-    if not fitting:
-        text = next(iter(open_order))
-        raise _unclear_order(days, text, open_order[text], place, mixed=True)
     chosen = {text: found.get("") or found.get(min(fitting)) for text, found in meanings.items()}
     dates = pd.Series(chosen, dtype=DATE_TYPE).reindex(days).set_axis(texts.index)
     if typed is not None and open_order:
         _refuse_half_converted(dates[typed].dropna(), dates[days.isin(open_order)], place)
     return dates
+
+
+def order_shown(texts: pd.Series) -> str | None:
+    """The order of day and month, if just one fits all the dates that need it.
+
+    >>> order_shown(pd.Series(["3/6/2024", "14/6/2024"])), order_shown(pd.Series(["3/6/2024"]))
+    ('dmy', None)
+    """
+    meanings = (_meanings(text, None) for text in _days(texts).unique())
+    fitting = set(_ORDERS).intersection(*(found for found in meanings if found.keys() - {""}))
+    return fitting.pop() if len(fitting) == 1 else None
+
+
+def share_of_dates(texts: pd.Series) -> float:
+    """The share of the cells that start with something like a date. It is NaN of none."""
+    return float(texts.str.match(f"(?:{DATE_LIKE})").mean())
 
 
 def plain_date(text: str) -> dt.date | None:
@@ -78,34 +93,23 @@ def split_date(heading: str) -> tuple[str, str]:
     return " ".join(re.sub(r"_?(?:\(\)|\[\])", " ", rest).split()), found[1]
 
 
+def _days(texts: pd.Series) -> pd.Series:
+    return texts.str.replace(_TIME, "", regex=True).str.replace(_WEEKDAY, "", regex=True)
+
+
 def _meanings(text: str, order: str | None) -> dict[str, dt.date]:
     """The date for each order that fits the text, under "" if the order does not matter."""
     if serial := _SERIAL.fullmatch(text):
         return {"": _SERIAL_ZERO + dt.timedelta(days=int(serial[1]))}
-    if numeric := _NUMERIC.fullmatch(text):
-        first, separator, second, third = numeric.groups()
-        if len(first) == 4:
-            return _valid({"": f"{first}-{second}-{third}"}, ["%Y-%m-%d"])
-        spelled = {
-            "dmy": f"{third}-{second}-{first}",
-            "mdy": f"{third}-{first}-{second}",
-            "ymd": f"{first}-{second}-{third}",
-        }
-        orders = [order] if order else ["dmy", "mdy", *["ymd"] * (separator == "-")]
-        return _valid({name: spelled[name] for name in orders}, ["%Y-%m-%d", "%y-%m-%d"])
-    if re.fullmatch(r"(19|20)\d{6}", text):
-        return _valid({"": text}, ["%Y%m%d"])
-    return _with_month_name(text, order) if _MONTH.search(text) else {}
-
-
-def _valid(spelled: dict[str, str], formats: Iterable[str]) -> dict[str, dt.date]:
+    if not (numeric := _NUMERIC.fullmatch(text) or _COMPACT.fullmatch(text)):
+        return _with_month_name(text, order) if _MONTH.search(text) else {}
+    orders = [order] if order else _ORDERS if numeric[2] == "-" else _ORDERS[:2]
     found = {}
-    for pattern in formats:
-        for name, text in spelled.items():
-            try:
-                found[name] = dt.datetime.strptime(text, pattern).date()
-            except ValueError:
-                continue
+    for name in [""] if len(numeric[1]) == 4 else orders:
+        year, month, day = (numeric.group(1, 3, 4)[(name or "ymd").index(part)] for part in "ymd")
+        pattern = "%Y-%m-%d" if len(year) == 4 else "%y-%m-%d"
+        with suppress(ValueError):
+            found[name] = dt.datetime.strptime(f"{year}-{month}-{day}", pattern).date()
     return found
 
 

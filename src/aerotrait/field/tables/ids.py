@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.rules import is_few
 
 _SUMMARY = r"(?:(?:grand|trial|overall) )?(?:mean|average|median|total|subtotal|sum)(?:[ :(].*)?"
 _STATISTIC = r"lsd.*|(?:avg|min|max|minimum|maximum|sd|se|stdev|std|cv|count)[ .:%]*(?:\(.*\))?"
@@ -15,7 +16,12 @@ def is_summary(ids: pd.Series) -> pd.Series:
     words = ids.str.lower()
     statistics = words.str.fullmatch(_STATISTIC)
     numbered = words[~statistics & (words != "")].str.contains(r"\d")
-    return words.str.fullmatch(_SUMMARY) | (statistics & (numbered.empty or numbered.mean() >= 0.5))
+    return words.str.fullmatch(_SUMMARY) | (statistics & (not is_few(numbered.mean())))
+
+
+def at_foot(marked: pd.Series) -> pd.Series:
+    """Which of the marked rows have only marked rows under them."""
+    return marked[::-1].cummin()[::-1]
 
 
 def without_point(ids: pd.Series) -> pd.Series:

@@ -18,6 +18,11 @@ def is_missing(texts: pd.Series) -> pd.Series:
     return texts.str.lower().isin(_MISSING)
 
 
+def rough_numbers(texts: pd.Series) -> pd.Series:
+    """Numbers that are good for seeing a column's pattern. `parse_numbers` reads measurements."""
+    return pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
+
+
 def written_with(mark: str) -> str:
     """The pattern of a number that has this decimal mark, or none."""
     point, group = re.escape(mark), re.escape(_OTHER_MARK[mark])

@@ -1,6 +1,7 @@
 """Numbers as people write them, with either decimal mark and any thousands separator."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,12 +36,7 @@ def parse_numbers(
     if either.any():
         mark = sheet.decimal or _decimal_mark(sheet, texts[~typed & ~either], texts[either])
         if mark is None:
-            row = either.idxmax()
-            raise AerotraitError(
-                f"{sheet.row_prefix} {row}: {sheet.headings[column]} = {texts[row]} could have a "
-                'decimal mark or a thousands separator. Set `decimal: "."` or `decimal: ","` for '
-                "this file."
-            )
+            raise _unclear_mark(sheet, column, either.idxmax())
         with_comma |= either & (mark == ",")
     swapped = texts.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
     digits = swapped.where(with_comma, texts).str.replace("[ ',]", "", regex=True)
@@ -80,7 +76,7 @@ def _plain(texts: pd.Series, units: Iterable[str]) -> pd.Series:
 def _decimal_mark(sheet: Sheet, clear: pd.Series, doubtful: pd.Series) -> str | None:
     """The mark that the column's clear numbers show, or else the sheet's, if it is plausible."""
     points = doubtful.str.contains(".", regex=False)
-    marks = marks_shown(clear) or sheet.decimal_marks
+    marks = (marks_shown(clear) or sheet.decimal_marks) | set(sheet.expected_decimal)
     if not marks and points.all() and sheet.cells.separator == ",":
         return "."
     if len(marks) != 1:
@@ -92,3 +88,16 @@ def _decimal_mark(sheet: Sheet, clear: pd.Series, doubtful: pd.Series) -> str | 
     # commas. It separates thousands beside other large values, or where commas alone are used.
     large = clear.str.match(r"[+-]?(?:\d{3}|\d{1,2}[ '.,]\d{3}[ '.,])").any()
     return mark if large or (mark == "." and not clear.str.contains("[1-9]").any()) else None
+
+
+def _unclear_mark(sheet: Sheet, column: int, row: Any) -> AerotraitError:
+    remedy = 'Set `decimal: "."` or `decimal: ","` for this file.'
+    if mark := sheet.expected_decimal:
+        remedy = (
+            f'The file does not bear out `decimal: "{mark}"`. Change that if the file was saved '
+            "again, or else correct the cell or remove `check_decimal`."
+        )
+    return AerotraitError(
+        f"{sheet.row_prefix} {row}: {sheet.headings[column]} = {sheet.rows[column][row]} could "
+        f"have a decimal mark or a thousands separator. {remedy}"
+    )

@@ -1,7 +1,7 @@
 """Finding the table in a grid of cells: its header, its columns and its rows."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -34,6 +34,8 @@ class Sheet:
     """The decimal mark, if the settings give it."""
     parts: Sequence[tuple[str, ...]] = ()
     """Where the header has several rows, the cells over each column from the top down."""
+    expected_decimal: str = ""
+    """In the place of `decimal`, a mark that holds only while the numbers do not belie it."""
 
     @property
     def place(self) -> str:
@@ -42,11 +44,20 @@ class Sheet:
     @property
     def row_prefix(self) -> str:
         """What goes before a row's number in a message."""
-        return f"{self.place}, {self.cells.row_word}"
+        return f"{self.place}, {self.row_word}"
+
+    @property
+    def row_word(self) -> str:
+        return "feature" if self.cells.kind == "layer" else "row"
 
     @property
     def names(self) -> list[str]:
         return [name for name in dict.fromkeys(self.headings + self.subheadings) if name]
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        """The headings that each name just one column."""
+        return [name for name in self.headings if len(self._spelled[name]) == 1 and name]
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -103,6 +114,13 @@ class Sheet:
             )
         return found
 
+    def texts(self, name: str, setting: str) -> pd.Series:
+        return self.rows[self.column(name, setting)]
+
+    def headed(self, keys: Collection[str]) -> list[str]:
+        """The headings of the columns that `named` finds."""
+        return [self.headings[at] for at in self.named(keys)]
+
     def named(self, keys: Collection[str]) -> list[int]:
         """The columns whose name, without case, separators or unit, is one of the keys."""
         return [
@@ -120,7 +138,7 @@ class Sheet:
         return texts.mask((texts == "") | texts.str.fullmatch(_GPS_FIX))
 
     def ids(self, names: Sequence[str]) -> pd.Series:
-        return joined_ids([self.rows[self.column(name, "id")] for name in names])
+        return joined_ids([self.texts(name, "id") for name in names])
 
     def notes(self, id_names: Sequence[str]) -> pd.Series:
         """What each row is if it is not a plot: a repeat of the header, or a mean or total."""
@@ -153,18 +171,25 @@ class Sheet:
                 "save it."
             )
 
-    def matches(self, where: Mapping[str, Sequence[str]], setting: str) -> pd.Series:
-        """Which rows have one of the given values in each of the given columns."""
-        chosen = pd.Series(True, index=self.rows.index)
-        for name, values in where.items():
-            texts = self.rows[self.column(name, setting)]
-            chosen &= among(texts, values, f"{self.place}: `{setting}` names a {name}")
-        if where and not chosen.any():
-            raise AerotraitError(
-                f"{self.place}: no {self.cells.row_word} matches all of `{setting}` at once. "
-                "Correct its values."
-            )
-        return chosen
+    def matches(self, where: Mapping[str, Sequence[str]]) -> pd.Series:
+        """Which rows `where` keeps."""
+        return rows_with([self], where, "where", self.place).set_axis(self.rows.index)
+
+
+def rows_with(
+    sheets: Sequence[Sheet], where: Mapping[str, Sequence[str]], setting: str, place: object
+) -> pd.Series:
+    """Which rows of the sheets, end to end, have one of the given values in each given column."""
+    chosen = pd.Series(True, index=range(sum(len(sheet.rows) for sheet in sheets)))
+    for name, values in where.items():
+        texts = pd.concat([sheet.texts(name, setting) for sheet in sheets], ignore_index=True)
+        chosen &= among(texts, values, f"{place}: `{setting}` names a {name}")
+    if where and not chosen.any():
+        raise AerotraitError(
+            f"{place}: no {sheets[0].row_word} matches all of `{setting}` at once. Correct its "
+            "values."
+        )
+    return chosen
 
 
 def among(texts: pd.Series, values: Sequence[str], subject: str) -> pd.Series:
@@ -180,20 +205,32 @@ def among(texts: pd.Series, values: Sequence[str], subject: str) -> pd.Series:
     return texts.isin([*values, *distinct[keys.isin(wanted)]])
 
 
-def read_sheets(table: Table) -> list[Sheet]:
-    """The sheets or layers of a file that have the table's ID column."""
+def read_sheets(table: Table, keyed: bool = True) -> list[Sheet]:
+    """The sheets or layers of a file that have the table's ID column.
+
+    Without `keyed`, the columns under `id` only mark the header, and hold no IDs.
+    """
     if is_vector(table.file):
         from aerotrait.field.tables.vectors import read_layers  # GDAL is slow to import
 
-        found = [layer.cells for layer in read_layers(table.file, table.layer, table.encoding)]
-    else:
-        found = read_cells(table.file, table, table.sheet)
-    return sheets_with_ids(found, table)
+        return _with_ids(read_layers(table.file, table.layer, table.encoding), table, keyed)
+    try:
+        return _with_ids(read_cells(table.file, table, table.sheet), table, keyed)
+    except AerotraitError as error:
+        keys = [f"`{key}`" for key in ("encoding", "separator") if getattr(table, key)]
+        if not (keys and table.file.is_file()):
+            raise
+        raise AerotraitError(
+            f"{error} If the file was saved again in another way, change or remove its "
+            f"{' and '.join(keys)}."
+        ) from None
 
 
-def sheets_with_ids(found: Sequence[Cells], table: Table, keyed: bool = True) -> list[Sheet]:
+def _with_ids(found: Sequence[Cells], table: Table, keyed: bool) -> list[Sheet]:
     """The tables that have the ID column. One that the settings name has to have it."""
     sheets = [as_sheet(cells, table.id, table.decimal, keyed) for cells in found]
+    if table.decimal and table.check_decimal:
+        sheets = [replace(own, decimal=None, expected_decimal=table.decimal) for own in sheets]
     with_ids = [sheet for sheet in sheets if all(map(sheet.candidates, table.id))]
     if not any(sheet.names for sheet in sheets):
         raise AerotraitError(f"{table.file} is empty, or has no columns. Save or export it again.")
@@ -208,14 +245,11 @@ def sheets_with_ids(found: Sequence[Cells], table: Table, keyed: bool = True) ->
 def as_sheet(
     cells: Cells, ids: Sequence[str] = (), decimal: str | None = None, keyed: bool = True
 ) -> Sheet:
-    """Find the header among any title rows, with the rows of units or labels that it has.
-
-    Without `keyed`, the columns in `ids` only mark the header, and hold no IDs.
-    """
+    """Find the header among any title rows, with the rows of units or labels that it has."""
     text = cells.text[(cells.text != "").any(axis=1)]
     if text.empty:
         return Sheet(cells, [], [], text)
-    if cells.row_word == "feature":
+    if cells.kind == "layer":
         blank = [""] * text.shape[1]
         return Sheet(cells, text.iloc[0].tolist(), blank, cells.text.iloc[1:], decimal)
     header = find_header(cells, text, ids, keyed)

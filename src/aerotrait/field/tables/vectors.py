@@ -2,9 +2,7 @@
 
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 import geopandas as gpd
@@ -26,54 +24,30 @@ MAX_FEATURES = 1_000_000
 MAX_VECTOR_BYTES = 2_000_000_000
 # GDAL gives every KML placemark these, whether or not the file has them.
 _KML_DISPLAY = ["altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon"]
+_DAMAGE = (DataSourceError, DataLayerError, GEOSException, CRSError, zipfile.BadZipFile, OSError)
 
 
-@dataclass(frozen=True)
-class Layer:
-    """A layer's attributes, with their names in row 0, and the geometry of each other row."""
-
-    cells: Cells
-    geometry: gpd.GeoSeries
-
-
-def read_layers(path: Path, wanted: Sequence[str] = (), encoding: str | None = None) -> list[Layer]:
+def read_layers(path: Path, wanted: Sequence[str] = (), encoding: str | None = None) -> list[Cells]:
     """Read the named layers of a vector file, or by default all that have geometry."""
     require_file(path)
     refuse_beyond(path, path.stat().st_size, MAX_VECTOR_BYTES, "bytes")
-    with _explained(path):
-        sources = _sources(path)
-        names = [choose(name, list(sources), f"{path} has no layer") for name in wanted]
-        if not sources:
-            raise AerotraitError(f"{path} holds no layer of features. Export the plots again.")
-        return [
-            _read_layer(
-                f'{path}, layer "{name}"' if len(sources) > 1 else str(path),
-                name,
-                *sources[name],
-                encoding,
-            )
-            for name in dict.fromkeys(names or sources)
-        ]
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            yield
+            sources = _sources(path)
+            names = [choose(name, list(sources), f"{path} has no layer") for name in wanted]
+            if not sources:
+                raise AerotraitError(f"{path} holds no layer of features. Export the plots again.")
+            layers = []
+            for name in dict.fromkeys(names or sources):
+                place = f'{path}, layer "{name}"' if len(sources) > 1 else str(path)
+                layers.append(_read_layer(place, name, *sources[name], encoding))
+            return layers
     except UnicodeError as error:
         raise AerotraitError(
             f"{path} has text in an encoding that it does not declare. Set `encoding` for this "
             "file, such as windows-1252."
         ) from error
-    except (
-        DataSourceError,
-        DataLayerError,
-        GEOSException,
-        CRSError,
-        zipfile.BadZipFile,
-        OSError,
-    ) as error:
+    except _DAMAGE as error:
         raise AerotraitError(
             f"{path} cannot be read as a plot layer: it is damaged or incomplete "
             f"({str(error).split(';')[0].rstrip('.')}). Export it again."
@@ -115,7 +89,7 @@ def _require_parts(path: Path) -> None:
             )
 
 
-def _read_layer(place: str, name: str, file: str, position: int, encoding: str | None) -> Layer:
+def _read_layer(place: str, name: str, file: str, position: int, encoding: str | None) -> Cells:
     info = pyogrio.read_info(file, layer=position, encoding=encoding)
     refuse_beyond(place, info["features"], MAX_FEATURES, "features")
     geojson = info["driver"] == "GeoJSON"
@@ -140,9 +114,8 @@ def _read_layer(place: str, name: str, file: str, position: int, encoding: str |
     text = {at: tidy([key, *_texts(attributes[key])]) for at, key in enumerate(attributes)}
     numeric = np.array([pd.api.types.is_numeric_dtype(kind) for kind in attributes.dtypes], bool)
     typed = pd.DataFrame(np.tile(numeric, (len(rows), 1)))
-    cells = Cells(place, pd.DataFrame(text, index=rows), typed, row_word="feature", name=name)
-    shapes = shapely.from_wkb(wkb, on_invalid="fix")
-    return Layer(cells, gpd.GeoSeries(shapes, index=rows[1:], crs=meta["crs"]))
+    shapes = gpd.GeoSeries(shapely.from_wkb(wkb, on_invalid="fix"), rows[1:], crs=meta["crs"])
+    return Cells(place, pd.DataFrame(text, index=rows), typed, name=name, geometry=shapes)
 
 
 def _texts(values: pd.Series) -> np.ndarray:

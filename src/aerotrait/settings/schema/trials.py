@@ -38,7 +38,7 @@ class Exclusion(Settings):
 
 
 class Spelling(Settings):
-    """How a file is written, for the few files that do not show it themselves."""
+    """How a file is written. What is not given is told from the file."""
 
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     """The encoding of a text file or shapefile, such as windows-1252."""
@@ -56,6 +56,10 @@ class Table(Spelling):
     id: OneOrMore
     """The column or attribute that holds each plot's ID. Several, such as `[RANGE, ROW]`, are
     joined with underscores."""
+    # Unset, it is left out of the plans, which then keep their digests.
+    check_decimal: bool = Field(False, exclude_if=lambda checked: not checked)
+    """Stop where the file's other numbers speak against `decimal`, as they do once it is saved
+    with the other mark. `aerotrait add` sets this with a `decimal` that it found."""
     sheet: Texts = []
     """The sheets of a workbook to read. The default is the one that has the columns needed."""
     layer: Texts = []
