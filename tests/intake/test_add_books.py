@@ -13,6 +13,7 @@ from projects import editing
 import aerotrait
 from aerotrait.core.errors import AerotraitError
 from aerotrait.field.plots.layer import read_plots
+from aerotrait.field.records.measurements import understand_book
 from aerotrait.settings.params import load_params
 
 COUNT = 20
@@ -173,3 +174,108 @@ def test_a_lost_copy_is_made_again(tmp_path, mistyped):
     books()[0].file.unlink()
     aerotrait.add([tmp_path / "b.csv"])
     assert [own.file.read_bytes() for own in books()] == [mistyped]
+
+
+SAVED = {
+    "german": {"encoding": "cp1252", "sep": ";", "decimal": ",", "date_format": "%d.%m.%Y"},
+    "french": {"encoding": "utf-16", "sep": "\t", "decimal": ",", "date_format": "%d/%m/%Y"},
+    "american": {"encoding": "utf-8-sig", "date_format": "%m/%d/%Y"},
+    "plain": {},
+}
+# With three decimals, either mark could separate thousands. Only the LAI shows which it is.
+YIELDS = 5.101 + WALK / 100
+DAYS = pd.to_datetime(np.where(AT == 0, "2025-06-14", "2025-06-03"))
+
+
+def saved(path, style, yields=YIELDS, days=DAYS, **more):
+    table = {"Plot": OWN["number"][WALK], "Höhe": yields.round(3), "Date": days, **more}
+    path.parent.mkdir(exist_ok=True)
+    pd.DataFrame(table).to_csv(path, index=False, **style)
+    return path
+
+
+def spelling():
+    return books()[0].model_dump(exclude_defaults=True, exclude={"file", "id"})
+
+
+def assert_read_right(days=DAYS):
+    table = understand_book(books()[0], ["Höhe"]).table
+    assert table["value"].tolist() == pytest.approx(YIELDS)
+    assert table["date"].tolist() == list(days)
+
+
+@pytest.fixture
+def add_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda *given: None)
+    aerotrait.add([layer(tmp_path, {"Plot": "number"})])
+
+    def add(style, name="b.csv", replace=False, **table):
+        aerotrait.add([saved(tmp_path / name, style, **table)], replace=replace)
+
+    return add
+
+
+def test_how_a_book_is_written_is_noted_and_not_guessed_again(add_saved, monkeypatch):
+    add_saved(SAVED["french"], LAI=2.5)
+    noted = {"encoding": "utf-16", "separator": "\t", "decimal": ",", "date_order": "dmy"}
+    assert spelling() == {**noted, "check_decimal": True}
+    monkeypatch.setattr("chardet.detect", None)
+    monkeypatch.setattr("clevercsv.Detector", None)
+    assert_read_right()
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b_new.csv"])
+@pytest.mark.parametrize(
+    ("old", "new"), [("german", "american"), ("american", "french"), ("french", "plain")]
+)
+def test_a_replaced_book_gets_the_new_files_spelling(add_saved, old, new, name):
+    add_saved(SAVED[old], LAI=2.5)
+    add_saved(SAVED[new], name, replace=True, LAI=2.5)
+    assert_read_right()
+    assert bool(spelling()) == (new != "plain")
+
+
+@pytest.mark.parametrize(
+    ("change", "key"),
+    [
+        ({"encoding": "utf-8"}, "encoding"),
+        ({"encoding": "utf-16"}, "encoding"),
+        ({"sep": ","}, "separator"),
+        ({"decimal": "."}, "decimal"),
+        ({"date_format": "%m/%d/%Y"}, "date_order"),
+    ],
+)
+def test_a_book_saved_again_in_place_names_the_key_to_change(add_saved, change, key):
+    add_saved(SAVED["german"], LAI=2.5)
+    saved(books()[0].file, SAVED["german"] | change, LAI=2.5)
+    with pytest.raises(AerotraitError, match=f"`{key}"):
+        assert_read_right()
+
+
+def test_a_noted_decimal_comma_makes_no_thousands_of_pasted_readings(add_saved):
+    add_saved(SAVED["german"], LAI=2.5)
+    saved(books()[0].file, SAVED["german"] | {"decimal": "."}, LAI="2,5")
+    with pytest.raises(AerotraitError, match="check_decimal"):
+        assert_read_right()
+
+
+def test_what_was_set_by_hand_holds_only_for_a_book_written_alike(project, add_saved):
+    days, style = pd.to_datetime(["2025-06-03"] * COUNT), SAVED["german"]
+    by_hand = {"encoding": "iso8859-15", "decimal": ",", "date_order": "dmy"}
+    add_saved(style, yields=np.where(AT == 0, 9.999, YIELDS), days=days)
+    with editing(project) as params:
+        params["trials"]["farm"]["records"][0] |= by_hand
+    add_saved(style, days=days)
+    assert spelling() == {**by_hand, "separator": ";"}
+    assert_read_right(days)
+    add_saved(style | {"decimal": "."}, days=days)
+    assert not {"decimal", "date_order"} & spelling().keys()
+
+
+def test_a_table_of_quadrats_is_spelled_alike_as_plots_and_as_records(tmp_path):
+    places = {"lon": 8.50001 + AT / 1e4, "lat": 47.10001, "LAI": 2.5}
+    aerotrait.add([saved(tmp_path / "q.csv", SAVED["german"], **places)], size_m=0.5)
+    assert load_params().trials["farm"].plots.separator == ";"
+    aerotrait.add([saved(tmp_path / "q.csv", SAVED["plain"], **places)], replace=True)
+    assert len(read_plots(load_params().trials["farm"].plots)) == COUNT
+    assert_read_right()

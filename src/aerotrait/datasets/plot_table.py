@@ -7,8 +7,13 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.rules import is_most
 from aerotrait.field.tables import headings
-from aerotrait.field.tables.ids import id_keys, is_summary
+from aerotrait.field.tables.columns import (
+    dates_of_measuring,
+    trial_columns,
+)
+from aerotrait.field.tables.ids import at_foot, id_keys, is_summary
 from aerotrait.field.tables.labels import one_spelling, spelling_keys, without_gaps
 from aerotrait.field.tables.names import name_key
 from aerotrait.field.user_table import UserTable
@@ -57,10 +62,8 @@ def trial_plots(
 ) -> dict[str, TrialPlots]:
     """Each trial's plots. `values` and `features` are by row of the table."""
     variety = one_spelling(_texts(table, roles.variety))
-    at_foot = (is_summary(variety.fillna("")) & ~variety.duplicated(keep=False))[::-1].cummin()[
-        ::-1
-    ]
-    variety, roles = variety.mask(at_foot), _with_treatments(table, roles)
+    summaries = at_foot(is_summary(variety.fillna("")) & ~variety.duplicated(keep=False))
+    variety, roles = variety.mask(summaries), _with_treatments(table, roles)
     if len(nameless := variety.index[variety.isna() & values.notna().any(axis=1)]):
         log.warning(
             "%s %s: not used, for having no variety.", table.sheet.row_prefix, listing(nameless)
@@ -69,13 +72,15 @@ def trial_plots(
         raise AerotraitError(f"{roles.variety} has fewer than two varieties to compare.")
     rows = pd.DataFrame({"variety": variety, "trial": _trials(table, roles, list(values))})
     rows = rows.join(_places(table, roles.place)).dropna(subset="variety")
-    found = {}
+    keys = {name: spelling_keys(_texts(table, name)) for name in roles.labels}
+    labels, found = pd.DataFrame(keys, table.rows), {}
     for name, own in rows.groupby("trial", sort=False):
         own = _placed(table, own, values, features is not None)
-        ids, visit = _plot_ids(table, roles, own), _visits(table, own.index)
+        ids, visit = _plot_ids(table, roles, own, labels), _visits(table, own.index)
         first = ids[~ids.duplicated()]
         recorded = values.loc[first.index].notna().any(axis=1)
-        layout = _layout(table, own.loc[first.index], _labels(table, roles, recorded), first)
+        tags = _filled(table, roles, labels, recorded)
+        layout = _layout(table, own.loc[first.index], tags, first)
         numbers = ids.index.to_series().astype("str").groupby(ids, sort=False).first()
         found[str(name)] = TrialPlots(
             layout,
@@ -93,18 +98,19 @@ def _texts(table: UserTable, name: str) -> pd.Series:
 def _with_treatments(table: UserTable, roles: Roles) -> Roles:
     """Left out of the model, a treatment would pass for error."""
     taken = {table.name_of(name, "analyse") for name in roles.names}
-    named = {table.sheet.headings[at] for at in table.sheet.named(headings.TREATMENT)} - taken
+    named = set(table.sheet.headed(headings.TREATMENT)) - taken
     levels = {name: _texts(table, name).nunique(dropna=False) for name in sorted(named)}
     if found := [name for name, count in levels.items() if 1 < count <= _MOST_TREATMENTS]:
         log.info("Taking %s for a treatment.", listing(found))
     return replace(roles, tags=[*roles.tags, *found])
 
 
-def _labels(table: UserTable, roles: Roles, recorded: pd.Series) -> pd.DataFrame:
-    texts = {name: spelling_keys(_texts(table, name)) for name in roles.labels}
-    labels = pd.DataFrame(texts, recorded.index)
+def _filled(
+    table: UserTable, roles: Roles, labels: pd.DataFrame, recorded: pd.Series
+) -> pd.DataFrame:
+    labels = labels.loc[recorded.index]
     for name in roles.blocks:
-        if 0.5 < (blank := labels[name][recorded].isna()).mean() < 1:
+        if is_most((blank := labels[name][recorded].isna()).mean()) and not blank.all():
             raise AerotraitError(
                 f"{table.sheet.row_prefix} {blank.idxmax()} has no {name}, like most of the rows. "
                 "Fill it in on every row."
@@ -115,11 +121,8 @@ def _labels(table: UserTable, roles: Roles, recorded: pd.Series) -> pd.DataFrame
 def _trials(table: UserTable, roles: Roles, traits: list[str]) -> pd.Series:
     """The named columns, and any others for sites or years that divide the rows further."""
     taken = {table.name_of(name, "analyse") for name in (*roles.names, *traits)}
-    likely = [
-        name
-        for name in table.sheet.headings
-        if headings.is_about(name, headings.TRIAL) and name not in taken
-    ]
+    headed = (table.sheet.headings[at] for at in trial_columns(table.sheet))
+    likely = [name for name in headed if name not in taken]
     trial = pd.Series("", table.rows, dtype="str")
     for name in (*roles.trial, *sorted(likely, key=lambda own: -_texts(table, own).nunique())):
         own = one_spelling(_texts(table, name))
@@ -161,9 +164,9 @@ def _placed(
     table: UserTable, rows: pd.DataFrame, values: pd.DataFrame, all_count: bool
 ) -> pd.DataFrame:
     """A trial has a place for every plot that counts, or no field map at all."""
-    if "row" not in rows or rows[["row", "column"]].isna().any(axis=1).all():
+    lost = rows.reindex(columns=["row", "column"]).isna().any(axis=1)
+    if lost.all():
         return rows[["variety"]]
-    lost = rows[["row", "column"]].isna().any(axis=1)
     if (needed := lost & (all_count | values.loc[rows.index].notna().any(axis=1))).any():
         raise AerotraitError(
             f"{table.sheet.row_prefix} {needed.idxmax()} has no row or column, and the other plots "
@@ -172,7 +175,9 @@ def _placed(
     return rows[~lost]
 
 
-def _plot_ids(table: UserTable, roles: Roles, rows: pd.DataFrame) -> pd.Series:
+def _plot_ids(
+    table: UserTable, roles: Roles, rows: pd.DataFrame, labels: pd.DataFrame
+) -> pd.Series:
     """Without IDs, or with ones that were only guessed and do not fit, each row is a plot."""
     numbered = "row " + rows.index.to_series().astype("str")
     if not table.ids:
@@ -181,9 +186,7 @@ def _plot_ids(table: UserTable, roles: Roles, rows: pd.DataFrame) -> pd.Series:
     ids = ids.groupby(id_keys(ids)).transform("first")
     if not ids.duplicated().any():
         return ids
-    labels = pd.DataFrame({name: spelling_keys(_texts(table, name)) for name in roles.labels})
-    described = pd.concat([rows, labels.reindex(rows.index)], axis=1)
-    clashes = ids.duplicated() & ~pd.concat([ids, described], axis=1).duplicated()
+    clashes = ids.duplicated() & ~pd.concat([ids, rows, labels.loc[ids.index]], axis=1).duplicated()
     if clashes.any() and roles.id:
         row = clashes.idxmax()
         raise AerotraitError(
@@ -195,19 +198,18 @@ def _plot_ids(table: UserTable, roles: Roles, rows: pd.DataFrame) -> pd.Series:
 
 
 def _visits(table: UserTable, rows: pd.Index) -> pd.Series:
-    dated = [n for n in table.sheet.headings if name_key(n) in (*headings.DATE, *headings.VISIT)]
+    names, dates = enumerate(table.sheet.headings), dates_of_measuring(table.sheet)
+    dated = [name for at, name in names if at in dates or name_key(name) in headings.VISIT]
     return table.sheet.ids(dated).loc[rows] if dated else pd.Series("", rows)
 
 
 def _layout(table: UserTable, rows: pd.DataFrame, tags: pd.DataFrame, ids: pd.Series) -> Layout:
     places = None
     if "row" in rows and (places := field_map(rows["row"], rows["column"], tags)) is None:
-        twins = rows.index[rows.duplicated(["row", "column"], keep=False)]
-        same = (rows.loc[twins, ["row", "column"]] == rows.loc[twins[0], ["row", "column"]]).all(
-            axis=1
-        )
+        twins = rows.loc[rows.duplicated(["row", "column"], keep=False), ["row", "column"]]
+        same = twins.index[(twins == twins.iloc[0]).all(axis=1)]
         raise AerotraitError(
-            f"{table.sheet.row_prefix}s {listing(twins[same], 3)} have the same row and column. If "
+            f"{table.sheet.row_prefix}s {listing(same, 3)} have the same row and column. If "
             "they are in different trials or fields, name that column with `trial` or `tags`. If "
             "they are one plot, name its `id`."
         )

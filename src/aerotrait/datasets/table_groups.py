@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from aerotrait.core.errors import listing
+from aerotrait.core.rules import is_few
 from aerotrait.field.user_table import UserTable
 from aerotrait.modelling.samples import COORDINATES, Samples
 from aerotrait.modelling.strata import FEW_VALUES, explaining_tags
@@ -25,8 +26,8 @@ def unnamed_groups(
     treatments: Sequence[str],
 ) -> pd.DataFrame:
     """The labels in the columns not `taken` that explain the trait, to judge skill within."""
-    headings, used = table.sheet.headings, {"", *taken, *info, *COORDINATES}
-    free = {n: table.texts(n) for n in headings if n not in used and headings.count(n) == 1}
+    used = {*taken, *info, *COORDINATES}
+    free = {name: table.texts(name) for name in table.sheet.distinct if name not in used}
     labels = pd.DataFrame({n: own for n, own in free.items() if _is_label(own, target)}, info.index)
     samples = Samples(labels[[]], target, info.join(labels)).take(target.notna().to_numpy())
     known, seen = ([n for n in names if n in info] for names in (("trial", "date"), treatments))
@@ -43,7 +44,7 @@ def _is_label(texts: pd.Series, target: pd.Series) -> bool:
         return True
     if (numbers % 1).any() or count > len(numbers) / FEW_VALUES:
         return False
-    in_runs = (numbers.diff() != 0).sum() < len(numbers) / 2
+    in_runs = bool(is_few((numbers.diff() != 0).mean()))
     return in_runs or _follows_no_curve(numbers, target)
 
 

@@ -10,9 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
-from aerotrait.field.records.recognise import id_by_name
+from aerotrait.core.rules import is_most
 from aerotrait.field.records.values import filling_code, is_coded, likely_codes
 from aerotrait.field.tables.cells import Cells, require_file
+from aerotrait.field.tables.columns import (
+    id_by_name,
+)
+from aerotrait.field.tables.ids import at_foot
 from aerotrait.field.tables.notation import is_missing
 from aerotrait.field.tables.numbers import parse_numbers
 from aerotrait.field.tables.sheets import REPEATED_HEADER, Sheet, read_sheets
@@ -52,8 +56,8 @@ class UserTable:
 
     def varying(self, headings: Collection[str]) -> list[str]:
         """The columns with one of these headings, however spelled, and more than one value."""
-        found = [self.sheet.headings[at] for at in self.sheet.named(frozenset(headings))]
-        return [name for name in dict.fromkeys(found) if self.texts(name).nunique() > 1]
+        found = dict.fromkeys(self.sheet.headed(headings))
+        return [name for name in found if self.texts(name).nunique() > 1]
 
     def matching(self, patterns: Sequence[str]) -> list[str]:
         names = [name for name in dict.fromkeys(self.sheet.headings) if name]
@@ -83,7 +87,7 @@ class UserTable:
         return pd.DataFrame({name: own for name, own in columns.items() if own is not None})
 
     def texts(self, name: str) -> pd.Series:
-        texts = self.sheet.rows[self.sheet.column(name, "tags")].loc[self.rows]
+        texts = self.sheet.texts(name, "tags").loc[self.rows]
         return texts.mask(is_missing(texts) & (texts.str.lower() != "none"))
 
     def scores(self, name: str) -> pd.Series:
@@ -138,11 +142,10 @@ def _notes_without_ids(sheet: Sheet, trait: str) -> pd.Series:
     """The first column labels the rows. Among words, "average" is a summary only at the foot."""
     labels = sheet.rows[0]
     notes = sheet.notes_by(labels, sheet.column(trait, "trait"))
-    if labels[notes.isna()].str.contains(r"\d").mean() > 0.5:
+    if is_most(labels[notes.isna()].str.contains(r"\d").mean()):
         return notes
-    repeats = notes == REPEATED_HEADER
-    at_foot = notes.notna()[::-1].cummin()[::-1]
-    return notes.where(repeats | (at_foot & ~labels.isin(labels[~at_foot])))
+    foot = at_foot(notes.notna())
+    return notes.where((notes == REPEATED_HEADER) | (foot & ~labels.isin(labels[~foot])))
 
 
 def _only(sheets: list[Sheet]) -> Sheet:

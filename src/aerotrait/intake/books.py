@@ -6,7 +6,7 @@ from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.field.records.joins import Join, namesake_join, settle_join
-from aerotrait.field.records.recognise import TableGuess, recognise_table
+from aerotrait.field.records.recognise import Guess, recognise_table
 from aerotrait.field.tables.cells import is_table
 from aerotrait.field.tables.names import matching
 from aerotrait.field.tables.sheets import read_sheets
@@ -45,17 +45,19 @@ def add_books(draft: Draft, files: list[Path], inside: list[Path]) -> None:
         _add_book(draft, trial, path, guesses[path])
 
 
-def _add_book(draft: Draft, trial: str, path: Path, guess: TableGuess) -> None:
+def _add_book(draft: Draft, trial: str, path: Path, guess: Guess) -> None:
     if any(draft.intake.same(path, book.file) for book in draft.books[trial]):
         draft.added.done.append(f"{path} is a field book of trial {trial} already.")
-    elif guess.layout == "fieldmap":
+    elif guess.is_field_map:
         draft.ask(f"{path} is a field map. `aerotrait grid --field-map` draws plots from it.")
-    elif not add_as_correction(draft, trial, path) and (ids := _join(draft, trial, path, guess)):
+    elif add_as_correction(draft, trial, path, guess.spelling):
+        return
+    elif ids := _join(draft, trial, path, guess):
         is_layer = draft.layers[trial].file == path
         target = draft.intake.take(path, (paths.PLOTS if is_layer else paths.RECORDS) / trial)
-        book = {"file": target, "id": one_or_list(ids)}
+        book = {"file": target, "id": one_or_list(ids), **guess.spelling}
         draft.editor.set(("trials", trial, "records"), [*draft.book_entries(trial), book])
-        draft.books[trial].append(FieldBook(file=path, id=ids))
+        draft.books[trial].append(FieldBook(file=path, id=ids, **guess.spelling))
         traits = [name for name in guess.traits if name not in ids]
         draft.added.done.append(
             f"Trial {trial}: records from {path}, by {listing(ids)}. Columns that could be "
@@ -66,27 +68,27 @@ def _add_book(draft: Draft, trial: str, path: Path, guess: TableGuess) -> None:
             draft.ask(f"{path} has the sheets {sheets}. If some are of another trial, set `sheet`.")
 
 
-def _join(draft: Draft, trial: str, path: Path, guess: TableGuess) -> list[str] | None:
+def _join(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str] | None:
     """The book's columns of IDs, once the plot layer goes by the same; or None, and a question."""
     layer, chosen = draft.layers[trial], draft.hints.id
-    hinted = chosen if all(matching(name, guess.columns) for name in chosen or ()) else None
+    hinted = chosen if all(matching(name, guess.sheet.names) for name in chosen or ()) else None
     if not (ids := hinted or guess.id):
         draft.ask(f"Which column of {path} holds the plot IDs? Add it again with --id.")
         return None
     if layer.file == path:
         return ids
     attributes = max(read_sheets(layer), key=lambda sheet: len(sheet.rows))
-    attributes = replace(attributes, rows=attributes.rows[attributes.matches(layer.where, "where")])
+    attributes = replace(attributes, rows=attributes.rows[attributes.matches(layer.where)])
     join = Join(layer.id, ids)
     if hinted:
-        join = namesake_join(attributes, guess.tables[0], ids) or join
+        join = namesake_join(attributes, guess.sheet, ids) or join
     else:
-        join = settle_join(attributes, guess.tables[0], join)
+        join = settle_join(attributes, guess.sheet, join)
     if join.doubt:
         choices = " or ".join(f"--id {name}" for name in join.choices)
         draft.ask(
             f"{path} {join.doubt}, so it was not added. Name its column of plot IDs with "
-            f"{choices or f'--id, out of {listing(guess.columns, 12)}'}."
+            f"{choices or f'--id, out of {listing(guess.sheet.names, 12)}'}."
         )
         return None
     if not attributes.ids(join.layer).equals(attributes.ids(layer.id)):
@@ -115,7 +117,7 @@ def _rename_plots(draft: Draft, trial: str, book: Path, join: Join) -> None:
     )
 
 
-def _books_among(tables: list[Path], ids: list[str]) -> dict[Path, TableGuess]:
+def _books_among(tables: list[Path], ids: list[str]) -> dict[Path, Guess]:
     guesses = {}
     for path in tables:
         with suppress(AerotraitError):

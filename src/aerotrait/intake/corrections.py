@@ -1,25 +1,34 @@
 """Telling a corrected field book from a new one, and putting it in its earlier version's place."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.core.rules import is_few
 from aerotrait.field.records.overlap import Likeness, likeness
+from aerotrait.field.records.recognise import recognise_table
+from aerotrait.field.tables.cells import is_table
 from aerotrait.field.tables.sheets import read_sheets
 from aerotrait.intake.draft import Draft
 from aerotrait.settings import paths
-from aerotrait.settings.schema.trials import FieldBook
+from aerotrait.settings.schema.trials import FieldBook, PlotLayer
 
-_NEARLY_ALL, _HALF = 0.9, 0.5
-_UNLIKE = Likeness(covered=0.0, same=0.0, changed=0)
+_NEARLY_ALL = 0.9
+_UNSPELLED: dict[str, Any] = {
+    key: FieldBook.model_fields[key].default
+    for key in ("encoding", "separator", "decimal", "check_decimal", "date_order")
+}
 
 
-def add_as_correction(draft: Draft, trial: str, path: Path) -> bool:
+def add_as_correction(draft: Draft, trial: str, path: Path, spelling: dict[str, Any]) -> bool:
     """Deal with a file that may be a version of one of the trial's books, and say if it was."""
-    books = draft.books[trial]
-    found = {at: _compare(book, path) for at, book in enumerate(books)}
+    books, spelling = draft.books[trial], _UNSPELLED | spelling
+    compared = [_compare(book, path, spelling) for book in books]
+    found = [own for own, _ in compared]
     namesakes = [at for at, book in enumerate(books) if book.file.name == path.name]
-    alike = [at for at, own in found.items() if own.same >= _HALF and own.covered >= _NEARLY_ALL]
-    only = list(found) if draft.hints.replace and len(books) == 1 else []
+    alike = [at for at, own in enumerate(found) if not is_few(own.same) and _covers(own)]
+    only = [0] if draft.hints.replace and len(books) == 1 else []
     if not (candidates := namesakes or alike or only):
         if draft.hints.replace and books:
             raise AerotraitError(
@@ -34,44 +43,79 @@ def add_as_correction(draft: Draft, trial: str, path: Path) -> bool:
             "--replace. If it is another book, give it its own name and a column of dates."
         )
     else:
-        _replace(draft, trial, books[at].file, path, found[at])
+        _replace(draft, trial, books[at].file, path, *compared[at])
     return True
 
 
-def _compare(book: FieldBook, path: Path) -> Likeness:
-    try:
-        old, new = read_sheets(book), read_sheets(book.model_copy(update={"file": path}))
-        return likeness(old, new, book.id)
-    except AerotraitError:
-        return _UNLIKE
+def _compare(
+    book: FieldBook, path: Path, spelling: dict[str, Any]
+) -> tuple[Likeness, dict[str, Any]]:
+    """How like a book the file is, and the keys of its `spelling` that the book has to take.
+
+    What the user set by hand, where the book left it open, holds only for much the same cells.
+    """
+    with suppress(AerotraitError):
+        old = read_sheets(book)
+        shown = _UNSPELLED | (recognise_table(book.file).spelling if is_table(book.file) else {})
+        if book.encoding not in (None, shown["encoding"]) and _is_older(spelling["encoding"]):
+            spelling = spelling | {"encoding": book.encoding}
+        keys = {key: value for key, value in spelling.items() if value != shown[key]}
+        found = likeness(old, read_sheets(book.model_copy(update={"file": path, **keys})), book.id)
+        alike = _covers(found) and found.same >= _NEARLY_ALL and not found.respelled
+        return found, keys if alike else spelling
+    return Likeness(), spelling
+
+
+def _is_older(encoding: str | None) -> bool:
+    """Encodings from before Unicode are hard to tell apart, so the user's word on them stands."""
+    return encoding is not None and not encoding.startswith("utf")
+
+
+def _covers(found: Likeness) -> bool:
+    return found.covered >= _NEARLY_ALL
 
 
 def _doubt(old: Path, new: Path, found: Likeness) -> str:
     """Why replacing could lose records: it may be another visit, another scorer or a stale copy."""
     if not old.exists():
         return ""
-    if found.covered < _NEARLY_ALL:
+    if not _covers(found):
         return f"lacks plots, dates or columns of {old.as_posix()}"
-    if found.same < (_HALF if old.name == new.name else _NEARLY_ALL):
+    if is_few(found.same) or (old.name != new.name and found.same < _NEARLY_ALL):
         return f"differs from {old.as_posix()} in {found.changed} of its values"
     if new.stat().st_mtime < old.stat().st_mtime:
         return f"is an older version of {old.as_posix()}"
     return ""
 
 
-def _replace(draft: Draft, trial: str, old: Path, new: Path, found: Likeness) -> None:
-    """The book keeps its settings. A file outside data/ is the user's own, and is never written."""
+def _replace(
+    draft: Draft, trial: str, old: Path, new: Path, found: Likeness, keys: dict[str, Any]
+) -> None:
+    """The book keeps its other settings. A file outside data/ is the user's, and is not written."""
     entries, books, kept = draft.book_entries(trial), draft.books[trial], old
+    changes = dict(keys)
     if draft.intake.holds(old) and old.name == new.name and old.exists():
         kept = draft.intake.overwrite(new, old)
+        if draft.layers[trial].file == old:
+            layer = {key: keys[key] for key in keys if key in PlotLayer.model_fields}
+            _change(draft.editor.get("trials", trial, "plots") or {}, layer)
     else:
-        target = draft.intake.take(new, paths.RECORDS / trial)
-        for entry, book in zip(entries, books, strict=True):
-            if book.file == old:
-                entry["file"] = target.as_posix()
+        changes["file"] = draft.intake.take(new, paths.RECORDS / trial).as_posix()
+    for at, book in enumerate(books):
+        if book.file == old:
+            _change(entries[at], changes)
+            books[at] = book.model_copy(update={**keys, "file": new})
+    if any(entries):
         draft.editor.set(("trials", trial, "records"), entries)
-    books[:] = [b.model_copy(update={"file": new}) if b.file == old else b for b in books]
     earlier = f", with {found.changed} value(s) changed. That is kept as {kept.as_posix()}"
     draft.added.done.append(
         f"Trial {trial}: {new} takes the place of {old.as_posix()}{earlier * old.exists()}."
     )
+
+
+def _change(entry: dict[str, Any], changes: dict[str, Any]) -> None:
+    for key, value in changes.items():
+        if value:
+            entry[key] = value
+        else:
+            entry.pop(key, None)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.field.records.recognise import LayerGuess, recognise_layer, recognise_table
+from aerotrait.field.records.recognise import Guess, recognise_layer, recognise_table
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.cells import is_table, is_vector
 from aerotrait.field.tables.names import name_key
@@ -49,20 +49,21 @@ def add_plots(draft: Draft, files: list[Path], inside: list[Path]) -> None:
             _start_trial(draft, path, guess)
 
 
-def _start_trial(draft: Draft, path: Path, guess: LayerGuess) -> None:
+def _start_trial(draft: Draft, path: Path, guess: Guess) -> None:
     hints = draft.hints
     if not (ids := hints.id or guess.id):
-        choices = listing(guess.attributes, 30)
+        choices = listing(guess.sheet.names, 30)
         raise AerotraitError(f"What holds the plot IDs in {path}? Choose --id from: {choices}.")
-    if guess.layers and not hints.layer:
+    if is_vector(path) and guess.sheets and not hints.layer:
         raise AerotraitError(
-            f"{path} has several layers. Choose --layer from: {listing(guess.layers)}."
+            f"{path} has several layers. Choose --layer from: {listing(guess.sheets)}."
         )
-    if guess.points and not hints.size_m:
+    if (points := guess.has_shapes("Point")) and not hints.size_m:
         raise AerotraitError(f"{path} holds points. Give the side of their quadrats with --size-m.")
     keys: dict[str, Any] = {"id": one_or_list(ids)}
     keys |= {"layer": one_or_list(hints.layer)} if hints.layer else {}
-    keys |= {"size_m": hints.size_m} if guess.points else {}
+    keys |= {"size_m": hints.size_m} if points else {}
+    keys |= {key: value for key, value in guess.spelling.items() if key in PlotLayer.model_fields}
     draft.trial = trial = draft.trial or as_name(draft.project.root.absolute().name)
     draft.set_layer(trial, parse_settings(PlotLayer, {"file": path, **keys}))
     count = len(draft.plots(trial))
@@ -71,22 +72,18 @@ def _start_trial(draft: Draft, path: Path, guess: LayerGuess) -> None:
     draft.added.done.append(f"Trial {trial}: {count} plots from {path}, by {listing(ids)}.")
 
 
-def _layers_among(vectors: list[Path]) -> dict[Path, LayerGuess]:
+def _layers_among(vectors: list[Path]) -> dict[Path, Guess]:
     """A survey has other vector files too: bounds, contours, zones and the cameras' positions."""
     guesses = {}
     for path in vectors:
         with suppress(AerotraitError):
             guess = recognise_layer(path)
-            if len(guess.ids) >= _FEWEST_PLOTS_IN_A_FOLDER and guess.polygons:
+            if len(guess.ids) >= _FEWEST_PLOTS_IN_A_FOLDER and guess.has_shapes("Polygon"):
                 guesses[path] = guess
     named = {p: g for p, g in guesses.items() if g.id and name_key(g.id[0]) in headings.PLOT}
     return named or guesses
 
 
-def _tables_of_points(files: list[Path]) -> dict[Path, LayerGuess]:
+def _tables_of_points(files: list[Path]) -> dict[Path, Guess]:
     tables = {path: recognise_table(path) for path in filter(is_table, files)}
-    return {
-        path: LayerGuess(None, [], table.columns, table.id, [], True, table.traits)
-        for path, table in tables.items()
-        if table.coordinates
-    }
+    return {path: guess for path, guess in tables.items() if guess.has_shapes("Point")}

@@ -217,6 +217,14 @@ def test_one_setting_decides(understood, content, book, expected):
     assert understood(content, **book) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("heading", "encoding"), [("Höhe", "cp1252"), ("Variété", "cp1252"), ("Высота", "cp1251")]
+)
+def test_one_accented_heading_over_many_numbers(understood, heading, encoding):
+    book = f"plot;{heading}\n" + "".join(f"{plot};81,5\n" for plot in range(200))
+    assert understood(book.encode(encoding), [heading])[0] == ("0", "", "81.5")
+
+
 def test_a_merged_id_covers_its_rows_and_hidden_sheets_are_left_alone(understood, save, tmp_path):
     rows = [["plot", "height"], [101, 80], [None, 83], [102, 1234.5]]
     workbook = openpyxl.load_workbook(save({"new": rows, "old": rows}))
@@ -275,8 +283,8 @@ def test_a_date_is_right_or_refused(understood, days, pattern):
 
 def test_showing_a_book_imports_nothing_heavy(save):
     code = (
-        "import sys, aerotrait.field.matching; from aerotrait.field import records;"
-        "records.understand_book(records.FieldBook(file='book.csv', id='plot'), ['height']);"
+        "import sys, aerotrait.field.records.matching, aerotrait.field.records.measurements as m;"
+        "m.understand_book(m.FieldBook(file='book.csv', id='plot'), ['height']);"
         "print(sorted({'great_expectations', 'geopandas'} & set(sys.modules)))"
     )
     save("plot,height\n1,2\n")

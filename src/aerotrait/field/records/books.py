@@ -68,6 +68,15 @@ class Page:
     def used(self) -> pd.DataFrame:
         return self.readings[self.readings["reason"].isna()]
 
+    @cached_property
+    def unexplained(self) -> list[int]:
+        """The columns that the settings and the layout give no part."""
+        sheet, book = self.sheet, self.book
+        known = {sheet.find(name) for name in (*book.id, *book.where)}
+        known |= {date_column(sheet, book), *(long_columns(sheet, book) or ())}
+        known |= {source.column for source in self.sources}
+        return [column for column in sheet.rows if column not in known]
+
 
 def read_pages(book: FieldBook, traits: Mapping[str, Trait], scope: Scope) -> list[Page]:
     """Read every sheet of a field book that has one of the traits.

@@ -10,13 +10,18 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from aerotrait.core.errors import listing
-from aerotrait.field.records.recognise import is_running, position_pairs
+from aerotrait.core.rules import is_few, is_most
 from aerotrait.field.tables import headings
+from aerotrait.field.tables.columns import (
+    is_running,
+    position_pairs,
+)
 from aerotrait.field.tables.ids import id_keys
 from aerotrait.field.tables.names import name_key
 from aerotrait.field.tables.sheets import Sheet
 
-_MOST = 0.8
+_NEARLY_ALL = 0.8
+_DECIMAL = r"-?\d*[.,]\d*[1-9]\d*"
 _DESIGN = (*headings.FIXED_FOR_A_PLOT, *headings.REPLICATE, "row", "col", "column", "name")
 
 
@@ -53,7 +58,7 @@ class _Pair:
     @property
     def identifies(self) -> bool:
         """Whether it could be the ID: a plot's own value, and no variety or treatment."""
-        distinct = self.ours[self.ours != ""].nunique() >= _MOST * len(self.ours)
+        distinct = self.ours[self.ours != ""].nunique() >= _NEARLY_ALL * len(self.ours)
         return _names_plots(self.join.layer) or (distinct and not _is_design(self.join.layer))
 
     @property
@@ -75,7 +80,7 @@ def settle_join(layer: Sheet, book: Sheet, likely: Join) -> Join:
         return better
     # A column that merely counts rows neither bears out a join nor contradicts one.
     witnesses = [p for p in others if not p.counts_rows or p.join.book == likely.book]
-    against = [pair for pair in witnesses if _agreement(first, pair) < _MOST]
+    against = [pair for pair in witnesses if _agreement(first, pair) < _NEARLY_ALL]
     if first.is_named and not running:
         against = [p for p in against if not (is_running(p.ours) and is_running(p.theirs))]
     ours, theirs = listing(likely.layer), listing(likely.book)
@@ -97,7 +102,7 @@ def namesake_join(layer: Sheet, book: Sheet, names: list[str]) -> Join | None:
     if not all(len(layer.candidates(name)) == 1 for name in names):
         return None
     pair = _pair(layer, book, Join(names, names))
-    return pair.join if pair.theirs.isin(pair.ours).mean() >= 0.5 else None
+    return None if pair.theirs.empty or is_few(pair.theirs.isin(pair.ours).mean()) else pair.join
 
 
 def _better(first: _Pair, others: list[_Pair], matched: bool) -> Join | None:
@@ -107,7 +112,7 @@ def _better(first: _Pair, others: list[_Pair], matched: bool) -> Join | None:
     else:
         better = [p for p in others if p.identifies and (p.is_named or not p.is_low)]
     better = sorted(better, key=lambda pair: (not pair.is_named, len(pair.join.book)))
-    agreed = better and all(_agreement(better[0], other) >= _MOST for other in better)
+    agreed = better and all(_agreement(better[0], other) >= _NEARLY_ALL for other in better)
     return better[0].join if agreed else None
 
 
@@ -125,13 +130,13 @@ def _shared(layer: Sheet, book: Sheet) -> Iterator[_Pair]:
     for book_names, theirs in _labels(book):
         values = set(theirs) - {""}
         for names, ours, held in labels:
-            if len(values & held) < max(2, _MOST * min(len(values), len(held))):
+            if len(values & held) < max(2, _NEARLY_ALL * min(len(values), len(held))):
                 continue
             pair = _Pair(Join(names, book_names), ours, theirs)
             namesakes = pair.is_named or [*map(name_key, names)] == [*map(name_key, book_names)]
             # Scores of one name may be of two visits, and so say nothing about the join.
             label = pair.identifies or _is_design(names) or not all(map(str.isdigit, held))
-            particular = pair.identifies and not pair.is_low and len(values) > len(held) / 2
+            particular = pair.identifies and not pair.is_low and is_most(len(values) / len(held))
             if (namesakes and label) or particular:
                 yield pair
 
@@ -139,8 +144,7 @@ def _shared(layer: Sheet, book: Sheet) -> Iterator[_Pair]:
 def _labels(sheet: Sheet) -> Iterator[tuple[list[str], pd.Series]]:
     """The columns that could name or describe a plot, as measurements with decimals cannot."""
     for at, name in enumerate(sheet.headings):
-        single = name and len(sheet.candidates(name)) == 1
-        if single and not sheet.rows[at].head(200).str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any():
+        if name in sheet.distinct and not sheet.rows[at].head(200).str.fullmatch(_DECIMAL).any():
             yield [name], id_keys(sheet.rows[at])
     for names in position_pairs(sheet)[:1]:
         yield names, id_keys(sheet.ids(names))

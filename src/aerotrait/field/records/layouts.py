@@ -1,7 +1,6 @@
 """Where in a sheet each trait's values and dates are: wide, long, or a column per visit."""
 
 import datetime as dt
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,15 +9,14 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.field.records.wide import wide_columns
 from aerotrait.field.tables import headings
+from aerotrait.field.tables.columns import (
+    dates_of_measuring,
+)
 from aerotrait.field.tables.dates import plain_date
 from aerotrait.field.tables.names import matching, name_key, split_unit
 from aerotrait.field.tables.sheets import Sheet
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import FieldBook
-
-# Planting, heading and harvest dates are facts about a plot, not the day of a measurement.
-_MEASURING = "(?:measure|sampl|obs|visit|collect|survey|record|scor|assess|reading|rating)[a-z]*"
-_DATE_OF_MEASURING = re.compile(f"{_MEASURING}(?:date|timestamp)|date(?:of)?{_MEASURING}")
 
 
 @dataclass(frozen=True)
@@ -63,11 +61,6 @@ def date_column(sheet: Sheet, book: FieldBook) -> int | None:
             "when the plots were measured."
         )
     return found[0] if found else None
-
-
-def dates_of_measuring(sheet: Sheet) -> list[int]:
-    keys = map(name_key, sheet.headings)
-    return sheet.named([*headings.DATE, *filter(_DATE_OF_MEASURING.fullmatch, keys)])
 
 
 def trait_sources(sheet: Sheet, book: FieldBook, traits: Mapping[str, Trait]) -> list[Source]:

@@ -202,7 +202,7 @@ def _tags(pages: Sequence[Page]) -> pd.DataFrame:
             siblings = [other.sheet for other in pages if other.book is page.book]
             if page.sheet.find(heading) is None and any(s.candidates(heading) for s in siblings):
                 continue
-            texts = page.sheet.rows[page.sheet.column(heading, f"tags.{tag}")].loc[ours.index]
+            texts = page.sheet.texts(heading, f"tags.{tag}").loc[ours.index]
             given = ours.assign(text=texts, place=page.sheet.row_prefix, row=ours.index)
             found.setdefault(tag, []).append(given[without_gaps(texts).notna()])
     columns = {tag: _one_per_plot(tag, pd.concat(parts)) for tag, parts in found.items()}

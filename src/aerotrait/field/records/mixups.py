@@ -6,18 +6,22 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.core.rules import PAUSE_BETWEEN_SEASONS_DAYS
+from aerotrait.core.rules import PAUSE_BETWEEN_SEASONS_DAYS, is_most
 from aerotrait.field.records.books import Page, Scope
 from aerotrait.field.records.factors import follows_order, is_factor
-from aerotrait.field.records.layouts import date_column, long_columns
+from aerotrait.field.records.layouts import date_column
 from aerotrait.field.tables import headings
-from aerotrait.field.tables.dates import DATE_LIKE
+from aerotrait.field.tables.columns import (
+    trial_columns,
+)
+from aerotrait.field.tables.dates import share_of_dates
 from aerotrait.field.tables.ids import id_keys, is_summary
 from aerotrait.field.tables.names import UNITS, name_key
 from aerotrait.field.tables.sheets import REPEATED_HEADER
 from aerotrait.settings.schema.traits import Trait
 
 _SAME_RECORD = ["plot_id", "trait", "date"]
+_COUNT = r"\D{0,6}\d+(?:\.0)?|[A-Za-z]"
 
 
 def refuse_mixups(pages: Sequence[Page], traits: Mapping[str, Trait], scope: Scope) -> None:
@@ -45,27 +49,13 @@ def refuse_mixups(pages: Sequence[Page], traits: Mapping[str, Trait], scope: Sco
     _refuse_several_seasons(readings[~readings["bounded"]], scope)
 
 
-def _unexplained_columns(page: Page) -> list[int]:
-    """The columns that the settings and the layout give no part."""
-    sheet, book = page.sheet, page.book
-    known = {sheet.find(name) for name in (*book.id, *book.where)}
-    known |= {date_column(sheet, book), *(long_columns(sheet, book) or ())}
-    known |= {source.column for source in page.sources}
-    return [column for column in sheet.rows if column not in known]
-
-
-def _trial_columns(page: Page) -> list[int]:
-    names = enumerate(page.sheet.headings)
-    return [column for column, name in names if headings.is_about(name, headings.TRIAL)]
-
-
 def _labels(page: Page, column: int, rows: pd.Series) -> pd.Series:
     return page.sheet.labels(column).loc[rows].set_axis(rows.index)
 
 
 def _refuse_several_trials(page: Page, used: pd.DataFrame) -> None:
     """With a sample of plots at each site, another site's plot 101 need not collide with ours."""
-    for column in sorted(set(_trial_columns(page)) & set(_unexplained_columns(page))):
+    for column in sorted(set(trial_columns(page.sheet)) & set(page.unexplained)):
         labels = _labels(page, column, used["row"].drop_duplicates()).dropna().drop_duplicates()
         if id_keys(labels).nunique() > 1:
             heading = page.sheet.headings[column]
@@ -84,7 +74,7 @@ def _refuse_other_years(page: Page, used: pd.DataFrame, scope: Scope) -> None:
     harvest |= set(undated["date"].dropna().dt.year)
     ours = harvest | ({scope.sown.year} if scope.sown else set())
     tagged = set(page.sheet.named(set(map(name_key, scope.tags))))
-    for column in sorted(set(_unexplained_columns(page)) - tagged):
+    for column in sorted(set(page.unexplained) - tagged):
         heading = page.sheet.headings[column]
         planted = scope.perennial and "planting" in headings.words_of(heading)
         if planted or not headings.is_about(heading, headings.YEAR):
@@ -127,7 +117,7 @@ def _refuse_hidden_differences(page: Page, used: pd.DataFrame) -> None:
     differ = together["text"].groupby(record).transform("nunique") > 1
     rows = used.drop_duplicates(["record", "row"])
     rows = rows.assign(numbered=_numbered(page, rows))
-    for column in _unexplained_columns(page):
+    for column in page.unexplained:
         remedy = _remedy(page, column, rows)
         if not remedy or _is_each_plants_own(page, column, rows):
             continue
@@ -150,15 +140,13 @@ def _texts(page: Page, column: int, used: pd.DataFrame) -> pd.Series:
 
 def _numbered(page: Page, used: pd.DataFrame) -> pd.Series:
     """Which readings the counters, such as plant and leaf, tell from the others of their record."""
-    most, counters = used["record"].value_counts().max(), []
-    for column in _unexplained_columns(page):
-        if headings.numbers_readings(page.sheet.headings[column]):
-            texts = _texts(page, column, used)
-            if (
-                texts.nunique() <= most
-                and texts.str.fullmatch(r"\D{0,6}\d+(?:\.0)?|[A-Za-z]").all()
-            ):
-                counters.append(texts)
+    most, names = used["record"].value_counts().max(), page.sheet.headings
+    headed = (at for at in page.unexplained if headings.numbers_readings(names[at]))
+    counters = [
+        texts
+        for texts in (_texts(page, at, used) for at in headed)
+        if texts.nunique() <= most and texts.str.fullmatch(_COUNT).all()
+    ]
     return _told_apart(used, counters) & bool(counters)
 
 
@@ -170,9 +158,9 @@ def _told_apart(used: pd.DataFrame, labels: list[pd.Series]) -> pd.Series:
 def _is_each_plants_own(page: Page, column: int, used: pd.DataFrame) -> bool:
     """Whether a stage or date was noted for each of a plot's numbered plants, at one visit."""
     names, texts = page.sheet.headings, _texts(page, column, used)
-    if not (headings.is_stage(names[column]) or texts.str.match(f"(?:{DATE_LIKE})").mean() > 0.5):
+    if not (headings.is_stage(names[column]) or is_most(share_of_dates(texts))):
         return False
-    counters = [at for at in _unexplained_columns(page) if headings.counts_readings(names[at])]
+    counters = [at for at in page.unexplained if headings.counts_readings(names[at])]
     if not _told_apart(used, [_texts(page, at, used) for at in counters]).all():
         return False
     used = used.assign(numbered=True)
@@ -187,7 +175,7 @@ def _remedy(page: Page, column: int, used: pd.DataFrame) -> str | None:
     years = len(sample) and sample.str.fullmatch(r"20[0-4]\d").all()
     if years or headings.is_about(heading, headings.TRIAL):
         return f"Set {choose} to choose this trial's rows."
-    if len(sample) and sample.str.match(f"(?:{DATE_LIKE})").mean() > 0.8:
+    if share_of_dates(sample) > 0.8:
         undated = date_column(page.sheet, page.book) is None
         return f"Set `date: {heading}` if it is the day of the measurement." if undated else None
     if headings.is_about(heading, headings.VISIT):
@@ -211,7 +199,7 @@ def _remedy(page: Page, column: int, used: pd.DataFrame) -> str | None:
 
 def _refuse_blank_trials(page: Page) -> None:
     """A site written on its first row only leaves the others open."""
-    for column in _trial_columns(page):
+    for column in trial_columns(page.sheet):
         blank = page.sheet.rows[column].loc[page.readings["row"]] == ""
         blank &= page.readings["id"].ne("").to_numpy() & ~is_summary(page.readings["id"]).to_numpy()
         if blank.any() and page.sheet.labels(column).nunique() > 1:
@@ -296,10 +284,8 @@ def _refuse_several_seasons(readings: pd.DataFrame, scope: Scope) -> None:
         return
     dates = visits["date"]
     start = pd.Timestamp(scope.sown) if scope.sown else dates.iloc[0]
-    late = ((dates - dates.iloc[0]).dt.days > 365) | (
-        dates.diff().dt.days > PAUSE_BETWEEN_SEASONS_DAYS
-    )
-    late |= (dates.iloc[0] - start).days > 365
+    late = dates.diff().dt.days > PAUSE_BETWEEN_SEASONS_DAYS
+    late |= ((dates - dates.iloc[0]).dt.days > 365) | ((dates.iloc[0] - start).days > 365)
     if late.any():
         found = visits[late].iloc[0]
         since = "the trial was sown on" if scope.sown else "other records start on"

@@ -94,7 +94,7 @@ def run_expectations(jobs: Sequence[tuple[pd.DataFrame, Rule]]) -> list[Outcome]
         import great_expectations as gx  # it takes seconds, so only validation does
 
         context = gx.get_context(mode="ephemeral")
-        context.variables.progress_bars = {"globally": False}
+        context.variables.progress_bars = {"globally": False}  # type: ignore[assignment]
         asset = context.data_sources.add_pandas("records").add_dataframe_asset("records")
         whole = asset.add_batch_definition_whole_dataframe("all")
         outcomes = []

@@ -13,6 +13,7 @@ from aerotrait.field.tables.dates import parse_dates, split_date
 from aerotrait.field.tables.headings import is_numbered_reading
 from aerotrait.field.tables.ids import is_summary
 from aerotrait.field.tables.names import is_unit, matching, name_key, split_unit
+from aerotrait.field.tables.notation import rough_numbers
 from aerotrait.field.tables.sheets import Sheet
 
 _FEWEST_PLOTS = 10
@@ -112,8 +113,7 @@ def _readings_only(sheet: Sheet, trait: str, columns: list[_Column]) -> list[_Co
 def _trends(sheet: Sheet, columns: list[_Column]) -> bool:
     """Whether nearly every plot rises, or falls, over a day's columns, as it does over visits."""
     for day in {column.day for column in columns}:
-        own = [sheet.rows[column.at] for column in columns if column.day == day]
-        first, *later = (pd.to_numeric(t.str.replace(",", "."), errors="coerce") for t in own)
+        first, *later = (rough_numbers(sheet.rows[own.at]) for own in columns if own.day == day)
         for values in later:
             signs = np.sign((values - first).dropna().to_numpy(float))
             if np.count_nonzero(signs) >= _FEWEST_PLOTS and abs(signs[signs != 0].mean()) > 0.8:

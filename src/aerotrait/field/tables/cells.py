@@ -4,6 +4,7 @@ import codecs
 import csv
 import datetime as dt
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -141,7 +142,9 @@ def _decode(path: Path, stated: str | None) -> tuple[str, str]:
     import chardet
 
     data = path.read_bytes()
-    encoding = stated or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    # Only words show a language. Among thousands of numbers, a German heading passes for Thai.
+    words = b"" if stated else re.sub(rb"[\d,;.\s-]{2,}", b" ", data)
+    encoding = stated or chardet.detect(words, max_bytes=len(words) + 1)["encoding"]
     if not encoding:
         raise AerotraitError(
             f"{path} is not a text file. Save it as CSV, or if it is a workbook, end its name "
