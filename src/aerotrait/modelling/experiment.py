@@ -16,15 +16,9 @@ from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.modelling.prediction_scores import defined, full_scores, rpd_grade, scores
 from aerotrait.modelling.results.diagnostics import diagnostic_tables
 from aerotrait.modelling.results.explanations import explain, rough_importance
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.modelling.results.repeats import repeat_tables, subsets
-from aerotrait.modelling.results.runs import (
-    Run,
-    baseline_outputs,
-    comparison_table,
-    list_runs,
-    prediction_table,
-    training_scores,
-)
+from aerotrait.modelling.results.runs import Run, comparison_table, list_runs, prediction_table
 from aerotrait.modelling.samples import Samples, usable
 from aerotrait.modelling.search.catalogue import check_search
 from aerotrait.modelling.search.folds import Fold
@@ -33,7 +27,7 @@ from aerotrait.modelling.search.new_varieties import new_variety_metrics
 from aerotrait.modelling.search.searching import run_search
 from aerotrait.modelling.skill import bootstrap
 from aerotrait.modelling.strata import with_places
-from aerotrait.settings.schema.search import Explanations, Search, Validation
+from aerotrait.settings.schema.search import Explanations, Search
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +40,7 @@ class Result:
     `fold` k come from `model.fold_models[k - 1]`.
     """
 
-    metrics: dict[str, Any]
+    metrics: Metrics
     comparison: pd.DataFrame
     predictions: pd.DataFrame
     runs: list[Run]
@@ -82,20 +76,15 @@ def run_experiment(
     subsets(samples, search.repeat_over)
     findings = run_search(samples, search, seed, cache, folds, final, new_varieties=True)
     model, runs = trait_model(findings, search.level, seed), list_runs(findings)
-    tables = diagnostic_tables(findings, search.errors_by)
+    tables = diagnostic_tables(findings)
     if search.explain:
         settings = Explanations() if search.explain is True else search.explain
         tables |= explain(model.final, findings.trained, settings, seed)
     if search.repeat_over:
-        tables |= _repeats(findings, search, seed, cache)
-    return Result(
-        metrics=_metrics(findings, search, model, tables, seed),
-        comparison=comparison_table(findings, runs),
-        predictions=prediction_table(samples, findings.nested, findings.outputs),
-        runs=runs,
-        tables=tables,
-        model=model,
-    )
+        tables |= repeat_tables(findings, cache)
+    predictions = prediction_table(findings.nested, findings.outputs, list(samples.info))
+    metrics = _metrics(findings, model, tables.get("within"))
+    return Result(metrics, comparison_table(findings, runs), predictions, runs, tables, model)
 
 
 def trait_model(findings: Findings, level: float, seed: int) -> TraitModel:
@@ -117,46 +106,23 @@ def trait_model(findings: Findings, level: float, seed: int) -> TraitModel:
     return TraitModel(final, fold_models, calibration, domain, samples.classes)
 
 
-def _repeats(
-    findings: Findings, search: Search, seed: int, cache: Path | None
-) -> dict[str, pd.DataFrame]:
-    def search_in(part: Samples, label: str) -> Findings:
-        log.info(f"Repeating the search for {label}.")
-        given = search.validation
-        tag = given.group or given.leave_out
-        if tag and part.info[tag].nunique(dropna=False) == 1:
-            given = Validation(folds=given.folds, buffer_m=given.buffer_m)
-        validation = given.model_copy(update={"beside": []})
-        return run_search(
-            usable(part), search.model_copy(update={"validation": validation}), seed, cache
-        )
-
-    return repeat_tables(findings, search.repeat_over, search_in, seed)
-
-
-def _metrics(
-    findings: Findings,
-    search: Search,
-    model: TraitModel,
-    tables: dict[str, pd.DataFrame],
-    seed: int,
-) -> dict[str, Any]:
+def _metrics(findings: Findings, model: TraitModel, within: pd.DataFrame | None) -> Metrics:
     samples, nested, y = findings.samples, findings.nested, findings.tested.y
     headline: dict[str, Any] = full_scores(y, findings.outputs)
-    headline = defined(headline | bootstrap(y, findings.outputs, findings.design, seed))
+    headline = defined(headline | bootstrap(y, findings.outputs, findings.design, findings.seed))
     headline |= model.calibration.measured(findings.outputs)
     if "rpd" in headline:
         headline["rpd_grade"] = rpd_grade(headline["rpd"])
     tag = nested.validation.group or nested.validation.leave_out
-    return {
+    found = {
         "nested": headline,
-        **new_variety_metrics(findings, seed),
-        "baseline": defined(scores(y, baseline_outputs(samples, nested))),
-        "training": defined(training_scores(samples, nested)),
-        **({"within": _within(findings, tables["within"])} if "within" in tables else {}),
+        **new_variety_metrics(findings),
+        "baseline": defined(scores(y, nested.baseline())),
+        "training": defined(nested.training_scores()),
+        **({} if within is None else {"within": _within(findings, within)}),
         "validation": nested.validation.scheme,
         **({"validation_tag": tag} if tag else {}),
-        "level": search.level,
+        "level": findings.search.level,
         "domain_threshold": model.domain.threshold,
         "bootstrap_unit": findings.design.unit,
         "n_folds": len(nested.outer),
@@ -165,27 +131,25 @@ def _metrics(
         "n_tested": len(y),
         "n_candidates": len(findings.candidates),
         "n_failed": len(findings.candidates) - len(findings.working),
-        "winner": _winner(findings, search),
+        "winner": _winner(findings),
     }
+    return Metrics(found)
 
 
 def _within(findings: Findings, table: pd.DataFrame) -> dict[str, Any]:
     """The median over the trials, dates or other groups."""
     names = ["kappa", "balanced_accuracy"] if findings.samples.classes else ["r2", "spearman"]
-    medians = {
-        f"median_{n}": table[n].dropna().median() if table[n].count() else np.nan for n in names
-    }
     tags = {"by": findings.design.stratum_tags, "groups": list(findings.design.group_tags)}
-    return defined({**tags, "count": len(table), **medians})
+    return defined({**tags, "count": len(table), **table[names].median().add_prefix("median_")})
 
 
-def _winner(findings: Findings, search: Search) -> dict[str, Any]:
+def _winner(findings: Findings) -> dict[str, Any]:
     """The leading candidate, and all that the model averages."""
     leader, members = findings.leader, findings.final.chosen
     return {
         "name": leader.name if len(members) == 1 else f"ensemble of {len(members)}",
         **leader.parts,
-        "rule": search.rule,
+        "rule": findings.search.rule,
         "selections": findings.nested.selections()[leader],
         "members": {each.name: findings.final.entries[each].variant.describe() for each in members},
     }

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 # The lower limit of each grade of RPD, after Viscarra Rossel.
 _RPD_GRADES = {2.5: "excellent", 2.0: "very good", 1.8: "good", 1.4: "fair", 0.0: "very poor"}
@@ -16,14 +17,12 @@ def ratio(top: Any, bottom: Any) -> Any:
 
 def scores(y: np.ndarray, outputs: np.ndarray) -> dict[str, float]:
     """The main metrics. One that these samples leave undefined is NaN."""
-    if outputs.shape[1] > 1:
-        found = class_scores(confusion(y, outputs))
-    else:
-        found = _regression_scores(y, outputs[:, 0])
+    classify = outputs.shape[1] > 1
+    found = class_scores(confusion(y, outputs)) if classify else _regression(y, outputs[:, 0])
     return {name: float(value) for name, value in found.items()}
 
 
-def _regression_scores(y: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+def _regression(y: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     errors = predicted - y
     rmse = np.sqrt(np.mean(errors**2))
     variance = y.var() if np.ptp(y) else 0.0
@@ -35,6 +34,10 @@ def _regression_scores(y: np.ndarray, predicted: np.ndarray) -> dict[str, float]
         "rrmse": 100 * ratio(rmse, abs(y.mean())),
         "rpd": ratio(np.sqrt(ratio(variance * len(y), len(y) - 1)), rmse),
     }
+
+
+def mean_scores(each: list[dict[str, float]]) -> dict[str, float]:
+    return {name: float(np.mean([found[name] for found in each])) for name in each[0]}
 
 
 def rpd_grade(rpd: float) -> str:
@@ -78,7 +81,7 @@ def per_class(y: np.ndarray, outputs: np.ndarray) -> dict[str, np.ndarray]:
     counts = confusion(y, outputs)
     hits, observed, predicted = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
     member = y[:, None] == np.arange(outputs.shape[1])
-    rank_sums = (_ranks(outputs) * member).sum(axis=0)
+    rank_sums = (pd.DataFrame(outputs).rank().to_numpy() * member).sum(axis=0)
     precisions = [
         average_precision_score(member[:, k], outputs[:, k]) if observed[k] else np.nan
         for k in range(outputs.shape[1])
@@ -96,20 +99,10 @@ def per_class(y: np.ndarray, outputs: np.ndarray) -> dict[str, np.ndarray]:
 def full_scores(y: np.ndarray, outputs: np.ndarray) -> dict[str, float]:
     """The main metrics and those of ranking: Spearman's correlation, or means over the classes."""
     if outputs.shape[1] == 1:
-        spearman = correlation(_ranks(y), _ranks(outputs[:, 0]))
-        return {**scores(y, outputs), "spearman": spearman}
-    each = per_class(y, outputs)
-    means = {}
-    for name in ("roc_auc", "average_precision"):
-        defined = each[name][~np.isnan(each[name])]
-        means[name] = float(ratio(defined.sum(), len(defined)))
-    return {**scores(y, outputs), **means}
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    from scipy.stats import rankdata  # scoring a flight need not wait for it
-
-    return rankdata(values, axis=0)
+        ranks = (pd.Series(own).rank().to_numpy() for own in (y, outputs[:, 0]))
+        return scores(y, outputs) | {"spearman": correlation(*ranks)}
+    means = pd.DataFrame(per_class(y, outputs))[["roc_auc", "average_precision"]].mean()
+    return scores(y, outputs) | means.to_dict()
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

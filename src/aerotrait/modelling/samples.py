@@ -1,7 +1,7 @@
 """The table that an experiment learns from."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,6 +65,10 @@ class Samples:
         return len(np.unique(self.plots))
 
     @property
+    def located(self) -> bool:
+        return set(COORDINATES) <= set(self.info)
+
+    @property
     def tags(self) -> list[str]:
         return [name for name in self.info if name not in ("plot_id", *COORDINATES)]
 
@@ -77,9 +81,14 @@ class Samples:
         """The positions of the samples with each combination of these tags."""
         return list(pd.Series(self.y).groupby(self.codes(tags)).indices.values())
 
-    def codes(self, tags: list[str]) -> np.ndarray:
+    def codes(self, tags: Sequence[str]) -> np.ndarray:
         """Number the combinations of these tags from 0, whatever the order of the rows."""
-        return self.info.groupby(tags, dropna=False, observed=True).ngroup().to_numpy()
+        by = list(dict.fromkeys(tags)) or np.zeros(len(self))
+        return self.info.groupby(by, dropna=False, observed=True).ngroup().to_numpy()
+
+    def count(self, tags: Sequence[str]) -> int:
+        """How many combinations of these tags there are."""
+        return int(self.codes(tags).max(initial=-1)) + 1
 
     def take(self, rows: np.ndarray) -> "Samples":
         """The samples at these positions, or under this mask. They keep their index."""

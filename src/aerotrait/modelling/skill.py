@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
+from aerotrait.core.rules import is_most
 from aerotrait.modelling.prediction_scores import class_scores, ratio
 from aerotrait.modelling.samples import Samples
-from aerotrait.modelling.strata import cells, explaining_tags
+from aerotrait.modelling.strata import explaining_tags
 from aerotrait.settings.schema.search import Validation
 
 RESAMPLES = 2000
@@ -46,23 +47,19 @@ class Design:
         """`measured` has all the samples, of which a hold-out tests too few to show the groups."""
         tag = validation.group or validation.leave_out
         unit, units, occasions = "plot", tested.plots, list(_OCCASIONS)
-        if tag and tested.codes(["trial", "plot_id", tag]).max() > units.max():
+        if tag and tested.count(["trial", "plot_id", tag]) > tested.n_plots:
             occasions.append(tag)  # Like stage, it divides the visits to a plot.
-        elif tag and tested.info[tag].nunique(dropna=False) >= _FEWEST_FIELDS:
+        elif tag and tested.count([tag]) >= _FEWEST_FIELDS:
             unit, units = tag, tested.codes([tag])
-        varying = [name for name in dict.fromkeys(occasions) if _varies(tested, name)]
-        varying = [name for name in varying if name not in treatments]
+        named = [n for n in dict.fromkeys(occasions) if n in tested.info and n not in treatments]
+        varying = [name for name in named if tested.count([name]) > 1]
         # Where most samples are alone on their date, there is nothing to compare within one.
-        while varying and 2 * (tested.codes(varying).max() + 1) > len(tested):
+        while varying and is_most(tested.count(varying) / len(tested)):
             varying.pop()
         seen = [name for name in treatments if name in tested.info]
         measured = measured or tested
         groups = explaining_tags(measured, varying, seen, len(tested) / len(measured))
-        return cls(unit, units, varying + groups, cells(tested, varying + groups), groups)
-
-
-def _varies(samples: Samples, tag: str) -> bool:
-    return tag in samples.info and samples.info[tag].nunique(dropna=False) > 1
+        return cls(unit, units, varying + groups, tested.codes(varying + groups), groups)
 
 
 def bootstrap(y: np.ndarray, outputs: np.ndarray, design: Design, seed: int) -> dict[str, Any]:
@@ -86,11 +83,8 @@ def bootstrap(y: np.ndarray, outputs: np.ndarray, design: Design, seed: int) -> 
     )
     # A resample with nothing to tell apart shows no skill.
     lower = float(draws.pop("skill").fillna(0).quantile(0.05))
-    found: dict[str, Any] = {
-        f"{name}_{side}": float(draws[name].quantile(level))
-        for name in draws
-        for side, level in (("lower", 0.025), ("upper", 0.975))
-    }
+    sides = {"lower": draws.quantile(0.025), "upper": draws.quantile(0.975)}
+    found = {f"{name}_{side}": float(own[name]) for name in draws for side, own in sides.items()}
     skill = float(measure(np.ones((1, n_units)))["skill"].iloc[0])
     return found | {"skill": skill, "skill_lower": lower, "has_skill": lower > 0}
 

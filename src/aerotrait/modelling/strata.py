@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 from sklearn.cluster import DBSCAN
 
+from aerotrait.core.rules import is_most
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.modelling.samples import COORDINATES, Samples
 
@@ -36,7 +37,7 @@ def explaining_tags(
         return []
     spared = {*known, *treatments, *_varieties(samples, known)}
     free = [tag for tag in samples.tags if tag not in spared and _divides(samples, known, tag)]
-    truth = _less_means(pd.DataFrame(samples.truth), cells(samples, [*known, *treatments]))
+    truth = _less_means(pd.DataFrame(samples.truth), samples.codes([*known, *treatments]))
     found: list[str] = []
     while free:
         chances = {tag: _by_chance(samples, truth, [*known, *found], tag, tested) for tag in free}
@@ -51,28 +52,16 @@ def explaining_tags(
 def with_places(samples: Samples) -> Samples:
     """The samples with a tag for the parts of a trial that lie apart, unless a tag says as much."""
     info = samples.info.reset_index(drop=True)
-    if PLACE in info or not set(COORDINATES) <= set(info):
+    if PLACE in info or not samples.located:
         return samples
     places = pd.Series(0, info.index)
     for _, own in info.dropna(subset=COORDINATES).groupby("trial", observed=True):
         places[own.index] = _clusters(own[COORDINATES].to_numpy(float))
     labels = (places + 1).astype(str).to_numpy()
     placed = replace(samples, info=samples.info.assign(**{PLACE: labels}))
-    return samples if any(_same(placed, tag) for tag in samples.tags) else placed
-
-
-def cells(samples: Samples, tags: Sequence[str]) -> np.ndarray:
-    """A number from 0 for each sample's combination of these tags, which may be none."""
-    return samples.codes(list(dict.fromkeys(tags))) if tags else np.zeros(len(samples), dtype=int)
-
-
-def _count(samples: Samples, tags: Sequence[str]) -> int:
-    return int(cells(samples, tags).max()) + 1
-
-
-def _same(samples: Samples, tag: str) -> bool:
-    """Whether a tag divides the trials just as the places do."""
-    return len({_count(samples, ["trial", *tags]) for tags in ([tag], [PLACE], [tag, PLACE])}) == 1
+    count = placed.count(["trial", PLACE])
+    alike = (tag for tag in samples.tags if placed.count(["trial", tag]) == count)
+    return samples if any(placed.count(["trial", tag, PLACE]) == count for tag in alike) else placed
 
 
 def _clusters(points: np.ndarray) -> np.ndarray:
@@ -89,22 +78,19 @@ def _clusters(points: np.ndarray) -> np.ndarray:
 def _varieties(samples: Samples, known: Sequence[str]) -> list[str]:
     """The variety tag, and those that mostly repeat it, such as an entry's number or pedigree."""
     variety = variety_tag([tag for tag in samples.tags if tag not in known])
-    if variety is None or (count := _count(samples, [variety])) < FEWEST_VARIETIES:
+    if variety is None or (count := samples.count([variety])) < FEWEST_VARIETIES:
         return []
-    return [
-        tag
-        for tag in samples.tags
-        if 2 * _count(samples, [tag]) > count == _count(samples, [variety, tag])
-    ]
+    within = [tag for tag in samples.tags if samples.count([variety, tag]) == count]
+    return [tag for tag in within if is_most(samples.count([tag]) / count)]
 
 
 def _plots_a_cell(samples: Samples, tags: Sequence[str]) -> float:
-    return _count(samples, [*tags, "trial", "plot_id"]) / _count(samples, tags)
+    return samples.count([*tags, "trial", "plot_id"]) / samples.count(tags)
 
 
 def _divides(samples: Samples, known: Sequence[str], tag: str) -> bool:
-    is_few = samples.info[tag].nunique() <= FEW_VALUES
-    return is_few or _plots_a_cell(samples, [*known, tag]) >= _FEWEST_PLOTS
+    has_few = samples.info[tag].nunique() <= FEW_VALUES
+    return has_few or _plots_a_cell(samples, [*known, tag]) >= _FEWEST_PLOTS
 
 
 def _less_means(values: pd.DataFrame, groups: np.ndarray) -> pd.DataFrame:
@@ -115,7 +101,7 @@ def _by_chance(
     samples: Samples, truth: pd.DataFrame, known: list[str], tag: str, tested: float
 ) -> tuple[float, float]:
     """The p-value of the F test that the tag adds nothing, and −F to order those that reach 0."""
-    coarse, fine = cells(samples, known), cells(samples, [*known, tag])
+    coarse, fine = samples.codes(known), samples.codes([*known, tag])
     added, left = fine.max() - coarse.max(), len(samples) - fine.max() - 1
     if not added or (plots := _plots_a_cell(samples, [*known, tag])) < 2:
         return 1, 0

@@ -7,7 +7,7 @@ from modelling.planted import binned, linear, quick, small
 
 from aerotrait.modelling.experiment import run_experiment
 from aerotrait.modelling.model.fitted import Ensemble
-from aerotrait.modelling.results.explanations import Shuffler, model_shap
+from aerotrait.modelling.results.explanations import model_shap, shuffling_loss
 
 KINDS = ["plsr", "svr", "weighted_gp", "polynomial", "knn", "random_forest", "xgboost", "lightgbm"]
 KINDS += ["neural_network", "sklearn.svm.NuSVR"]
@@ -24,17 +24,18 @@ def model_of(samples, names):
 def test_importance_equals_shuffling_and_predicting_again(classify, names):
     samples = binned(linear(40, width=4)) if classify else linear(40, width=4)
     model = model_of(samples, names)
-    shuffler = Shuffler.of(model, samples, 3, np.random.default_rng(0))
+    orders = np.random.default_rng(0).random((3, 40)).argsort()
     blocks, truth = [["band_0"], ["band_1", "vi_3"]], samples.truth
 
     def r2(features):
         return 1 - ((model.outputs(features) - truth) ** 2).sum() / (truth.var(axis=0).sum() * 40)
 
-    for block, found in zip(blocks, shuffler.importance(blocks).itertuples(), strict=True):
+    table = shuffling_loss(model, samples, blocks, orders)
+    for block, found in zip(blocks, table.itertuples(), strict=True):
         losses = [
             r2(samples.features)
             - r2(samples.features.assign(**samples.features[block].iloc[order].to_dict("list")))
-            for order in shuffler.orders
+            for order in orders
         ]
         assert (found.importance, found.importance_sd) == pytest.approx(
             (np.mean(losses), np.std(losses))

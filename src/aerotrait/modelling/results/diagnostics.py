@@ -1,7 +1,7 @@
 """Tables that show where the accuracy comes from, and where it fails."""
 
-import itertools
 from collections import Counter
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,17 +9,16 @@ import pandas as pd
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from aerotrait.modelling.prediction_scores import confusion, full_scores, per_class, scores
-from aerotrait.modelling.results.runs import baseline_outputs
 from aerotrait.modelling.search.catalogue import NONE
 from aerotrait.modelling.search.nested import Findings
 from aerotrait.modelling.skill import holm, paired_test, sample_errors
 
 _MOST_TAG_VALUES = 20
+_Rival = tuple[dict[str, Any], np.ndarray]
+"""Its labels, and its held-out outputs."""
 
 
-def diagnostic_tables(
-    findings: Findings, errors_by: list[list[str]] | None
-) -> dict[str, pd.DataFrame]:
+def diagnostic_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     """Every table that applies to this search, by name."""
     strata = findings.design.stratum_tags
     tables = {
@@ -29,7 +28,7 @@ def diagnostic_tables(
         "paired_tests": paired_table(findings),
         "feature_counts": count_table(findings),
         "feature_selection": feature_table(findings),
-        "errors_by_tag": tag_table(findings, errors_by),
+        "errors_by_tag": tag_table(findings),
         "within": scores_by(findings, strata) if strata else pd.DataFrame(),
         **(class_tables(findings) if findings.samples.classes else {}),
     }
@@ -53,21 +52,17 @@ def selection_table(findings: Findings) -> pd.DataFrame:
     rows, outer = [], findings.nested.outer
     labels = {each: {"candidate": each.name, **each.parts} for each in findings.candidates}
     for level in labels[findings.leader]:
-        names = list(dict.fromkeys(label[level] for label in labels.values()))
         folds = Counter(name for o in outer for name in {labels[c][level] for c in o.chosen})
-        weights = dict.fromkeys(names, 0.0)
+        weights = dict.fromkeys((label[level] for label in labels.values()), 0.0)
         for each in outer:
             for candidate in each.chosen:
                 weights[labels[candidate][level]] += 1 / (len(each.chosen) * len(outer))
-        if len(names) > 1 or level == "candidate":
-            ranked = sorted(names, key=lambda name: -weights[name])
-            rows += [(level, name, folds[name], weights[name]) for name in ranked]
+        if len(weights) > 1 or level == "candidate":
+            rows += [(level, n, folds[n], share) for n, share in Counter(weights).most_common()]
     return pd.DataFrame(rows, columns=["level", "name", "selections", "share"])
 
 
-def _against_leader(
-    findings: Findings, rivals: list[tuple[dict[str, Any], np.ndarray]]
-) -> pd.DataFrame:
+def _against_leader(findings: Findings, rivals: list[_Rival]) -> pd.DataFrame:
     """Each rival's scores, and the paired test of its errors against the leader's."""
     y, leader, rows = findings.tested.y, findings.leader, []
     reference = sample_errors(y, findings.nested.out_of_fold(leader))
@@ -82,12 +77,8 @@ def _against_leader(
 
 def paired_table(findings: Findings) -> pd.DataFrame:
     """The baseline, the nested choice and every candidate against the leader."""
-    nested = findings.nested
-    rivals = {
-        "baseline": baseline_outputs(findings.samples, nested),
-        "selected": findings.outputs,
-        **{each.name: nested.out_of_fold(each) for each in findings.working},
-    }
+    rivals = {"baseline": findings.nested.baseline(), "selected": findings.outputs}
+    rivals |= {each.name: findings.nested.out_of_fold(each) for each in findings.working}
     return _against_leader(findings, [({"candidate": k}, v) for k, v in rivals.items()])
 
 
@@ -103,20 +94,14 @@ def ablation_table(findings: Findings) -> pd.DataFrame:
 
 def count_table(findings: Findings) -> pd.DataFrame:
     """Each candidate's best inner score at each number of features, averaged over outer folds."""
-    rows = [
-        {
-            "candidate": candidate.name,
-            **candidate.parts,
-            "n_features": trial.variant.count,
-            "fold": number,
-            "inner_score": trial.scores[outer.studies[candidate].metric],
-            "selections": trial.variant.count == outer.entries[candidate].variant.count,
-        }
-        for candidate in findings.working
-        for number, outer in enumerate(findings.nested.outer)
-        for trial in outer.studies[candidate].trials
-        if trial.variant.count and not trial.failure
-    ]
+    rows = []
+    for each, (fold, outer) in product(findings.working, enumerate(findings.nested.outer)):
+        study, chosen = outer.studies[each], outer.entries[each].variant.count
+        for trial in study.trials:
+            if (count := trial.variant.count) and not trial.failure:
+                labels = {"candidate": each.name, **each.parts, "n_features": count, "fold": fold}
+                found = {"inner_score": trial.scores[study.metric], "selections": count == chosen}
+                rows.append(labels | found)
     if not rows:
         return pd.DataFrame()
     keys = list(rows[0])[:-3]
@@ -127,11 +112,10 @@ def count_table(findings: Findings) -> pd.DataFrame:
 
 def feature_table(findings: Findings) -> pd.DataFrame:
     """How many outer folds kept each feature, for each candidate with a selector."""
-    rows, names = [], findings.samples.features.columns
+    rows, names, outer = [], findings.samples.features.columns, findings.nested.outer
     for candidate in findings.working:
         if candidate.selector.name != NONE:
-            entries = (outer.entries[candidate] for outer in findings.nested.outer)
-            kept = Counter(itertools.chain.from_iterable(each.columns for each in entries))
+            kept = Counter(at for own in outer for at in own.entries[candidate].columns)
             rows += [(candidate.name, names[column], n) for column, n in kept.most_common()]
     return pd.DataFrame(rows, columns=["candidate", "feature", "selections"])
 
@@ -146,9 +130,9 @@ def scores_by(findings: Findings, tags: list[str]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def tag_table(findings: Findings, errors_by: list[list[str]] | None) -> pd.DataFrame:
+def tag_table(findings: Findings) -> pd.DataFrame:
     """`scores_by` for each set of tags, with the tags under `by` and their values under `value`."""
-    info = findings.tested.info
+    info, errors_by = findings.tested.info, findings.search.errors_by
     few = [[tag] for tag in findings.tested.tags if 1 < info[tag].nunique() <= _MOST_TAG_VALUES]
     tables = []
     for tags in filter(None, few if errors_by is None else errors_by):
@@ -162,22 +146,14 @@ def tag_table(findings: Findings, errors_by: list[list[str]] | None) -> pd.DataF
 def class_tables(findings: Findings) -> dict[str, pd.DataFrame]:
     """Scores by class, the confusion matrix in long form, and the ROC and precision curves."""
     y, outputs, names = findings.tested.y, findings.outputs, findings.samples.classes or []
-    pairs = pd.DataFrame(itertools.product(names, names), columns=["observed", "predicted"])
+    pairs = pd.DataFrame(product(names, names), columns=["observed", "predicted"])
     curves = []
-    for number, name in enumerate(names):
+    for number, (name, chance) in enumerate(zip(names, outputs.T, strict=True)):
         if 0 < (member := y == number).sum() < len(y):
-            false_positive, true_positive, _ = roc_curve(member, outputs[:, number])
-            precision, recall, _ = precision_recall_curve(
-                member, outputs[:, number], drop_intermediate=True
-            )
-            curves += [
-                pd.DataFrame(
-                    {"curve": "roc", "class": name, "x": false_positive, "y": true_positive}
-                ),
-                pd.DataFrame(
-                    {"curve": "precision_recall", "class": name, "x": recall, "y": precision}
-                ),
-            ]
+            precision, recall, _ = precision_recall_curve(member, chance, drop_intermediate=True)
+            points = {"roc": roc_curve(member, chance)[:2], "precision_recall": (recall, precision)}
+            for curve, (across, up) in points.items():
+                curves.append(pd.DataFrame({"curve": curve, "class": name, "x": across, "y": up}))
     return {
         "classes": pd.DataFrame({"class": names, **per_class(y, outputs)}),
         "confusion": pairs.assign(count=confusion(y, outputs).ravel()),

@@ -4,8 +4,6 @@ Both describe the model as refitted on all samples, on those samples. They are n
 accuracy, and features that move together share their credit.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -14,7 +12,7 @@ from aerotrait.core.threads import quietly_on_one_thread
 from aerotrait.modelling.model.fitted import Ensemble, Member
 from aerotrait.modelling.results.shapley import affordable_rows, shap_values
 from aerotrait.modelling.samples import Samples, feature_matrix
-from aerotrait.settings.groups import family_of
+from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.schema.search import Explanations
 
 _FEATURES_LISTED = 30
@@ -23,6 +21,7 @@ _ROUGH_ROWS = 250
 _ROUGH_REPEATS = 5
 
 
+@quietly_on_one_thread()
 def explain(
     model: Ensemble, samples: Samples, settings: Explanations, seed: int
 ) -> dict[str, pd.DataFrame]:
@@ -31,36 +30,33 @@ def explain(
     drawn = rng.permutation(len(samples))[: settings.samples]
     affordable = min(len(drawn), *(affordable_rows(m.fitted.predictor) for m in model.members))
     explained = samples.take(np.sort(drawn[: max(int(affordable), _FEWEST_ROWS)]))
-    with quietly_on_one_thread():
-        values = model_shap(model, explained.features, seed)
-        table = pd.DataFrame({"feature": model.feature_names})
-        table["family"] = [family_of(name) or "other" for name in model.feature_names]
-        table["mean_abs_shap"] = np.abs(values).mean(axis=(0, 2))
-        table = table.sort_values("mean_abs_shap", ascending=False, kind="stable")
-        shuffler = Shuffler.of(model, samples.take(np.sort(drawn)), settings.repeats, rng)
-        singles = [[name] for name in table["feature"][: settings.features]]
-        each = shuffler.importance(singles).set_axis(table.index[: len(singles)])
-        members = table.groupby("family")["feature"].agg(list)
-        families = shuffler.importance(list(members))
-        shap = _shap_table(model, explained, values, table.index[:_FEATURES_LISTED])
+    values = model_shap(model, explained.features, seed)
+    table = pd.DataFrame({"feature": model.feature_names})
+    table["family"] = [FeatureName.parse(name).family or "other" for name in model.feature_names]
+    table["mean_abs_shap"] = np.abs(values).mean(axis=(0, 2))
+    table = table.sort_values("mean_abs_shap", ascending=False, kind="stable")
+    some = samples.take(np.sort(drawn))
+    orders = _orders(some, settings.repeats, rng)
+    singles = [[name] for name in table["feature"][: settings.features]]
+    each = shuffling_loss(model, some, singles, orders).set_axis(table.index[: len(singles)])
+    members = table.groupby("family")["feature"].agg(list)
+    families = shuffling_loss(model, some, list(members), orders)
     families.insert(0, "family", members.index)
     families.insert(1, "n_features", members.map(len).to_numpy())
     return {
         "importance": _by_importance(table.join(each)),
         "family_importance": _by_importance(families),
-        "shap": shap,
+        "shap": _shap_table(model, explained, values, table.index[:_FEATURES_LISTED]),
     }
 
 
+@quietly_on_one_thread()
 def rough_importance(model: Ensemble, samples: Samples, seed: int) -> np.ndarray:
     """The permutation importance of every feature from a few repeats: enough to weigh them by."""
     rng = np.random.default_rng(seed)
     some = samples.take(np.sort(rng.permutation(len(samples))[:_ROUGH_ROWS]))
-    with quietly_on_one_thread():
-        shuffler = Shuffler.of(model, some, _ROUGH_REPEATS, rng)
-        return shuffler.importance([[name] for name in model.feature_names])[
-            "importance"
-        ].to_numpy()
+    singles, orders = [[name] for name in model.feature_names], _orders(some, _ROUGH_REPEATS, rng)
+    return shuffling_loss(model, some, singles, orders)["importance"].to_numpy()
 
 
 def _by_importance(table: pd.DataFrame) -> pd.DataFrame:
@@ -86,49 +82,38 @@ def model_shap(model: Ensemble, features: pd.DataFrame, seed: int) -> np.ndarray
     return total
 
 
-@dataclass(frozen=True, eq=False)
-class Shuffler:
-    """Measures how much R² a model loses when features are shuffled among the samples.
+def shuffling_loss(
+    model: Ensemble, samples: Samples, blocks: list[list[str]], orders: np.ndarray
+) -> pd.DataFrame:
+    """The mean and standard deviation of the R² that a model loses, when each block of features
+    is shuffled among the samples into each of the `orders`.
 
     For classes it is the R² of the probabilities (the Brier skill score), which unlike accuracy
     also moves when no predicted class does.
     """
 
-    model: Ensemble
-    samples: Samples
-    orders: np.ndarray
-
-    @classmethod
-    def of(
-        cls, model: Ensemble, samples: Samples, repeats: int, rng: np.random.Generator
-    ) -> "Shuffler":
-        return cls(
-            model, samples, np.array([rng.permutation(len(samples)) for _ in range(repeats)])
-        )
-
-    def importance(self, blocks: list[list[str]]) -> pd.DataFrame:
-        """The mean and standard deviation of the loss, for each block of features."""
-        truth, outputs = self.samples.truth, self.model.outputs(self.samples.features)
-        errors = np.tile(outputs - truth, (len(blocks), len(self.orders), 1, 1))
-        jobs = [(member, blocks) for member in self.model.members]
-        for used, changes in parallel_map(self._changes, jobs, "Importance", threads=True):
-            errors[used] += changes
-        added = (errors**2).sum(axis=(2, 3)) - ((outputs - truth) ** 2).sum()
-        loss = added / (((truth - truth.mean(axis=0)) ** 2).sum() or 1)
-        return pd.DataFrame({"importance": loss.mean(axis=1), "importance_sd": loss.std(axis=1)})
-
-    def _changes(self, job: tuple[Member, list[list[str]]]) -> tuple[list[int], np.ndarray | float]:
+    def changes(member: Member) -> tuple[list[int], np.ndarray | float]:
         """Which blocks a member reads, and how shuffling each moves the model's outputs."""
-        member, blocks = job
         position = {name: number for number, name in enumerate(member.columns)}
         columns = [[position[name] for name in block if name in position] for block in blocks]
-        used = [number for number, block in enumerate(columns) if block]
-        if not used:
+        if not (used := [number for number, block in enumerate(columns) if block]):
             return used, 0.0
-        predictor, X = member.fitted.predictor, _prepared(member, self.samples.features)
-        shuffled = predictor.shuffled(X, [np.array(columns[n]) for n in used], self.orders)
-        changes = (shuffled - predictor.predict(X)) @ member.fitted.decoding.matrix
-        return used, changes / len(self.model.members)
+        predictor, X = member.fitted.predictor, _prepared(member, samples.features)
+        shuffled = predictor.shuffled(X, [np.array(columns[n]) for n in used], orders)
+        moved = (shuffled - predictor.predict(X)) @ member.fitted.decoding.matrix
+        return used, moved / len(model.members)
+
+    truth, outputs = samples.truth, model.outputs(samples.features)
+    errors = np.tile(outputs - truth, (len(blocks), len(orders), 1, 1))
+    for used, moved in parallel_map(changes, model.members, "Importance", threads=True):
+        errors[used] += moved
+    added = (errors**2).sum(axis=(2, 3)) - ((outputs - truth) ** 2).sum()
+    loss = added / (((truth - truth.mean(axis=0)) ** 2).sum() or 1)
+    return pd.DataFrame({"importance": loss.mean(axis=1), "importance_sd": loss.std(axis=1)})
+
+
+def _orders(samples: Samples, repeats: int, rng: np.random.Generator) -> np.ndarray:
+    return np.array([rng.permutation(len(samples)) for _ in range(repeats)])
 
 
 def _shap_table(

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.modelling.model.trait_model import output_table
-from aerotrait.modelling.prediction_scores import defined, full_scores, scores
-from aerotrait.modelling.samples import Samples
+from aerotrait.modelling.prediction_scores import defined, full_scores, mean_scores, scores
 from aerotrait.modelling.search.candidates import Candidate, Variant
 from aerotrait.modelling.search.nested import Evaluation, Findings, OuterFold
 
 NESTED = "nested"
-_LABELS = ["algorithm", "group", "selector", "resampler", "validation"]
+_LABELS = ["candidate", "algorithm", "group", "selector", "resampler", "validation"]
+_MINOR = ("bias", "rrmse", "rpd")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,58 +32,36 @@ class Run:
     trials: pd.DataFrame | None = None
 
 
-def prediction_table(
-    samples: Samples, evaluation: Evaluation, outputs: np.ndarray, tags: list[str] | None = None
-) -> pd.DataFrame:
-    """The tested samples' info with `observed`, `predicted` and `fold`, under their own index."""
-    tested = evaluation.tested
+def prediction_table(evaluation: Evaluation, outputs: np.ndarray, tags: list[str]) -> pd.DataFrame:
+    """The tested samples' tags with `observed`, `predicted` and `fold`, under their own index."""
+    samples, tested = evaluation.samples, evaluation.tested
     table = output_table(outputs, samples.classes, "predicted").set_axis(samples.info.index[tested])
     table.insert(0, "observed", samples.target[tested].astype("str" if samples.classes else float))
     table.insert(2, "fold", evaluation.fold_of[tested] + 1)
     # A tag may have one of these names too.
-    info = samples.info.loc[tested, tags or samples.info.columns].rename(
-        columns={name: f"{name}_tag" for name in table}
-    )
+    info = samples.info.loc[tested, tags].rename(columns={name: f"{name}_tag" for name in table})
     return pd.concat([info, table], axis=1)
-
-
-def baseline_outputs(samples: Samples, evaluation: Evaluation) -> np.ndarray:
-    """Each fold's training mean, or its class shares, whose likeliest is the majority."""
-    values = samples.truth
-    return evaluation.pooled(lambda o: np.broadcast_to(values[o.fold.train].mean(0), values.shape))
-
-
-def training_scores(
-    samples: Samples, evaluation: Evaluation, candidate: Candidate | None = None
-) -> dict[str, float]:
-    """The mean over the folds of the scores on their own training rows."""
-    trained = ((each.fold.train, each.outputs(candidate)) for each in evaluation.outer)
-    return _mean([scores(samples.y[train], outputs[train]) for train, outputs in trained])
 
 
 def list_runs(findings: Findings) -> list[Run]:
     """Every candidate under the schemes beside, the main scheme and nested validation."""
-    samples, candidates = findings.samples, findings.candidates
-    evaluations = [*findings.beside, findings.nested]
-    runs = [
-        candidate_run(samples, each, candidate) for each in evaluations for candidate in candidates
-    ]
+    candidates, evaluations = findings.candidates, [*findings.beside, findings.nested]
+    runs = [candidate_run(each, candidate) for each in evaluations for candidate in candidates]
     return runs + [nested_run(findings.nested, candidate) for candidate in candidates]
 
 
-def candidate_run(samples: Samples, evaluation: Evaluation, candidate: Candidate) -> Run:
+def candidate_run(evaluation: Evaluation, candidate: Candidate) -> Run:
     """A candidate's held-out accuracy, with its count and settings chosen inside each fold."""
-    scheme = evaluation.validation.scheme
+    samples, scheme = evaluation.samples, evaluation.validation.scheme
     name, params = f"{candidate.name} {scheme}", _params(candidate, scheme)
     if failure := evaluation.failure(candidate):
         return Run(name, params, failure=failure)
     outputs = evaluation.out_of_fold(candidate)
     metrics = full_scores(samples.y[evaluation.tested], outputs)
-    metrics |= _prefixed("train", training_scores(samples, evaluation, candidate))
-    metrics["n_features"] = float(
-        np.mean([len(o.entries[candidate].columns) for o in evaluation.outer])
-    )
-    table = prediction_table(samples, evaluation, outputs, samples.naming)
+    metrics |= _prefixed("train", evaluation.training_scores(candidate))
+    counts = [len(outer.entries[candidate].columns) for outer in evaluation.outer]
+    metrics["n_features"] = float(np.mean(counts))
+    table = prediction_table(evaluation, outputs, samples.naming)
     return Run(name, params, defined(metrics), table)
 
 
@@ -93,7 +71,7 @@ def nested_run(nested: Evaluation, candidate: Candidate) -> Run:
     trials = trial_table(nested.outer, candidate) if candidate.n_variants > 1 else None
     if failure := nested.failure(candidate):
         return Run(name, params, failure=failure, trials=trials)
-    inner = _mean([each.studies[candidate].best().scores for each in nested.outer])
+    inner = mean_scores([each.studies[candidate].best().scores for each in nested.outer])
     metrics = _prefixed("inner", inner) | {"selections": float(nested.selections()[candidate])}
     return Run(name, params, defined(metrics), trials=trials)
 
@@ -106,10 +84,9 @@ def trial_table(outer: list[OuterFold], candidate: Candidate) -> pd.DataFrame:
         best = study.best()
         for position, trial in enumerate(study.trials, start=1):
             settings = {key: plain(value) for key, value in trial.variant.describe().items()}
-            result = {"score": trial.scores.get(study.metric, np.nan), "chosen": trial is best}
-            rows.append(
-                {"fold": number, "trial": position, **settings, **result, "failure": trial.failure}
-            )
+            row = {"fold": number, "trial": position, **settings}
+            score = trial.scores.get(study.metric, np.nan)
+            rows.append(row | {"score": score, "chosen": trial is best, "failure": trial.failure})
     return pd.DataFrame(rows)
 
 
@@ -117,18 +94,17 @@ def comparison_table(findings: Findings, runs: list[Run]) -> pd.DataFrame:
     """A row for the nested estimate, each scheme's baseline, and each run."""
     samples, nested = findings.samples, findings.nested
     headline = full_scores(findings.tested.y, findings.outputs)
-    headline |= _prefixed("train", training_scores(samples, nested))
+    headline |= _prefixed("train", nested.training_scores())
     rows: list[dict[str, Any]] = [{"candidate": "selected", "validation": NESTED, **headline}]
     for each in (nested, *findings.beside):
-        found = scores(samples.y[each.tested], baseline_outputs(samples, each))
+        found = scores(samples.y[each.tested], each.baseline())
         labels = {"algorithm": "baseline", "validation": each.validation.scheme}
         rows.append({"candidate": "baseline", **labels, **found})
     for run in runs:
-        labels = {key: str(run.params[key]) for key in ["candidate", *_LABELS]}
+        labels = {key: str(run.params[key]) for key in _LABELS}
         rows.append({**labels, **run.metrics, "failure": run.failure})
     table = pd.DataFrame(rows)
-    figures = [name for name in table if name not in ("candidate", *_LABELS, "failure")]
-    return table[["candidate", *_LABELS, *figures, "failure"]]
+    return table[[*_LABELS, *table.columns.drop([*_LABELS, "failure"]), "failure"]]
 
 
 def plain(value: Any) -> str | float:
@@ -144,19 +120,5 @@ def _params(candidate: Candidate, validation: str) -> dict[str, str | float]:
     return {**fixed, **labels, "tuning": tuning}
 
 
-def _mean(each: list[dict[str, float]]) -> dict[str, float]:
-    return {name: float(np.mean([found[name] for found in each])) for name in each[0]}
-
-
 def _prefixed(prefix: str, found: dict[str, float]) -> dict[str, float]:
-    shown = (
-        "r2",
-        "rmse",
-        "mae",
-        "accuracy",
-        "balanced_accuracy",
-        "kappa",
-        "weighted_kappa",
-        "macro_f1",
-    )
-    return {f"{prefix}_{name}": value for name, value in found.items() if name in shown}
+    return {f"{prefix}_{name}": value for name, value in found.items() if name not in _MINOR}

@@ -108,9 +108,8 @@ def grid_values(values: list[Any] | Range) -> list[Any]:
         steps = int((values.high - values.low) / values.step + 1e-9)
         points = values.low + values.step * np.arange(min(steps, _MOST_VARIANTS) + 1)
     else:
-        points = (np.geomspace if values.log else np.linspace)(
-            values.low, values.high, values.points
-        )
+        spaced = np.geomspace if values.log else np.linspace
+        points = spaced(values.low, values.high, values.points)
     rounded = (round(point) if is_whole(values) else float(f"{point:.6g}") for point in points)
     return list(dict.fromkeys(rounded))
 
@@ -119,12 +118,9 @@ def list_candidates(
     search: Search, groups: dict[str, np.ndarray], classify: bool
 ) -> list[Candidate]:
     """Every candidate, in the fixed order that breaks ties."""
-    combinations = itertools.product(
-        groups,
-        search.selectors or [Selector(name=NONE)],
-        resamplers_of(search, classify),
-        algorithms_of(search, classify),
-    )
+    selectors = search.selectors or [Selector(name=NONE)]
+    algorithms = algorithms_of(search, classify)
+    combinations = itertools.product(groups, selectors, resamplers_of(search, classify), algorithms)
     candidates = []
     for group, selector, resampler, algorithm in combinations:
         path, tuning = str(learner(algorithm.name).path(classify)), _tuning(algorithm, search)
@@ -139,8 +135,5 @@ def list_candidates(
 
 
 def _tuning(algorithm: Algorithm, search: Search) -> Tuning:
-    if algorithm.tuning:
-        return algorithm.tuning
-    if algorithm.space and search.tuning.method == "fixed":
-        return Tuning(method="grid")
-    return search.tuning
+    wants_grid = algorithm.space and search.tuning.method == "fixed"
+    return algorithm.tuning or (Tuning(method="grid") if wants_grid else search.tuning)

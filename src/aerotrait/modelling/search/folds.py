@@ -24,6 +24,9 @@ class Fold:
     train: np.ndarray
     test: np.ndarray
 
+    def is_trainable(self, samples: Samples) -> bool:
+        return len(np.unique(samples.plots[self.train])) >= FEWEST_TRAINING_PLOTS
+
 
 def resolve(validation: Validation, samples: Samples) -> Validation:
     """The settings with `auto` replaced by the scheme that suits these samples."""
@@ -31,20 +34,18 @@ def resolve(validation: Validation, samples: Samples) -> Validation:
     if validation.scheme != "auto":
         return validation
     if validation.group or validation.leave_out:
-        return validation.model_copy(
-            update={"scheme": "group" if validation.group else "leave_out"}
-        )
-    if samples.info["trial"].nunique() > 2:
+        scheme = "group" if validation.group else "leave_out"
+    elif samples.info["trial"].nunique() > 2:
         return validation.model_copy(update={"scheme": "group", "group": "trial"})
-    located = set(COORDINATES) <= set(samples.info)
-    scheme = "spatial" if located else "stratified" if samples.classes else "random"
+    else:
+        scheme = "spatial" if samples.located else "stratified" if samples.classes else "random"
     return validation.model_copy(update={"scheme": scheme})
 
 
 def split(samples: Samples, validation: Validation, seed: int) -> list[Fold]:
     """The outer folds of a resolved scheme. No sample is held out twice."""
     folds = _split(samples, validation, seed)
-    if any(not _trainable(fold, samples) for fold in folds):
+    if not all(fold.is_trainable(samples) for fold in folds):
         remedy = "Reduce validation.buffer_m" if validation.buffer_m else "Choose another scheme"
         raise AerotraitError(
             f"Under {validation.scheme} validation, a fold has fewer than {FEWEST_TRAINING_PLOTS} "
@@ -61,12 +62,12 @@ def inner_folds(
     The other outer folds serve where they can: two outer folds then share each inner training set.
     """
     reused = [Fold(fold.train & train, fold.test & train) for fold in outer]
-    reused = [fold for fold in reused if fold.test.any() and _trainable(fold, samples)]
+    reused = [fold for fold in reused if fold.test.any() and fold.is_trainable(samples)]
     if validation.inner_folds is None and 2 <= len(reused) <= _MOST_REUSED_FOLDS:
         return reused
     part = samples.take(train)
     for scheme in _inner_schemes(part, validation):
-        folds = [fold for fold in _split(part, scheme, seed) if _trainable(fold, part)]
+        folds = [fold for fold in _split(part, scheme, seed) if fold.is_trainable(part)]
         if len(folds) >= 2:
             return [Fold(_widened(f.train, train), _widened(f.test, train)) for f in folds]
     raise AerotraitError(
@@ -80,7 +81,7 @@ def _inner_schemes(part: Samples, validation: Validation) -> list[Validation]:
     count = validation.inner_folds or max(min(validation.folds, 5), 3)
     plain = Validation(scheme="stratified" if part.classes else "random", folds=count)
     tag = validation.group or validation.leave_out
-    if tag and part.info[tag].nunique(dropna=False) > 1:
+    if tag and part.count([tag]) > 1:
         alike = Validation(scheme="group", group=tag, folds=count, buffer_m=validation.buffer_m)
     elif tag:
         alike = resolve(Validation(folds=count, buffer_m=validation.buffer_m), part)
@@ -94,13 +95,7 @@ def _inner_schemes(part: Samples, validation: Validation) -> list[Validation]:
 def _split(samples: Samples, validation: Validation, seed: int) -> list[Fold]:
     folds = SPLITTERS[validation.scheme](samples, validation, np.random.RandomState(seed))
     folds = [fold for fold in folds if fold.test.any()]
-    if validation.buffer_m:
-        return [_buffered(fold, samples, validation.buffer_m) for fold in folds]
-    return folds
-
-
-def _trainable(fold: Fold, samples: Samples) -> bool:
-    return len(np.unique(samples.plots[fold.train])) >= FEWEST_TRAINING_PLOTS
+    return [_buffered(f, samples, validation.buffer_m) if validation.buffer_m else f for f in folds]
 
 
 def _widened(mask: np.ndarray, within: np.ndarray) -> np.ndarray:
@@ -115,10 +110,8 @@ def _by_label(labels: np.ndarray) -> list[Fold]:
 
 def _cut(order: np.ndarray, count: int) -> np.ndarray:
     """Label the items 0 to count − 1, in runs of equal length along the given order."""
-    labels = np.empty(len(order), dtype=int)
-    for label, run in enumerate(np.array_split(order, count)):
-        labels[run] = label
-    return labels
+    lengths = [len(run) for run in np.array_split(order, count)]
+    return np.arange(count).repeat(lengths)[np.argsort(order)]
 
 
 def _random(samples: Samples, validation: Validation, rng: np.random.RandomState) -> list[Fold]:
@@ -192,8 +185,7 @@ def _with_plots_apart(
     plots = samples.plots
     if not any(np.isin(plots[fold.test], plots[fold.train]).any() for fold in folds):
         return folds
-    located = set(COORDINATES) <= set(samples.info)
-    blocks = (_spatial if located else _random)(samples, validation, rng)
+    blocks = (_spatial if samples.located else _random)(samples, validation, rng)
     return [Fold(f.train & block.train, f.test & block.test) for f in folds for block in blocks]
 
 

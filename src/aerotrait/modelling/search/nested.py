@@ -10,25 +10,16 @@ import numpy as np
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.modelling.model.fitted import Ensemble, Fitted, Member
+from aerotrait.modelling.prediction_scores import mean_scores, scores
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.candidates import Candidate, Variant
 from aerotrait.modelling.search.fitter import Fitter
-from aerotrait.modelling.search.fitting import Outcome
 from aerotrait.modelling.search.folds import Fold, inner_folds, split
-from aerotrait.modelling.search.tuning import Study, Task, loss, run_studies, run_tasks
+from aerotrait.modelling.search.tuning import Entry, Study, Task, loss, run_studies, run_tasks
 from aerotrait.modelling.skill import Design
 from aerotrait.settings.schema.search import Search, Validation
 
 _CLASS_SCORE_MARGIN = 0.2
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """A candidate in one outer fold: the variant chosen inside it, and its fit on all of it."""
-
-    variant: Variant
-    columns: np.ndarray
-    outcome: Outcome
 
 
 @dataclass(eq=False)
@@ -58,10 +49,15 @@ class OuterFold:
         return np.array([self.entries[each].outcome.outputs for each in members]).mean(axis=0)
 
 
+def _failure(folds: list[OuterFold], candidate: Candidate) -> str | None:
+    return next(filter(None, (each.failure(candidate) for each in folds)), None)
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """Every candidate under one validation scheme."""
 
+    samples: Samples
     validation: Validation
     outer: list[OuterFold]
 
@@ -76,7 +72,7 @@ class Evaluation:
         return self.fold_of >= 0
 
     def failure(self, candidate: Candidate) -> str | None:
-        return next(filter(None, (each.failure(candidate) for each in self.outer)), None)
+        return _failure(self.outer, candidate)
 
     def selections(self) -> Counter[Candidate]:
         return Counter(candidate for each in self.outer for candidate in each.chosen)
@@ -91,17 +87,28 @@ class Evaluation:
         """One candidate's held-out outputs, or by default those of each fold's own choice."""
         return self.pooled(lambda each: each.outputs(candidate))
 
+    def baseline(self) -> np.ndarray:
+        """Each fold's training mean, or its class shares, whose likeliest is the majority."""
+        truth = self.samples.truth
+        return self.pooled(lambda o: np.broadcast_to(truth[o.fold.train].mean(0), truth.shape))
+
+    def training_scores(self, candidate: Candidate | None = None) -> dict[str, float]:
+        """The mean over the folds of the scores on their own training rows."""
+        trained = ((each.fold.train, each.outputs(candidate)) for each in self.outer)
+        return mean_scores([scores(self.samples.y[at], outputs[at]) for at, outputs in trained])
+
 
 @dataclass(frozen=True, eq=False)
 class Findings:
     """A finished search: its samples, its nested evaluation and the refit on all samples."""
 
     samples: Samples
+    search: Search
+    seed: int
     candidates: list[Candidate]
     nested: Evaluation
     beside: list[Evaluation]
     final: OuterFold
-    treatments: Sequence[str] = ()
     new_varieties: np.ndarray | None = None
     """Like `outputs`, from models that saw no plot of the sample's variety."""
 
@@ -122,7 +129,7 @@ class Findings:
     def design(self) -> Design:
         # Samples that are only for training carry a model's labels, not measurements.
         measured = self.samples if self.final.fold.train.all() else self.tested
-        return Design.of(self.tested, self.nested.validation, self.treatments, measured)
+        return Design.of(self.tested, self.nested.validation, self.search.treatments, measured)
 
     @cached_property
     def working(self) -> list[Candidate]:
@@ -156,10 +163,6 @@ class Searcher:
     candidates: list[Candidate]
     fitter: Fitter
 
-    @property
-    def metric(self) -> str:
-        return self.search.class_metric if self.samples.classes else "r2"
-
     def plan(
         self, validation: Validation, choose: bool, folds: list[Fold] | None = None
     ) -> Evaluation:
@@ -167,21 +170,20 @@ class Searcher:
         folds = folds or split(self.samples, validation, self.fitter.data.seed)
         studied = [each for each in self.candidates if choose or each.n_variants > 1]
         outer = [OuterFold(f, self._studies(studied, f.train, folds, validation)) for f in folds]
-        return Evaluation(validation, outer)
+        return Evaluation(self.samples, validation, outer)
 
     def evaluate(self, nested: Evaluation, beside: Sequence[Evaluation] = ()) -> None:
         """Run the inner loops, let each fold of `nested` choose, and fit every outer fold."""
         every = [each for evaluation in (nested, *beside) for each in evaluation.outer]
-        run_studies(
-            self.fitter, [s for each in every for s in each.studies.values()], "Inner folds"
-        )
+        studies = [study for each in every for study in each.studies.values()]
+        run_studies(self.fitter, studies, "Inner folds")
         for each in nested.outer:
-            each.chosen = self._best_in(each)
+            each.chosen = self._choose([each])
         self._fit([(each, c) for each in every for c in self.candidates], "Outer folds")
         # A choice can still fail on the whole training set. The next best then takes its place.
         while broken := [o for o in nested.outer if any(o.failure(c) for c in o.chosen)]:
             for each in broken:
-                each.chosen = self._best_in(each)
+                each.chosen = self._choose([each])
             self._fit([(each, c) for each in broken for c in each.chosen], "Outer folds")
 
     def refit(self, nested: Evaluation, rows: np.ndarray | None = None) -> OuterFold:
@@ -190,7 +192,7 @@ class Searcher:
         final = OuterFold(Fold(rows, np.zeros_like(rows)), {})
         folds = [each.fold for each in nested.outer]
         while not final.chosen or any(final.failure(each) for each in final.chosen):
-            final.chosen = self._retained(nested, final)
+            final.chosen = self._choose(nested.outer, final)
             tuned = [c for c in final.chosen if c.n_variants > 1 and c not in final.studies]
             fresh = self._studies(tuned, rows, folds, nested.validation)
             run_studies(self.fitter, list(fresh.values()), "Tuning the model")
@@ -203,27 +205,18 @@ class Searcher:
     ) -> dict[Candidate, Study]:
         seed = self.fitter.data.seed
         inner = inner_folds(self.samples, train, outer, validation, seed) if studied else []
-        return {candidate: Study(candidate, inner, self.metric, seed) for candidate in studied}
+        metric = self.search.class_metric if self.samples.classes else "r2"
+        return {candidate: Study(candidate, inner, metric, seed) for candidate in studied}
 
-    def _best_in(self, outer: OuterFold) -> list[Candidate]:
-        working = [each for each in self.candidates if not outer.failure(each)]
-        if not working:
-            raise self._all_failed(outer.failure)
-        return self._choose({each: outer.inner_loss(each) for each in working}, Counter())
+    def _choose(self, outer: list[OuterFold], final: OuterFold | None = None) -> list[Candidate]:
+        """One fold's choice, or that of all for the `final` fit. No fold's test has a say in it.
 
-    def _retained(self, nested: Evaluation, final: OuterFold) -> list[Candidate]:
-        """The choice by mean inner loss. No outer fold's test has a say in it."""
-        losses = {
-            each: float(np.mean([outer.inner_loss(each) for outer in nested.outer]))
-            for each in self.candidates
-            if not (nested.failure(each) or final.failure(each))
-        }
-        if not losses:
-            raise self._all_failed(lambda each: nested.failure(each) or final.failure(each))
-        return self._choose(losses, nested.selections())
-
-    def _choose(self, losses: dict[Candidate, float], votes: Counter[Candidate]) -> list[Candidate]:
-        """The winner by votes and then loss, or the candidates nearly as good as the best."""
+        It is the winner by the folds' votes and then by mean inner loss, or the candidates that
+        are nearly as good as the best.
+        """
+        working = self._working([*outer, final] if final else outer)
+        losses = {each: float(np.mean([own.inner_loss(each) for own in outer])) for each in working}
+        votes = Counter(each for own in outer for each in own.chosen if final)
         if self.search.rule == "winner":
             return [min(losses, key=lambda each: (-votes[each], losses[each]))]
         ranked = sorted(losses, key=losses.__getitem__)[: self.search.ensemble_size]
@@ -234,17 +227,17 @@ class Searcher:
             slack = min(slack, _CLASS_SCORE_MARGIN * max(1 - best, 0))
         return [each for each in ranked if losses[each] <= best + slack]
 
+    def _working(self, folds: list[OuterFold]) -> list[Candidate]:
+        failures = {each: _failure(folds, each) for each in self.candidates}
+        if all(failures.values()):
+            reasons = {reason: each.name for each, reason in reversed(failures.items())}
+            lines = [f"  {name}: {reason}" for reason, name in reversed(reasons.items())][:5]
+            remedy = "Correct the algorithms' settings, or choose other algorithms or groups."
+            raise AerotraitError("\n".join(["Every candidate failed.", *lines, remedy]))
+        return [each for each, failure in failures.items() if not failure]
+
     def _fit(self, pairs: list[tuple[OuterFold, Candidate]], label: str) -> None:
         pairs = [(outer, candidate) for outer, candidate in pairs if not outer.failure(candidate)]
-        tasks = [
-            Task(c, outer.variant(c), outer.fold.train, c in outer.chosen) for outer, c in pairs
-        ]
-        results = run_tasks(self.fitter, tasks, label)
-        for (outer, candidate), task, result in zip(pairs, tasks, results, strict=True):
-            outer.entries[candidate] = Entry(task.variant, *result)
-
-    def _all_failed(self, failure: Callable[[Candidate], str | None]) -> AerotraitError:
-        reasons = {failure(each): each.name for each in reversed(self.candidates)}
-        lines = [f"  {name}: {reason}" for reason, name in reversed(reasons.items())][:5]
-        remedy = "Correct the algorithms' settings, or choose other algorithms or groups."
-        return AerotraitError("\n".join(["Every candidate failed.", *lines, remedy]))
+        tasks = [Task(c, own.variant(c), own.fold.train, c in own.chosen) for own, c in pairs]
+        for (outer, each), entry in zip(pairs, run_tasks(self.fitter, tasks, label), strict=True):
+            outer.entries[each] = entry

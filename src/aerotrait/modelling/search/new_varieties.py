@@ -16,7 +16,7 @@ from aerotrait.field.tables.labels import spelling_keys
 from aerotrait.modelling.prediction_scores import defined, full_scores
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.fitter import Fitter
-from aerotrait.modelling.search.folds import FEWEST_TRAINING_PLOTS, Fold
+from aerotrait.modelling.search.folds import Fold
 from aerotrait.modelling.search.nested import Findings
 from aerotrait.modelling.search.tuning import Task, run_tasks
 from aerotrait.modelling.skill import bootstrap
@@ -39,11 +39,11 @@ def new_variety_outputs(findings: Findings, fitter: Fitter) -> np.ndarray | None
     if varieties is None or _replicated_share(findings, varieties) < _LEAST_REPLICATED:
         return None
     parts = [(each, part) for each in outer for part in _parts(each.fold, varieties)]
-    if any(len(np.unique(samples.plots[p.train])) < FEWEST_TRAINING_PLOTS for _, p in parts):
+    if not all(part.is_trainable(samples) for _, part in parts):
         return None
     tasks = [Task(c, each.variant(c), part.train) for each, part in parts for c in each.chosen]
     log.info(f"Varieties are replicated, so {len(tasks):,} more fits hold them out as well.")
-    results = (outcome for _, outcome in run_tasks(fitter, tasks, "New varieties"))
+    results = (entry.outcome for entry in run_tasks(fitter, tasks, "New varieties"))
     outputs = np.zeros(samples.truth.shape)
     for each, part in parts:
         outcomes = [next(results) for _ in each.chosen]
@@ -54,14 +54,14 @@ def new_variety_outputs(findings: Findings, fitter: Fitter) -> np.ndarray | None
     return outputs[findings.nested.tested]
 
 
-def new_variety_metrics(findings: Findings, seed: int) -> dict[str, Any]:
+def new_variety_metrics(findings: Findings) -> dict[str, Any]:
     """The entry `new_varieties` of an experiment's metrics, if it has one."""
     outputs, varieties = findings.new_varieties, _varieties(findings.samples)
     if outputs is None or varieties is None:
         return {}
     y, units = findings.tested.y, np.unique(varieties[findings.nested.tested], return_inverse=True)
     design = replace(findings.design, unit="variety", units=units[1])
-    found = full_scores(y, outputs) | bootstrap(y, outputs, design, seed)
+    found = full_scores(y, outputs) | bootstrap(y, outputs, design, findings.seed)
     about = {"n_varieties": len(units[0]), "replicated": _replicated_share(findings, varieties)}
     return {"new_varieties": defined(found | about)}
 

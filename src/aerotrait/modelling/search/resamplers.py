@@ -44,25 +44,18 @@ def _oversampled(
     """Grow each class on its own, so that a rare one limits no other's number of neighbours."""
     from imblearn import over_sampling
 
-    counts = np.bincount(y)
-    rows, labels = [X], [y]
+    special: dict[str, dict[str, object]] = {
+        "SMOTENC": {"categorical_features": np.flatnonzero(categorical).tolist()},
+        "BorderlineSMOTE": {"m_neighbors": min(2 * _NEIGHBOURS, len(y) - 1)},
+    }
+    counts, rows, labels = np.bincount(y), [X], [y]
     for label in np.flatnonzero((counts > 0) & (counts < counts.max())):
         options = {"sampling_strategy": {label: counts.max()}, "random_state": seed}
-        neighbours = {
-            "n_neighbors" if kind == "ADASYN" else "k_neighbors": min(
-                _NEIGHBOURS, counts[label] - 1
-            )
-        }
-        if kind == "SMOTENC":
-            options["categorical_features"] = np.flatnonzero(categorical).tolist()
-        if kind == "BorderlineSMOTE":
-            options["m_neighbors"] = min(2 * _NEIGHBOURS, len(y) - 1)
-        if counts[label] == 1:
-            sampler = over_sampling.RandomOverSampler(
-                sampling_strategy=options["sampling_strategy"], random_state=seed
-            )
-        else:
-            sampler = getattr(over_sampling, kind)(**options, **neighbours)
+        sampler = over_sampling.RandomOverSampler(**options)  # a lone sample has no neighbour
+        if counts[label] > 1:
+            key = "n_neighbors" if kind == "ADASYN" else "k_neighbors"
+            options[key] = min(_NEIGHBOURS, counts[label] - 1)
+            sampler = getattr(over_sampling, kind)(**options, **special.get(kind, {}))
         # ADASYN raises when a class borders on no other, or is nearly large enough already.
         with suppress(*((RuntimeError, ValueError) if kind == "ADASYN" else ())):
             grown_X, grown_y = sampler.fit_resample(X, y)

@@ -54,7 +54,7 @@ def run_search(
         _announce(candidates, [nested, *beside])
         searcher.evaluate(nested, beside)
         refitted = searcher.refit(nested, final)
-        findings = Findings(samples, candidates, nested, beside, refitted, search.treatments)
+        findings = Findings(samples, search, seed, candidates, nested, beside, refitted)
         if new_varieties:
             findings = replace(findings, new_varieties=new_variety_outputs(findings, fitter))
     if failed := [each for each in candidates if nested.failure(each)]:
@@ -96,19 +96,14 @@ def _categorical(samples: Samples, search: Search) -> np.ndarray:
     return flags
 
 
-def count_fits(candidates: list[Candidate], evaluations: list[Evaluation]) -> int:
-    """The fits that validating every candidate takes, if none is stored or shared by chance."""
+def _announce(candidates: list[Candidate], evaluations: list[Evaluation]) -> None:
+    """Count the fits that validation takes, if none is stored or shared by chance."""
     outer = [each for evaluation in evaluations for each in evaluation.outer]
-    total = len(outer) * len(candidates)
+    fits, nested = len(outer) * len(candidates), evaluations[0]
     for candidate in candidates:
         studies = [each.studies[candidate] for each in outer if candidate in each.studies]
         sets = [fold.train.tobytes() for study in studies for fold in study.folds]
-        total += candidate.n_variants * len(sets if candidate.is_sequential else set(sets))
-    return total
-
-
-def _announce(candidates: list[Candidate], evaluations: list[Evaluation]) -> None:
-    fits, nested = count_fits(candidates, evaluations), evaluations[0]
+        fits += candidate.n_variants * len(sets if candidate.is_sequential else set(sets))
     if fits > MOST_FITS:
         raise AerotraitError(
             f"This search takes {fits:,} fits, and the limit is {MOST_FITS:,}. Compare fewer "

@@ -1,7 +1,8 @@
 """The inner loop: choosing a candidate's feature count and settings within one training set."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,32 +31,30 @@ class Task:
     keep: bool = False
 
 
-def run_tasks(
-    fitter: Fitter, tasks: Sequence[Task], label: str
-) -> list[tuple[np.ndarray, Outcome]]:
-    """Select each task's columns on its own training rows, and fit it. Gives both results."""
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A task as it was done: with the columns that were selected, and the fit on those."""
+
+    variant: Variant
+    columns: np.ndarray
+    outcome: Outcome
+
+
+def run_tasks(fitter: Fitter, tasks: Sequence[Task], label: str) -> list[Entry]:
+    """Select each task's columns on its own training rows, and fit it."""
     requests = [_rankings(task) for task in tasks]
     orders = iter(fitter.rank([ranking for each in requests for ranking in each]))
-    columns = [
-        _selected(task, [next(orders) for _ in each])
-        for task, each in zip(tasks, requests, strict=True)
-    ]
-    fits = [
-        Fit(
-            task.train,
-            each,
-            task.candidate.resampler,
-            task.candidate.setup(task.variant),
-            task.keep,
-        )
-        for task, each in zip(tasks, columns, strict=True)
-        if not isinstance(each, str)
-    ]
-    outcomes = iter(fitter.run(fits, label))
-    return [
-        (np.array([]), Outcome(failure=each)) if isinstance(each, str) else (each, next(outcomes))
-        for each in columns
-    ]
+    entries, fits = {}, {}
+    for task, asked in zip(tasks, requests, strict=True):
+        candidate, columns = task.candidate, _selected(task, [next(orders) for _ in asked])
+        if isinstance(columns, str):
+            entries[task] = Entry(task.variant, np.array([]), Outcome(failure=columns))
+        else:
+            setup = candidate.setup(task.variant)
+            fits[task] = Fit(task.train, columns, candidate.resampler, setup, task.keep)
+    for task, outcome in zip(fits, fitter.run(list(fits.values()), label), strict=True):
+        entries[task] = Entry(task.variant, fits[task].columns, outcome)
+    return [entries[task] for task in tasks]
 
 
 def _rankings(task: Task) -> list[Ranking]:
@@ -66,9 +65,8 @@ def _rankings(task: Task) -> list[Ranking]:
     depth = max(partial, default=64) if selector.name == "mrmr" else 0
     fewest = min(count or 1 for count in candidate.counts) if selector.name == "rfe" else 1
     methods = [selector.name, "cfs"] if selector.counts == "cfs" else [selector.name]
-    return [
-        Ranking(task.train, candidate.columns, m, selector.measure, depth, fewest) for m in methods
-    ]
+    rows, columns = task.train, candidate.columns
+    return [Ranking(rows, columns, method, selector.measure, depth, fewest) for method in methods]
 
 
 def _selected(task: Task, orders: list[np.ndarray | str]) -> np.ndarray | str:
@@ -84,8 +82,8 @@ class Trial:
     """A variant with its pooled inner scores, or the reason it has none."""
 
     variant: Variant
-    scores: dict[str, float] = field(default_factory=dict)
-    failure: str | None = None
+    scores: dict[str, float]
+    failure: str | None
 
 
 def loss(found: dict[str, float], metric: str) -> float:
@@ -95,46 +93,44 @@ def loss(found: dict[str, float], metric: str) -> float:
 
 
 class Study:
-    """The trials of one candidate on the inner folds of one training set."""
+    """The trials of one candidate on the inner folds of one training set.
+
+    Optuna's TPE is seeded, so a resumed search replays its trials from the stored fits. Its first,
+    random trials are the same in every outer fold, and share their inner fits.
+    """
 
     def __init__(self, candidate: Candidate, folds: list[Fold], metric: str, seed: int) -> None:
         self.candidate, self.folds, self.metric = candidate, folds, metric
         self.trials: list[Trial] = []
-        self._sampler = _Sampler(candidate, seed) if candidate.is_sequential else None
-
-    @property
-    def rounds(self) -> int:
-        return self._sampler.rounds if self._sampler else 1
+        self._random = min(_MOST_RANDOM_TRIALS, (candidate.tuning.trials + 1) // 2)
+        self._tpe = _tpe(seed, self._random) if candidate.is_sequential else None
+        self.rounds = 1 + candidate.tuning.trials - self._random if self._tpe else 1
 
     def ask(self) -> list[Variant]:
         """The variants to try next: none once the study is complete."""
         if len(self.trials) >= self.candidate.n_variants:
             return []
-        return self._sampler.ask() if self._sampler else self.candidate.grid()
+        if not self._tpe:
+            return self.candidate.grid()
+        count = 1 if self.trials else self._random
+        return [_proposed(self._tpe.ask(), self.candidate) for _ in range(count)]
 
     def tell(self, variant: Variant, outcomes: list[Outcome], y: np.ndarray) -> None:
         """Score a variant from its fits on each fold."""
-        held_out = [
-            outcome.outputs[fold.test]
-            for fold, outcome in zip(self.folds, outcomes, strict=True)
-            if outcome.outputs is not None
-        ]
-        if failure := next((each.failure for each in outcomes if each.failure), None):
-            trial = Trial(variant, failure=failure)
-        else:
-            outputs = np.concatenate(held_out)
-            observed = np.concatenate([y[fold.test] for fold in self.folds])
-            trial = Trial(variant, scores(observed, outputs))
-        self.trials.append(trial)
-        if self._sampler:
-            self._sampler.tell(None if failure else loss(trial.scores, self.metric))
+        found, failure = {}, next((each.failure for each in outcomes if each.failure), None)
+        if not failure:
+            tests = [fold.test for fold in self.folds]
+            held_out = [np.asarray(o.outputs)[at] for o, at in zip(outcomes, tests, strict=True)]
+            found = scores(np.concatenate([y[at] for at in tests]), np.concatenate(held_out))
+        if self._tpe:
+            value = np.inf if failure else float(f"{loss(found, self.metric):.10g}")
+            self._tpe.tell(len(self.trials), value)
+        self.trials.append(Trial(variant, found, failure))
 
     def best(self) -> Trial:
         """The trial to use: the best, or the one with the fewest features within 95% of it."""
-        ranked = sorted(
-            (trial for trial in self.trials if not trial.failure),
-            key=lambda trial: loss(trial.scores, self.metric),
-        )
+        working = (trial for trial in self.trials if not trial.failure)
+        ranked = sorted(working, key=lambda trial: loss(trial.scores, self.metric))
         if not ranked:
             return self.trials[0]
         if self.candidate.selector.choose == "best":
@@ -150,52 +146,31 @@ def run_studies(fitter: Fitter, studies: Sequence[Study], label: str) -> None:
     for _ in track(rounds, "Tuning rounds", len(rounds)) if len(rounds) > 1 else rounds:
         asked = [(study, variant) for study in studies for variant in study.ask()]
         tasks = [Task(s.candidate, variant, fold.train) for s, variant in asked for fold in s.folds]
-        outcomes = (outcome for _, outcome in run_tasks(fitter, tasks, label))
+        outcomes = (entry.outcome for entry in run_tasks(fitter, tasks, label))
         for study, variant in asked:
             study.tell(variant, [next(outcomes) for _ in study.folds], fitter.data.y)
 
 
-class _Sampler:
-    """Optuna's TPE. It is seeded, so a resumed search replays its trials from the stored fits.
+def _tpe(seed: int, random_trials: int) -> Any:
+    import optuna
 
-    The first, random trials are the same in every outer fold, and share their inner fits.
-    """
-
-    def __init__(self, candidate: Candidate, seed: int) -> None:
-        import optuna
-
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=random_trials)
+    # Optuna announces every new study, and only its verbosity can stop that.
+    with ExitStack() as stack:
+        stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._candidate = candidate
-        self._random = min(_MOST_RANDOM_TRIALS, (candidate.tuning.trials + 1) // 2)
-        self.rounds = 1 + candidate.tuning.trials - self._random
-        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=self._random)
-        self._study = optuna.create_study(sampler=sampler)
-        self._told = 0
+        return optuna.create_study(sampler=sampler)
 
-    def ask(self) -> list[Variant]:
-        return [self._variant(self._study.ask()) for _ in range(1 if self._told else self._random)]
 
-    def tell(self, value: float | None) -> None:
-        self._study.tell(self._told, np.inf if value is None else float(f"{value:.10g}"))
-        self._told += 1
+def _proposed(trial: Any, candidate: Candidate) -> Variant:
+    count = candidate.counts[trial.suggest_int("n_features ", 0, len(candidate.counts) - 1)]
+    return Variant(count, {n: _suggested(trial, n, own) for n, own in candidate.space.items()})
 
-    def _variant(self, trial: Any) -> Variant:
-        counts = self._candidate.counts
-        count = counts[trial.suggest_int("n_features ", 0, len(counts) - 1)]
-        return Variant(count, dict(self._settings(trial)))
 
-    def _settings(self, trial: Any) -> Iterator[tuple[str, Any]]:
-        for name, values in self._candidate.space.items():
-            if not isinstance(values, Range):
-                yield name, values[trial.suggest_categorical(name, range(len(values)))]
-            elif is_whole(values):
-                step = values.step or 1
-                yield (
-                    name,
-                    trial.suggest_int(name, values.low, values.high, step=step, log=values.log),
-                )
-            else:
-                value = trial.suggest_float(
-                    name, values.low, values.high, step=values.step, log=values.log
-                )
-                yield name, float(f"{value:.4g}")
+def _suggested(trial: Any, name: str, values: list[Any] | Range) -> Any:
+    if not isinstance(values, Range):
+        return values[trial.suggest_categorical(name, range(len(values)))]
+    limits = values.low, values.high
+    if is_whole(values):
+        return trial.suggest_int(name, *limits, step=values.step or 1, log=values.log)
+    return float(f"{trial.suggest_float(name, *limits, step=values.step, log=values.log):.4g}")
