@@ -14,7 +14,8 @@ def analysed(project: ProjectFolder) -> dict[Path, dict[str, Any]]:
     found = {}
     for parent, plans in planned.items():
         for plan in sorted((project / paths.PLAN / plans).glob("*.json")):
-            file = project / parent / plan.stem / paths.SUMMARY
+            folder = project / parent / plan.stem
+            file = folder / paths.SUMMARY
             if file.exists() and "absent" not in (summary := read_json(file)):
-                found[file.parent] = summary
+                found[folder] = summary
     return found
