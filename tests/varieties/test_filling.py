@@ -6,8 +6,8 @@ import pytest
 from nurseries import nursery
 
 from aerotrait.varieties.analysis import Visit, analyse_trait
-from aerotrait.varieties.estimates import NO_USE, estimate
-from aerotrait.varieties.filling import Predictions
+from aerotrait.varieties.estimates import estimate
+from aerotrait.varieties.filling import NO_USE, Predictions
 from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.ranking import ranked
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -121,9 +121,8 @@ class _Study:
             stack.samples, self.search, self.seed, self.cache, folds=stack.folds, final=stack.final
         )
         counts = {"n_samples": len(ground), "n_plots": ground.n_plots}
-        return replace(
-            result, metrics=result.metrics | counts | {"n_pixels": int(stack.final.sum())}
-        )
+        result.metrics.update(counts, n_pixels=int(stack.final.sum()))
+        return result
 
     def upscaled(self, pixels: str) -> Findings:
         stack = self.chain.upscaling.stack(pixels)

@@ -10,29 +10,21 @@ import pandas as pd
 from aerotrait.core.threads import on_one_thread
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.equations import ERROR, VARIETY, Equations, System
-from aerotrait.varieties.filling import (
-    FEWEST_TO_LEARN,
-    Draws,
-    Predictions,
-    draw_learned,
-    draw_predicted,
-    learn,
-)
-from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.filling import Draws, Predictions, fill
 from aerotrait.varieties.one_trial import FEWEST_DF, NothingToCompare, TrialModel
 from aerotrait.varieties.posterior import Posterior, genetic_variance, of_draws, of_measurements
 
 INSEPARABLE = (
     "Too few varieties are measured twice to tell variety from error, so there is no heritability."
 )
-NO_USE = "The features did not prove to tell anything, and are not used."
-TOO_FEW = f"Features count from {FEWEST_TO_LEARN} measured plots, and are not used."
 SOWN_BY_FAMILY = (
     "The repeated varieties and the others disagree on the field's trend. If related lines were "
     "sown together, part of their merit is taken for trend: go by `blue` as well."
 )
 RELIABILITIES = ["reliability", "reliability_measured", "reliability_all"]
 _BLUES_AGREE = 0.75
+_Unit = tuple[float, float]
+"""The centre and the scale that the values were standardised by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +56,7 @@ def estimate(
     with suppress(NothingToCompare):
         model = model.with_families()
     layout, random = model.layout, np.random.default_rng(seed)
-    draws, source, notes = None, "", []
-    if predictions and model.measured.sum() < FEWEST_TO_LEARN:
-        draws, source = draw_predicted(predictions, model.values, layout.codes, random), "a model"
-    elif (covariates or predictions) and model.fit and not model.measured.all():
-        if learned := learn(model, covariates, predictions):
-            draws = draw_learned(learned, layout.codes, random).rescaled(model.centre, model.scale)
-            source = "features"
-        else:
-            notes.append(NO_USE if model.measured.sum() >= FEWEST_TO_LEARN else TOO_FEW)
+    draws, notes = fill(model, covariates, predictions, random)
     table = _from_measurements(model) if draws is None else _from_draws(model, draws)
     table["listed"] = table["known"] | (draws is None and bool(covariates or predictions))
     table["plots"] = np.bincount(layout.codes)
@@ -90,23 +74,17 @@ def estimate(
         summary = {"heritability": np.nan}
         table["blue"] = table["blue_error"] = np.nan
     counts = {"varieties": len(table), **table[["plots", "plots_measured"]].sum()}
-    summary = counts | summary | _worth(model, table, random) | {"unmeasured_by": source}
-    return Estimates(table.drop(columns="shrinkage"), summary | {"note": " ".join(notes)})
+    summary = counts | summary | _worth(model, table, random)
+    summary |= {"unmeasured_by": draws.source if draws else "", "note": " ".join(notes)}
+    return Estimates(table.drop(columns="shrinkage"), summary)
 
 
 def _from_measurements(model: TrialModel) -> pd.DataFrame:
     found = of_measurements(model.fit, model.columns.mean(), model.rough)
-    counts = model.equations.counts
-    measured = if_all = found.reliability * (counts > 0)
+    alone = if_all = found.reliability * (model.equations.counts > 0)
     if not model.measured.all():
-        if_all = _reliability(Equations(model.columns, model.layout.codes, len(counts)), found)
-    return _table(model.layout, found, model.centre, model.scale).assign(
-        known=counts > 0,
-        reliability=measured,
-        reliability_measured=measured,
-        reliability_all=if_all,
-        separable=model.separable,
-    )
+        if_all = _reliability(model.equations_for(np.ones_like(model.measured)), found)
+    return _table(model, found, (model.centre, model.scale), alone, if_all)
 
 
 def _from_draws(model: TrialModel, drawn: Draws) -> pd.DataFrame:
@@ -119,22 +97,18 @@ def _from_draws(model: TrialModel, drawn: Draws) -> pd.DataFrame:
     standard = (draws[used] - centre) / scale
     found = of_draws(equations, standard, counts if counts.any() else equations.counts)
     if (unmeasured := (counts == 0) & (equations.counts > 0)).any() and not layout.by_family:
-        on_used = Draws(draws[used], np.nan_to_num(drawn.seen[used]), drawn.unseen)
-        found = _with_unmeasured(found, unmeasured, equations, on_used.rescaled(0, 1 / scale))
+        unit = 1 / scale
+        seen, unseen = unit * np.nan_to_num(drawn.seen[used]), unit**2 * drawn.unseen
+        found = _with_unmeasured(found, unmeasured, equations, seen, unseen)
     alone = np.zeros(len(counts))
     if model.measured.sum() > FEWEST_DF:
         alone = _reliability(filled.equations_for(model.measured), found)
-    return _table(layout, found, centre, scale).assign(
-        known=equations.counts > 0,
-        reliability=np.maximum(found.reliability * (equations.counts > 0), alone),
-        reliability_measured=alone,
-        reliability_all=np.maximum(found.reliability_if_known, found.reliability),
-        separable=equations.residual_df(True) >= FEWEST_DF,
-    )
+    if_all = np.maximum(found.reliability_if_known, found.reliability)
+    return _table(filled, found, (centre, scale), alone, if_all)
 
 
 def _with_unmeasured(
-    found: Posterior, unmeasured: np.ndarray, equations: Equations, drawn: Draws
+    found: Posterior, unmeasured: np.ndarray, equations: Equations, seen: np.ndarray, unseen: float
 ) -> Posterior:
     """Filling in takes the predicted part of a plot to be no more heritable than the trait.
 
@@ -142,12 +116,12 @@ def _with_unmeasured(
     trait, with a heritability of its own, and the two estimates are averaged. The error is the
     second's, plus all that varieties differ in without its showing.
     """
-    if (size := drawn.seen.std()) < 1e-6:
+    if (size := seen.std()) < 1e-6:
         return found
-    own = of_draws(equations, (drawn.seen - drawn.seen.mean()) / size, equations.counts)
-    seen, step = size**2 * own.variances[VARIETY], (size * own.effect - found.effect) / 2
-    error = size**2 * own.contrast_variance + drawn.unseen + step**2
-    reliability = own.reliability * seen / max(seen + drawn.unseen, found.variances[VARIETY])
+    own = of_draws(equations, (seen - seen.mean()) / size, equations.counts)
+    shown, step = size**2 * own.variances[VARIETY], (size * own.effect - found.effect) / 2
+    error = size**2 * own.contrast_variance + unseen + step**2
+    reliability = own.reliability * shown / max(shown + unseen, found.variances[VARIETY])
     averaged = {
         "effect": found.effect + step,
         "variance": error + (found.variance - found.contrast_variance).clip(0),
@@ -165,7 +139,11 @@ def _reliability(equations: Equations, found: Posterior) -> np.ndarray:
     return np.where(equations.counts > 0, reliability, 0)
 
 
-def _table(layout: Layout, found: Posterior, centre: float, scale: float) -> pd.DataFrame:
+def _table(
+    model: TrialModel, found: Posterior, unit: _Unit, alone: np.ndarray, if_all: np.ndarray
+) -> pd.DataFrame:
+    """`alone` and `if_all` are the reliabilities with only the measured plots, and with all."""
+    (centre, scale), known = unit, model.equations.counts > 0
     columns = {
         "estimate": centre + scale * (found.level + found.effect),
         "variance": scale**2 * found.variance,
@@ -173,8 +151,13 @@ def _table(layout: Layout, found: Posterior, centre: float, scale: float) -> pd.
         "contrast_variance": scale**2 * found.contrast_variance,
         "genetic_variance": scale**2 * genetic_variance(found.variances),
         "shrinkage": found.variances[ERROR] / found.variances[VARIETY],
+        "known": known,
+        "reliability": np.maximum(found.reliability * known, alone),
+        "reliability_measured": alone,
+        "reliability_all": if_all,
+        "separable": model.separable,
     }
-    return pd.DataFrame(columns, layout.names.rename("variety"))
+    return pd.DataFrame(columns, model.layout.names.rename("variety"))
 
 
 def _standard_summary(model: TrialModel) -> dict[str, Any]:

@@ -5,18 +5,19 @@ Analysing every draw and pooling the results is multiple imputation (Rubin 1987)
 then counts for what it is worth, and never as a measurement.
 """
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from aerotrait.varieties.covariates import Covariates, unit_sized
-from aerotrait.varieties.design_matrix import Columns
-from aerotrait.varieties.equations import VARIETY, Equations
-from aerotrait.varieties.one_trial import TrialModel
+from aerotrait.varieties.equations import VARIETY
+from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
 from aerotrait.varieties.posterior import chances, other_shares, weigh, widening
-from aerotrait.varieties.reml import Fit, fit_reml
 
 FEWEST_TO_LEARN = 20
+NO_USE = "The features did not prove to tell anything, and are not used."
+TOO_FEW = f"Features count from {FEWEST_TO_LEARN} measured plots, and are not used."
 # The fall in deviance that features have to bring. Pure noise reaches it about once in fifty.
 _PROOF = 6.0
 _DRAWN_VALUES = 1_000_000
@@ -45,49 +46,47 @@ class Draws:
     """The part of the values that shows in the covariates or predictions."""
     unseen: float
     """The variance between varieties of the rest."""
-
-    def rescaled(self, centre: float, scale: float) -> "Draws":
-        return Draws(centre + scale * self.values, scale * self.seen, scale**2 * self.unseen)
+    source: str
 
 
-@dataclass(frozen=True, eq=False)
-class Learned:
-    """The trial model with the covariates in it, fitted to the `used` plots."""
-
-    columns: Columns
-    fit: Fit
-    used: np.ndarray
-    predictable: np.ndarray
-    extra: np.ndarray
-    """Which columns are the covariates'."""
+def fill(
+    model: TrialModel,
+    covariates: Covariates | None,
+    predictions: Predictions | None,
+    random: np.random.Generator,
+) -> tuple[Draws | None, list[str]]:
+    """Draws for the unmeasured plots, or else any note on why the features are not used."""
+    enough = model.measured.sum() >= FEWEST_TO_LEARN
+    if predictions and not enough:
+        return _draw_predicted(predictions, model.values, model.layout.codes, random), []
+    if not ((covariates or predictions) and model.fit) or model.measured.all():
+        return None, []
+    if learned := learn(model, covariates, predictions):
+        return _draw_learned(learned, random), []
+    return None, [NO_USE if enough else TOO_FEW]
 
 
 def learn(
     model: TrialModel, covariates: Covariates | None, predictions: Predictions | None = None
-) -> Learned | None:
-    """None unless the measured plots show that the covariates tell more than variety and place."""
-    layout, values = model.layout, model.standardised
-    extra, known = {}, np.ones(len(values), bool)
+) -> TrialModel | None:
+    """The model with the covariates, if they prove to tell more than variety and place do."""
+    extra, known = {}, np.ones(len(model.values), bool)
     if predictions and predictions.independent and np.nanstd(predictions.value) > 0:
         known = np.isfinite(predictions.value)
         centred = np.nan_to_num(predictions.value - np.nanmean(predictions.value))
         extra["prediction"] = unit_sized(centred[:, None])
     known = known & covariates.known if covariates else known
-    used = known & np.isfinite(values)
-    if used.sum() < FEWEST_TO_LEARN or not (extra or covariates) or not values[used].std():
-        return None
-    extra |= covariates.terms(values) if covariates else {}
-    terms, fits = layout.terms(used), []
-    for columns in (Columns.of(terms), Columns.of(terms | extra)):
-        equations = Equations(columns.rows(used), layout.codes[used], len(layout.names))
-        fits.append(fit_reml(equations, values[used, None]))
-    if fits[0].deviance - fits[1].deviance > _PROOF:
-        return Learned(columns, fits[1], used, known, np.isin(columns.terms, list(extra)))
+    plain = model if known.all() else replace(model, usable=known)
+    if plain.measured.sum() >= FEWEST_TO_LEARN and (extra or covariates):
+        extra |= covariates.terms(model.standardised) if covariates else {}
+        learned = replace(model, usable=known, extra=extra)
+        with suppress(NothingToCompare):
+            return learned if plain.fit.deviance - learned.fit.deviance > _PROOF else None
     return None
 
 
-def draw_learned(learned: Learned, variety: np.ndarray, random: np.random.Generator) -> Draws:
-    fit, pairs = learned.fit, _pairs(len(variety))
+def _draw_learned(model: TrialModel, random: np.random.Generator) -> Draws:
+    fit, variety, pairs = model.fit, model.layout.codes, _pairs(len(model.values))
     systems = list(other_shares(fit, fit.system.equations.counts))
     weighed = [weigh(system, fit.values) for system in systems]
     reached = chances(np.array([likelihood[0] for _, _, likelihood in weighed])).cumsum()
@@ -100,12 +99,13 @@ def draw_learned(learned: Learned, variety: np.ndarray, random: np.random.Genera
         effects.append(_both_ways(found.others, others))
         rests.append(_both_ways(found.varieties[variety], varieties[variety] + own))
         unseen += factor[0] * system.variances[VARIETY] * count / pairs
-    drawn, blank = np.hstack(effects), np.where(learned.predictable, 0, np.nan)[:, None]
-    values = learned.columns.times(drawn) + np.hstack(rests)
-    return Draws(values + blank, learned.columns.times(drawn * learned.extra[:, None]), unseen)
+    drawn, columns, scale = np.hstack(effects), model.columns, model.scale
+    values = np.where(np.c_[model.usable], columns.times(drawn) + np.hstack(rests), np.nan)
+    seen = columns.times(drawn * np.isin(columns.terms, list(model.extra))[:, None])
+    return Draws(model.centre + scale * values, scale * seen, scale**2 * unseen, "features")
 
 
-def draw_predicted(
+def _draw_predicted(
     predictions: Predictions, values: np.ndarray, variety: np.ndarray, random: np.random.Generator
 ) -> Draws:
     """Where too few plots are measured to learn from, those few still set the level, and show
@@ -122,7 +122,8 @@ def draw_predicted(
     own += random.standard_normal(pairs) / np.sqrt(seen.sum() or np.inf)  # the offset's own error
     mean = (predictions.value + offset)[:, None] + deviation * known[variety, None]
     drawn = _both_ways(mean, deviation * (alike[variety] + own))
-    return Draws(drawn, predictions.value[:, None], shared * float(np.nanmean(deviation**2)))
+    unseen = shared * float(np.nanmean(deviation**2))
+    return Draws(drawn, predictions.value[:, None], unseen, "a model")
 
 
 def _pairs(plots: int) -> int:

@@ -1,6 +1,7 @@
 """The standard analysis of one trial, from its measurements alone."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,18 +31,22 @@ class TrialModel:
     layout: Layout
     values: np.ndarray
     """NaN for a plot without one."""
+    usable: np.ndarray | bool = True
+    """Which plots the model can speak of. The others' values only set the scale."""
+    extra: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Further random terms, such as those of the covariates."""
 
     @cached_property
     def measured(self) -> np.ndarray:
-        return np.asarray(np.isfinite(self.values))
+        return np.asarray(np.isfinite(self.values) & self.usable)
 
     @cached_property
     def centre(self) -> float:
-        return float(self.values[self.measured].mean())
+        return float(self.values[np.isfinite(self.values)].mean())
 
     @cached_property
     def scale(self) -> float:
-        return float(self.values[self.measured].std())
+        return float(self.values[np.isfinite(self.values)].std())
 
     @property
     def standardised(self) -> np.ndarray:
@@ -50,7 +55,7 @@ class TrialModel:
     @cached_property
     def columns(self) -> Columns:
         """For every plot."""
-        return Columns.of(self.layout.terms(self.measured))
+        return Columns.of({**self.layout.terms(self.measured), **self.extra})
 
     @cached_property
     def equations(self) -> Equations:

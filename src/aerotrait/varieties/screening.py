@@ -145,12 +145,10 @@ def _expectations(
 
     The `held` plots take no part, so that one slip cannot hide another.
     """
-    layout, judged = model.layout, np.ones(len(held), bool)
     if held.any():
-        model = TrialModel(layout, np.where(held, np.nan, model.values))
-    fit, columns, used = model.fit, model.columns, model.measured
-    if learned := learn(model, covariates):
-        fit, columns, used, judged = learned.fit, learned.columns, learned.used, learned.predictable
+        model = TrialModel(model.layout, np.where(held, np.nan, model.values))
+    model = learn(model, covariates) or model
+    fit, columns, used, layout = model.fit, model.columns, model.measured, model.layout
     least = _LEAST_ERROR * (fit.variances[VARIETY] + fit.variances[ERROR])
     if fit.variances[ERROR] < least:
         fit = fit.at({ERROR: least})
@@ -160,5 +158,5 @@ def _expectations(
     # A plot in the fit is left out of it in closed form.
     spread = np.where(used, 1 / (1 - unknown).clip(1e-9), 1 + unknown)
     expected[used] = model.standardised[used] - found.residuals[:, 0] * spread[used]
-    deviation = np.where(judged | held, np.sqrt(system.error * spread), np.inf)
+    deviation = np.where(model.usable | held, np.sqrt(system.error * spread), np.inf)
     return model.centre + model.scale * expected, model.scale * deviation

@@ -28,7 +28,7 @@ def subsets(samples: Samples, tags: list[str]) -> list[tuple[dict[str, Any], np.
     found: dict[bytes, tuple[dict[str, Any], np.ndarray]] = {}
     names = list(dict.fromkeys(tags))
     sets = (list(own) for size in range(len(names), 0, -1) for own in combinations(names, size))
-    for some, rows in ((some, rows) for some in sets for rows in samples.rows_by(some)):
+    for some, rows in ((own, at) for own in sets for at in samples.rows_by(own)):
         if len(rows) < len(samples):
             labels = dict.fromkeys(tags, ACROSS) | samples.info[some].iloc[rows[0]].to_dict()
             found.setdefault(rows.tobytes(), (labels, rows))

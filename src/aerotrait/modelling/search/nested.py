@@ -216,7 +216,7 @@ class Searcher:
         """
         working = self._working([*outer, final] if final else outer)
         losses = {each: float(np.mean([own.inner_loss(each) for own in outer])) for each in working}
-        votes = Counter(each for own in outer for each in own.chosen if final)
+        votes = Counter(each for own in outer for each in own.chosen)
         if self.search.rule == "winner":
             return [min(losses, key=lambda each: (-votes[each], losses[each]))]
         ranked = sorted(losses, key=losses.__getitem__)[: self.search.ensemble_size]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from aerotrait.core.progress import track
@@ -29,6 +28,11 @@ from aerotrait.varieties.results.frames import VarietyTables
 from aerotrait.varieties.results.wording import caution_lines, trial_lines
 
 _MINOR = ("median", "min", "max", "p10", "p25", "p75")
+_KEYS = ["trait", "date", "day"]
+_SHOWN = {
+    "curves": ["variety", "estimate", "standard_error", "blue"],
+    "dates": ["plots_measured", "mean", "heritability", "cv_percent", "note"],
+}
 Flown = Mapping[dt.date, pd.DataFrame]
 
 
@@ -42,14 +46,15 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
     curves = _curves(flown, trial.settings.sown)
     season = season_traits(curves).drop(columns=list(trial.traits), errors="ignore")
     visits = dict(_measured(trial, layout, flown)) | {str(n): [Visit(v)] for n, v in season.items()}
-    analysis, skipped = _analysed(plan, layout, visits)
+    traits = track(visits.items(), f"Analysing {plan.name}", len(visits))
+    analysis, skipped = analyse_traits(plan.name, layout, traits, trial.settings.trust, plan.seed)
     for trait in (trait for trait in skipped if trait in trial.traits):
         cautions.append(f"{trait} is not analysed in {plan.name}. {skipped[trait]}")
     analysis.write(folder / paths.ANALYSIS)
     found = VarietyTables(analysis, trial.traits, Selection(), plan.seed)
     tables = estimate_tables(found) if analysis else {}
     if curves:
-        tables |= _by_date(plan, layout, curves, list(flown))
+        tables |= _by_date(layout, curves, trial.settings.sown or min(flown), plan.seed)
         tables["season"] = _with_variety(season, layout)
     written = write_tables(tables, folder, plan.simulated)
     lines = list(trial_lines(found, trial.traits)) if analysis else []
@@ -99,40 +104,27 @@ def _measured(trial: Trial, layout: Layout, flown: Flown) -> Iterator[tuple[str,
         yield trait, [Visit(own["value"], own["source"], covariates) for own in records]
 
 
-def _analysed(
-    plan: AnalysisPlan, layout: Layout, visits: Mapping[str, list[Visit]]
-) -> tuple[Analysis, dict[str, str]]:
-    traits = track(visits.items(), f"Analysing {plan.name}", len(visits))
-    return analyse_traits(plan.name, layout, traits, plan.trial.trial.trust, plan.seed)
-
-
 def _by_date(
-    plan: AnalysisPlan, layout: Layout, curves: Mapping[str, pd.DataFrame], dates: list[dt.date]
+    layout: Layout, curves: Mapping[str, pd.DataFrame], start: dt.date, seed: int
 ) -> dict[str, pd.DataFrame]:
-    start = plan.trial.trial.sown or dates[0]
-    keys = pd.DataFrame([(n, d) for n, own in curves.items() for d in own], columns=["name", "day"])
-    keys["date"] = [str(start + dt.timedelta(int(day))) for day in keys["day"]]
-    keys = keys.set_index(keys["name"] + " " + keys["date"])
-    values = {str(key): curves[name][day] for key, name, day, _ in keys.itertuples()}
-    # The few plots that still have a value, as when a crop ripens, are no fair sample.
-    visits = {key: [Visit(own)] for key, own in values.items() if not is_few(own.notna().mean())}
+    """Each curve is analysed as a trial would be, with its dates for traits."""
+    dates = {day: str(start + dt.timedelta(int(day))) for own in curves.values() for day in own}
     plots = pd.DataFrame({name: own.stack() for name, own in curves.items()})
     plots = plots.rename_axis(["plot_id", "day"]).sort_index().reset_index("day")
-    plots = _with_variety(plots, layout)
-    plots.insert(2, "date", plots["day"].map(keys.groupby("day")["date"].first()))
-    if not (analysis := _analysed(plan, layout, visits)[0]):
-        return {"plots": plots}
-
-    def dated(table: pd.DataFrame) -> pd.DataFrame:
-        own = keys.loc[table["trait"]].set_axis(table.index).rename(columns={"name": "trait"})
-        return own[["trait", "date", "day"]].join(table.drop(columns=["trial", "trait"]))
-
-    rows = analysis.estimates[analysis.estimates["known"]]
-    rows = rows.assign(standard_error=np.sqrt(rows["variance"]))
-    shown = ["trial", "trait", "variety", "estimate", "standard_error", "blue"]
-    summary = ["trial", "trait", "plots_measured", "mean", "heritability", "cv_percent", "note"]
-    tables = {"curves": rows[shown], "dates": analysis.summaries[summary]}
-    return {"plots": plots} | {name: dated(table) for name, table in tables.items()}
+    plots.insert(0, "date", plots["day"].map(dates))
+    tables, parts = {"plots": _with_variety(plots, layout)}, []
+    for name, curve in curves.items():
+        # The few plots that still have a value, as when a crop ripens, are no fair sample.
+        fair = [(dates[d], [Visit(o)]) for d, o in curve.items() if not is_few(o.notna().mean())]
+        visits = track(fair, f"Analysing {name} by date", len(fair))
+        parts.append(analyse_traits(name, layout, visits, True, seed)[0])
+    if analysis := Analysis.joined(parts):
+        rows = analysis.estimates.query("known").eval("standard_error = sqrt(variance)")
+        days = {date: day for day, date in dates.items()}
+        for name, table in {"curves": rows, "dates": analysis.summaries}.items():
+            dated = table.assign(trait=table["trial"], date=table["trait"])
+            tables[name] = dated.assign(day=dated["date"].map(days))[_KEYS + _SHOWN[name]]
+    return tables
 
 
 def _with_variety(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
