@@ -1,6 +1,7 @@
 """Results take their place whole, and what people wrote in them is never lost."""
 
 import codecs
+import hashlib
 import os
 import shutil
 import subprocess
@@ -13,7 +14,7 @@ import pytest
 import shapely
 from projects import contents
 
-from aerotrait.core.files import adding_to, remove_abandoned_drafts, replacing
+from aerotrait.core.files import adding_to, remove_abandoned_drafts, replacing, write_json
 from aerotrait.core.tables import write_csv, write_layers
 
 FORM = "to_measure.csv"
@@ -64,6 +65,18 @@ def test_a_form_is_kept_at_any_depth_and_without_a_record_of_it(tmp_path):
     (tmp_path / "all/one/plots.csv").write_bytes(b"old")
     write(tmp_path / "all", {"one/plots.csv": b"new"})
     assert seen(tmp_path / "all") == {f"one/{FORM}": b"1,81", "one/plots.csv": b"new"}
+
+
+def test_a_record_of_sha256_digests_still_tells_a_blank_form_from_an_edit(tmp_path):
+    write(tmp_path / "map", {FORM: b"1,", "plots.csv": b"edited"})
+    for record, name, text in ((".to_measure", FORM, b"1,"), (".written", "plots.csv", b"old")):
+        write_json({name: hashlib.sha256(text).hexdigest()}, tmp_path / f"map/{record}.json")
+    write(tmp_path / "map", {FORM: b"2,", "plots.csv": b"new"})
+    assert seen(tmp_path / "map") == {
+        FORM: b"2,",
+        "plots.csv": b"new",
+        "plots.edited.csv": b"edited",
+    }
 
 
 def refuse(*_):

@@ -2,6 +2,8 @@
 
 import io
 import json
+import logging
+import os
 import re
 import shutil
 import tarfile
@@ -60,6 +62,12 @@ def test_each_model_answers_the_same_from_a_bare_folder_and_on_a_map(project):
     )
     expected = pd.read_csv(EXPECTED / "plots.csv")[[*NAMES, "yield_lower", "own_upper"]]
     assert_same(plots_csv(project, "now"), expected)
+
+
+def test_opening_the_store_changes_nothing_for_the_process(project):
+    before = dict(os.environ), logging.getLogger("mlflow").level
+    versions()
+    assert (dict(os.environ), logging.getLogger("mlflow").level) == before
 
 
 def test_a_card_outlasts_stricter_rules_but_no_setting_is_skipped(project):

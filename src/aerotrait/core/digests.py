@@ -14,6 +14,7 @@ import xxhash
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, write_json
+from aerotrait.core.formats import earlier_hash
 from aerotrait.core.remote import ObjectPath
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -22,7 +23,6 @@ _SIDECARS = (".dbf", ".shx", ".prj", ".cpg", ".tfw", ".tifw", ".jgw", ".pgw", ".
 _APPENDED_SIDECARS = (".aux.xml", ".msk", "-wal")
 # Smaller files are hashed faster than their digest is looked up.
 _REMEMBER_FROM_BYTES = 1 << 18
-_SHA256_BELOW_BYTES = 32 << 20
 # Coarse file clocks can hide an edit made just after a file was hashed.
 _SETTLED_AFTER_S = 2
 # Parsing the modules instead would add half a second to every `dvc repro`.
@@ -80,12 +80,9 @@ def input_digest(path: Path, cache_dir: Path | None = None) -> str:
 
 def has_digest(path: Path, digest: str) -> bool:
     """Whether an input has a digest that was stored, perhaps beside a model of format 1."""
-
-    def as_then(file: Path) -> str:
-        small = file.stat().st_size < _SHA256_BELOW_BYTES
-        return hashlib.sha256(file.read_bytes()).hexdigest() if small else _hash(file)
-
-    return path.exists() and digest in (input_digest(path), _combined(path, as_then))
+    if not path.exists():
+        return False
+    return digest in (input_digest(path), _combined(path, lambda f: earlier_hash(f) or _hash(f)))
 
 
 def _combined(path: Path, digest: Callable[[Path], str]) -> str:

@@ -5,6 +5,7 @@ recipe, season and search under the keys of params.yaml, so renaming or removing
 adding one whose default is not the old behaviour, takes a new version and a step in `_CARD_STEPS`.
 """
 
+import hashlib
 import io
 import re
 from pathlib import Path
@@ -66,3 +67,18 @@ def current_skops(data: bytes) -> bytes:
             part = old.read(name)
             new.writestr(name, current_modules(part.decode()) if name == "schema.json" else part)
     return stream.getvalue()
+
+
+def earlier_hash(file: Path) -> str | None:
+    """What stands for a file in the digests that were stored beside models of format 1.
+
+    Those of large files are as they are today.
+    """
+    small = file.stat().st_size < 32 << 20
+    return hashlib.sha256(file.read_bytes()).hexdigest() if small else None
+
+
+def current_written(stored: dict[str, str], folder: Path, today: dict[str, str]) -> dict[str, str]:
+    """The record of a folder's spreadsheets, with today's hash for those that nobody changed."""
+    earlier = [name for name in today if len(stored.get(name, "")) > len(today[name])]
+    return stored | {n: today[n] for n in earlier if stored[n] == earlier_hash(folder / n)}

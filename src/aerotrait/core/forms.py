@@ -4,13 +4,16 @@ A folder with a form holds the digests of its spreadsheets as they were written.
 from its digest, or has none, is the user's.
 """
 
-import hashlib
 import json
 import logging
 import shutil
 from collections.abc import Container
 from itertools import count
 from pathlib import Path
+
+import xxhash
+
+from aerotrait.core.formats import current_written
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +38,8 @@ def keep_edits(folder: Path, draft: Path, merging: bool = False) -> None:
 
 def _keep(old: Path, new: Path, merging: bool) -> None:
     record = old / _WRITTEN
-    earlier = _read(record) | _read(old / _FORMS_WRITTEN)
     present, written = _digests(old), _digests(new)
+    earlier = current_written(_read(record) | _read(old / _FORMS_WRITTEN), old, present)
     edited = [
         name for name, d in present.items() if d not in (earlier.get(name), written.get(name))
     ]
@@ -76,7 +79,7 @@ def _write(digests: dict[str, str], folder: Path) -> None:
 
 def _digests(folder: Path) -> dict[str, str]:
     return {
-        file.name: hashlib.sha256(file.read_bytes()).hexdigest()
+        file.name: xxhash.xxh3_128_hexdigest(file.read_bytes())
         for file in sorted(folder.glob("*"))
         if file.suffix.lower() in _SPREADSHEETS and not file.name.startswith(_EXCEL_LOCK)
     }

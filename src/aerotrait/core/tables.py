@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,32 +23,28 @@ _FORMULA = r"^(?![+-]?\d+(?:[.,]\d+)?$)(?=[=+\-@\t\r])"
 
 def csv_text(table: pd.DataFrame) -> str:
     """The table as CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
-    text = io.BytesIO()
-    _spell(table, text)
-    return text.getvalue().decode()
+    return _spelled(table).decode()
 
 
 def write_csv(table: pd.DataFrame, target: Path, for_people: bool = True) -> None:
     """Write UTF-8. Excel reads it as such only after a byte order mark, which ASCII can spare."""
-    text = io.BytesIO()
-    _spell(table, text)
-    with replacing(target) as draft, draft.open("wb") as file:
-        if for_people and not text.getvalue().isascii():
-            file.write(codecs.BOM_UTF8)
-        file.write(text.getvalue())
+    text = _spelled(table)
+    with replacing(target) as draft:
+        draft.write_bytes(codecs.BOM_UTF8 + text if for_people and not text.isascii() else text)
 
 
-def _spell(table: pd.DataFrame, file: BinaryIO) -> None:
+def _spelled(table: pd.DataFrame) -> bytes:
     """Arrow spells decimals ten times as fast as pandas, but cannot quote just some cells."""
     columns = {str(at): _cells(column) for at, (_, column) in enumerate(table.items())}
     header = pd.DataFrame(columns=_as_text(table.columns.to_series()))
-    header.to_csv(file, index=False, lineterminator="\n")
+    header.to_csv(file := io.BytesIO(), index=False, lineterminator="\n")
     texts = (column for column in columns.values() if column.dtype.kind != "f")
     if len(columns) < 2 or any(column.str.contains(r'[,"\r\n]').any() for column in texts):
         pd.DataFrame(columns).to_csv(file, header=False, index=False, lineterminator="\n")
     else:
         options = csv.WriteOptions(include_header=False, quoting_style="none")
         csv.write_csv(pa.table(columns), file, options)
+    return file.getvalue()
 
 
 def _cells(column: pd.Series) -> pd.Series:

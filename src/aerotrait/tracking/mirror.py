@@ -15,7 +15,7 @@ from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import CARD, CONTENT
 from aerotrait.tracking.registry import AUTOMATIC_TAG, CHAMPION, Registered
-from aerotrait.tracking.store import Store, download
+from aerotrait.tracking.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,8 @@ _PIN_TAG = "aerotrait.pin"
 
 
 def mirrored_names(project: ProjectFolder) -> list[str]:
-    return sorted(
-        index.parent.name for index in (project / paths.REGISTRY_COPY).glob(f"*/{_INDEX}")
-    )
+    indexes = (project / paths.REGISTRY_COPY).glob(f"*/{_INDEX}")
+    return sorted(index.parent.name for index in indexes)
 
 
 def refill_all(store: Store) -> None:
@@ -74,9 +73,8 @@ def mirror(model: Registered) -> None:
     versions = {n: v for n, v in model.versions().items() if "digest" in v.tags}
     for number, version in versions.items():
         if not (target := folder / version.tags["digest"]).exists():
-            with replacing(target) as draft:
-                (fetched := draft.with_name("fetched")).mkdir()
-                download(model.store, model.name, number, fetched).rename(draft)
+            with model.files(number) as files, replacing(target) as draft:
+                shutil.copytree(files, draft)
     index = {
         "format": MIRROR_FORMAT,
         "description": entry.description or "",

@@ -1,6 +1,5 @@
 """A trained model in MLflow's format, with its card. Maps and servers predict through it alike."""
 
-import logging
 import warnings
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -18,6 +17,7 @@ from aerotrait.core.files import write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.tracking.card import CARD, CONTENT, Card
+from aerotrait.tracking.quiet import only_mlflows_errors
 
 _ENTRY_POINT = "aerotrait.stored_model"
 _ESTIMATOR = "estimator"
@@ -41,10 +41,9 @@ class PackagedModel:
         """Write an MLflow model. Some rows of features give the signature its outputs."""
         inputs = Schema([ColSpec("double", name) for name in self.estimator.feature_names])
         outputs = infer_signature(self.predict(example)).inputs
-        with TemporaryDirectory() as scratch, warnings.catch_warnings():
+        with TemporaryDirectory() as scratch, warnings.catch_warnings(), only_mlflows_errors():
             warnings.filterwarnings("ignore", ".*input example was not provided")
             content = Path(scratch) / CONTENT.name
-            logging.getLogger("mlflow.utils.environment").setLevel(logging.ERROR)  # it wants pip
             write_json(self.card.model_dump(mode="json"), content / CARD)
             write_parquet(self.out_of_fold, content / _OUT_OF_FOLD)
             write_parquet(self.trained, content / _TRAINED)

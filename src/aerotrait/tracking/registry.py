@@ -1,10 +1,12 @@
 """Versions and aliases in the MLflow registry, which is the authority on both."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
@@ -12,7 +14,7 @@ from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.runs import run_of_model
-from aerotrait.tracking.store import Store, download
+from aerotrait.tracking.store import Store
 
 if TYPE_CHECKING:
     from aerotrait.tracking.packaged import PackagedModel
@@ -132,16 +134,24 @@ class Registered:
             raise AerotraitError(f'{self.name} has no alias "{reference.alias}". {hint}')
         return aliases.get(str(reference.alias))
 
-    def card(self, version: int) -> Card:
+    @contextmanager
+    def files(self, version: int) -> Iterator[Path]:
+        """A version's folder, to read. Only a server's is fetched."""
+        source = self.client.get_model_version_download_uri(self.name, str(version))
         with TemporaryDirectory() as scratch:
-            return Card.read(download(self.store, self.name, version, Path(scratch)) / CONTENT)
+            target = None if source.startswith("file:") else scratch
+            uri = self.client.tracking_uri
+            yield Path(download_artifacts(source, dst_path=target, tracking_uri=uri))
+
+    def card(self, version: int) -> Card:
+        with self.files(version) as folder:
+            return Card.read(folder / CONTENT)
 
     def load(self, version: int) -> "PackagedModel":
         # Registering, which happens on every `dvc repro`, need not import the estimators.
         from aerotrait.tracking.packaged import PackagedModel
 
-        with TemporaryDirectory() as scratch:
-            folder = download(self.store, self.name, version, Path(scratch))
+        with self.files(version) as folder:
             return PackagedModel.load(folder / CONTENT)
 
 

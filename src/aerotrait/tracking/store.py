@@ -1,18 +1,16 @@
 """The MLflow store of a project: mlflow.db and mlruns/, or wherever MLFLOW_TRACKING_URI points."""
 
-import logging
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import mlflow
 import requests
 import sqlalchemy
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.pool import NullPool
@@ -22,6 +20,7 @@ from aerotrait.core.redaction import without_secrets
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.location import ARTIFACTS, DATABASE, Location, registry_location
+from aerotrait.tracking.quiet import only_mlflows_errors
 
 _ROOT_TAG = "aerotrait.artifact_root"
 _CONNECT_S, _ANSWER_S = 5, 30
@@ -62,22 +61,17 @@ class Store:
 @contextmanager
 def open_store(project: ProjectFolder, location: Location | None = None) -> Iterator[Store]:
     """By default the registry's store, held against the project's other commands while in use."""
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
-    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    # MLflow would otherwise keep trying an unreachable server for four minutes.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", "1")
     location = location or registry_location(project)
     root, uri = location.root, location.uri
     _require_reachable(location)
     (root / paths.CACHE).mkdir(exist_ok=True)
-    with FileLock(root / paths.CACHE / "tracking.lock"):
+    with FileLock(root / paths.CACHE / "tracking.lock"), only_mlflows_errors():
         try:
             artifact_root = None if location.server else (root / ARTIFACTS).as_uri()
+            client = MlflowClient(tracking_uri=uri)
             if artifact_root:
-                _follow_move(root / DATABASE, artifact_root)
-            yield Store(project, MlflowClient(tracking_uri=uri), artifact_root)
+                _follow_move(client, root / DATABASE, artifact_root)
+            yield Store(project, client, artifact_root)
         except Exception as error:
             if not _is_of_store(error):
                 raise
@@ -110,23 +104,15 @@ def _is_of_store(error: Exception) -> bool:
     return isinstance(error, known) or type(error).__module__.startswith(("botocore", "boto3"))
 
 
-def download(store: Store, name: str, version: int, folder: Path) -> Path:
-    """Fetch a registered version's files into an existing folder, and say where they are."""
-    source = store.client.get_model_version_download_uri(name, str(version))
-    uri = store.client.tracking_uri
-    return Path(mlflow.artifacts.download_artifacts(source, dst_path=str(folder), tracking_uri=uri))
+def _follow_move(client: MlflowClient, database: Path, artifact_root: str) -> None:
+    """Point a moved or copied project at its own mlruns/, not at the original's.
 
-
-def _follow_move(database: Path, artifact_root: str) -> None:
-    """Point a moved or copied project at its own mlruns/, not at the original's."""
-    if not database.exists():
-        return
-    with closing(sqlite3.connect(database)) as connection, connection:
-        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-        if "experiment_tags" not in tables:
-            return
-        earlier = "SELECT DISTINCT value FROM experiment_tags WHERE key = ? AND value != ?"
-        for (old,) in connection.execute(earlier, (_ROOT_TAG, artifact_root)).fetchall():
+    MLflow's API cannot change an address, and its own UI and `load_model` follow them. Making the
+    runs and versions again would lose their history, so this one statement goes to its tables.
+    """
+    roots = {each.tags.get(_ROOT_TAG) for each in client.search_experiments(ViewType.ALL)}
+    for old in roots - {None, artifact_root}:
+        with closing(sqlite3.connect(database)) as connection, connection:
             for table, column in _ADDRESSES:
                 connection.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "

@@ -5,7 +5,6 @@ import logging
 import os
 import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -118,10 +117,6 @@ def _connect(address: str) -> Any:
             f"{SCHEDULER} is set, which needs aerotrait's extra `cluster`. In aerotrait's folder, "
             f'run `pip install ".[cluster]"`, or unset {SCHEDULER}.'
         ) from None
-    for name in ("distributed", "distributed.client"):  # they print tracebacks of what we explain
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", "Sending large graph")
-    warnings.filterwarnings("ignore", "Mismatched versions")  # each job checks what matters
     try:
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

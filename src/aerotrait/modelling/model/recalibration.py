@@ -46,29 +46,26 @@ def recalibrate(predicted: pd.DataFrame, measured: pd.Series, level: float) -> R
     """
     rows = np.flatnonzero(measured.notna().to_numpy() & predicted["value"].notna().to_numpy())
     report: dict[str, Any] = {"n_measured": len(rows), "corrected": False}
+
+    def unchanged(summary: str) -> Recalibration:
+        return Recalibration(predicted, report | {"summary": summary}, lambda table: table)
+
     if not len(rows):
-        summary = "No measured plot has a prediction, so nothing was checked."
-        return Recalibration(predicted, report | {"summary": summary}, _unchanged)
+        return unchanged("No measured plot has a prediction, so nothing was checked.")
     kind = _Classes if "set" in predicted else _Quantity
     check = kind(predicted.iloc[rows], measured.iloc[rows], level)
     report["before"] = before = check.accuracy(check.given)
     found = f"On {len(rows)} measured plots, {check.describe(before)}"
     if len(rows) < FEWEST_MEASURED:
-        summary = f"{found}; a correction takes at least {FEWEST_MEASURED}."
-        return Recalibration(predicted, report | {"summary": summary}, _unchanged)
+        return unchanged(f"{found}; a correction takes at least {FEWEST_MEASURED}.")
     if (correction := check.correction(before)) is None:
-        summary = f"{found}; leaving each out shows that a correction would not help."
-        return Recalibration(predicted, report | {"summary": summary}, _unchanged)
+        return unchanged(f"{found}; leaving each out shows that a correction would not help.")
     apply, left_out, details = correction
     table, after = apply(predicted), check.accuracy(left_out)
     table.iloc[rows] = left_out
     summary = f"{found}; with the {details['changed']} corrected, {check.describe(after)}."
     report |= {"corrected": True, **details, "after": after, "summary": summary}
     return Recalibration(table, report, apply)
-
-
-def _unchanged(predicted: pd.DataFrame) -> pd.DataFrame:
-    return predicted
 
 
 Correction = tuple[Adjustment, pd.DataFrame, dict[str, Any]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from aerotrait.modelling.model.predictors import Predictor, linked
 
+Nodes = tuple[np.ndarray, ...]
 LEAF = -1
 _BLOCK = 512
 
@@ -35,17 +36,17 @@ class Trees(Predictor):
         return linked(self.scores(X), self.link)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
-        return _sum_leaves(single(X), *self._nodes()) + self.bias
+        return _sum_leaves(single(X), self._nodes()) + self.bias
 
     def shuffled(self, X: np.ndarray, blocks: list[np.ndarray], orders: np.ndarray) -> np.ndarray:
         block_of = np.full(X.shape[1], -1)
         for number, block in enumerate(blocks):
             block_of[block] = number
         changes = np.zeros((len(blocks), len(X), len(orders), len(self.bias)))
-        _add_changes(changes, single(X), block_of, np.ascontiguousarray(orders.T), *self._nodes())
+        _add_changes(changes, single(X), block_of, np.ascontiguousarray(orders.T), self._nodes())
         return linked(self.scores(X) + changes.transpose(0, 2, 1, 3), self.link)
 
-    def _nodes(self) -> tuple[np.ndarray, ...]:
+    def _nodes(self) -> Nodes:
         return self.roots, self.children, self.feature, self.threshold, self.value
 
 
@@ -69,14 +70,8 @@ def _child(
 
 
 @numba.njit(cache=True, nogil=True)
-def _sum_leaves(
-    X: np.ndarray,
-    roots: np.ndarray,
-    children: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    value: np.ndarray,
-) -> np.ndarray:
+def _sum_leaves(X: np.ndarray, nodes: Nodes) -> np.ndarray:
+    roots, children, feature, threshold, value = nodes
     total = np.zeros((len(X), value.shape[1]))
     # A block of rows descends one tree level by level. It fits in the processor's cache, and the
     # steps of different rows overlap.
@@ -103,21 +98,14 @@ def _sum_leaves(
 
 @numba.njit(cache=True, nogil=True)
 def _add_changes(
-    changes: np.ndarray,
-    X: np.ndarray,
-    block_of: np.ndarray,
-    donors: np.ndarray,
-    roots: np.ndarray,
-    children: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    value: np.ndarray,
+    changes: np.ndarray, X: np.ndarray, block_of: np.ndarray, donors: np.ndarray, nodes: Nodes
 ) -> None:
     """How a row's score moves when a block takes a donor's values.
 
     Only the blocks on the row's own path through a tree can move it, so the cost does not grow
     with the number of features.
     """
+    roots, children, feature, threshold, value = nodes
     last_visit = np.full(len(changes), -1)
     at, moving = np.empty(donors.shape[1], np.uint32), np.empty(donors.shape[1], np.uint32)
     for visit in range(len(roots) * len(X)):

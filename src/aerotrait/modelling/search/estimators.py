@@ -1,6 +1,7 @@
 """Estimators where scikit-learn's own are too slow for a search, or too strict for small folds."""
 
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn
@@ -71,6 +72,7 @@ class AutoRidge(RegressorMixin, BaseEstimator):
         return X @ self.coef_ + self.intercept_
 
 
+@dataclass(eq=False, repr=False)
 class Forest(BaseEstimator):
     """scikit-learn's random forest or extra trees, tree for tree, at a fraction of the cost.
 
@@ -78,29 +80,17 @@ class Forest(BaseEstimator):
     estimator for each tree. This one grows every tree with the same estimator.
     """
 
-    _grower: Any
+    _grower: ClassVar[Any]
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        bootstrap: bool = True,
-        splitter: str = "best",
-        max_features: Any = "sqrt",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_split: int = 2,
-        min_samples_leaf: int = 1,
-        random_state: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.bootstrap = bootstrap
-        self.splitter = splitter
-        self.max_features = max_features
-        self.max_depth = max_depth
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.random_state = random_state
+    n_estimators: int = 100
+    bootstrap: bool = True
+    splitter: str = "best"
+    max_features: Any = "sqrt"
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    random_state: int | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         if self.n_estimators < 1:

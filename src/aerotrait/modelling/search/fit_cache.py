@@ -3,13 +3,14 @@
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 log = logging.getLogger(__name__)
 
 _WAIT_S = 60
+_DAMAGED = ("SQLITE_NOTADB", "SQLITE_CORRUPT")
 # Every edit of a field book starts a new file, so the old ones must not pile up.
 _KEPT_UNUSED_S = 30 * 24 * 3600
 
@@ -24,7 +25,7 @@ class Store:
         self._file = file
         self._connection: sqlite3.Connection | None = None
         if file is not None:
-            try:
+            with self._or_giving_up():
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.touch()
                 _remove_unused(file.parent)
@@ -33,41 +34,33 @@ class Store:
                 self._connection.execute(
                     "CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, content BLOB)"
                 )
-            except (sqlite3.Error, OSError) as error:
-                self._give_up(error)
 
     def get(self, key: str) -> bytes | None:
-        if self._connection is None:
-            return None
-        try:
-            query = self._connection.execute("SELECT content FROM results WHERE key = ?", [key])
-            return next((row[0] for row in query.fetchall()), None)
-        except sqlite3.Error as error:
-            self._give_up(error)
-            return None
+        if self._connection is not None:
+            with self._or_giving_up():
+                query = self._connection.execute("SELECT content FROM results WHERE key = ?", [key])
+                return next((row[0] for row in query.fetchall()), None)
+        return None
 
     def put(self, entries: Iterable[tuple[str, bytes]]) -> None:
-        if self._connection is None:
-            return
-        try:
-            with self._connection:
+        if self._connection is not None:
+            with self._or_giving_up(), self._connection:
                 self._connection.executemany("REPLACE INTO results VALUES (?, ?)", entries)
-        except sqlite3.Error as error:
-            self._give_up(error)
 
     def close(self) -> None:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
 
-    def _give_up(self, error: Exception) -> None:
-        log.warning(f"Cannot keep finished fits in {self._file} ({error}). Going on without.")
-        self.close()
-        if self._file and getattr(error, "sqlite_errorname", "") in (
-            "SQLITE_NOTADB",
-            "SQLITE_CORRUPT",
-        ):
-            self._file.unlink(missing_ok=True)
+    @contextmanager
+    def _or_giving_up(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            log.warning(f"Cannot keep finished fits in {self._file} ({error}). Going on without.")
+            self.close()
+            if self._file and getattr(error, "sqlite_errorname", "") in _DAMAGED:
+                self._file.unlink(missing_ok=True)
 
 
 def _remove_unused(folder: Path) -> None:

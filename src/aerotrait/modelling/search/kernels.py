@@ -5,6 +5,7 @@ the training rows. Among thousands of features that mostly repeat each other, th
 relevant ones be heard, without the instability of keeping some and dropping the rest.
 """
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +79,7 @@ class WeightedRidge(RegressorMixin, BaseEstimator):
         return X @ self.coef_ + self.intercept_
 
 
+@dataclass(eq=False, repr=False)
 class GaussianProcess(RegressorMixin, BaseEstimator):
     """The mean of a Gaussian process with an RBF kernel, at the likeliest length scale and noise.
 
@@ -88,12 +90,9 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
 
     _GAMMAS = (1 / 32, 1 / 8, 1 / 2, 2)
 
-    def __init__(
-        self, weighted: bool = False, max_centres: int = 600, random_state: int | None = None
-    ) -> None:
-        self.weighted = weighted
-        self.max_centres = max_centres
-        self.random_state = random_state
+    weighted: bool = False
+    max_centres: int = 600
+    random_state: int | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         equal = np.full(X.shape[1], X.shape[1] ** -0.5)

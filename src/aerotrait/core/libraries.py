@@ -1,0 +1,22 @@
+"""Settings that MLflow and Dask take only for a whole process."""
+
+import os
+import warnings
+
+_SETTINGS = {
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # MLflow would otherwise keep trying a server that went down for four minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    # Dask prints tracebacks of the failures that we explain.
+    "DASK_DISTRIBUTED__LOGGING": '{"distributed": "critical", "distributed.client": "critical"}',
+}
+
+
+def quieten_libraries() -> None:
+    """For the command line, whose process is its own. A user's settings stand."""
+    for name, value in _SETTINGS.items():
+        os.environ.setdefault(name, value)
+    # Each job checks the versions that matter.
+    warnings.filterwarnings("ignore", "Sending large graph|Mismatched versions")
