@@ -80,12 +80,3 @@ class Background:
             if not (fill < low or fill > high) and (values[0] == fill).any():
                 valid &= (values != fill).any(axis=0)
         return valid
-
-
-def flat_patches_of(value: float, sample: np.ndarray, side: int = 3) -> bool:
-    """Whether a square of bands × ... × rows × columns holds the value in every band."""
-    equal = (sample == value).all(axis=0)
-    if min(equal.shape[-2:]) < side or not equal.any():
-        return False
-    squares = np.lib.stride_tricks.sliding_window_view(equal, (side, side), axis=(-2, -1))
-    return bool(squares.all(axis=(-2, -1)).any())

@@ -34,7 +34,7 @@ def described_bands(header: Header) -> list[str | None]:
 
 def band_of_file(header: Header) -> str | None:
     """The band of a file that holds just one."""
-    if header.count > 2 or (header.count == 2 and not header.ends_in_alpha):
+    if not header.is_single:
         return None
     return _called(header)[0] or split_band(header.path.stem)[0] or described_bands(header)[0]
 
@@ -63,10 +63,8 @@ def name_bands(header: Header, layer: Spectral) -> list[str]:
 
 
 def _as_set(header: Header, bands: Sequence[str]) -> list[str]:
-    if len(bands) == header.count:
-        return list(bands)
-    if len(bands) == header.count - 1 and header.ends_in_alpha:
-        return [*bands, "alpha"]
+    if len(bands) == header.count or len(bands) == header.data_bands:
+        return [*bands, "alpha"][: header.count]
     raise AerotraitError(
         f"{header.label} has {header.data_bands} bands besides any alpha, but bands names "
         f"{len(bands)} ({listing(bands, 12)}). Name every band in the file's order, with skip for "
@@ -88,7 +86,7 @@ def require_agreement(header: Header, names: Sequence[str], own: Sequence[str | 
 def _colours(header: Header) -> list[str]:
     flagged = [colour.name if colour.name in RGB else "skip" for colour in header.colours]
     # Software flags the first three bands of any stack as colours, so a longer one proves nothing.
-    if header.count == 3 or (header.count == 4 and header.ends_in_alpha):
+    if header.count == 3 or header.data_bands == 3:
         return flagged if set(RGB) <= set(flagged) else [*RGB, "alpha"][: header.count]
     held = "a palette" if ColorInterp.palette in header.colours else f"{header.count} band(s)"
     raise AerotraitError(
@@ -124,7 +122,7 @@ def _with_alpha(header: Header, names: list[str]) -> list[str]:
 
 def name_single_band(header: Header, name: str) -> list[str]:
     """The names of a file that is to hold one band, with or without alpha."""
-    if header.count > 2 or (header.count == 2 and not header.ends_in_alpha):
+    if not header.is_single:
         raise AerotraitError(
             f"{header.label} has {header.count} bands where one is expected. Give a raster with "
             "one band, or give a stack as the layer's file, with bands."

@@ -9,12 +9,13 @@ import pyproj
 import shapely
 from rasterio.windows import Window
 
-from aerotrait.imagery.mosaic import Mosaic, assemble, sampled_bands, settled
+from aerotrait.imagery.inference import Inference
+from aerotrait.imagery.mosaic import Mosaic, assemble
 from aerotrait.imagery.overview import is_quick
 from aerotrait.imagery.pixel_grid import true_crs
 from aerotrait.imagery.rasters import Raster, edges
-from aerotrait.imagery.sources import Source, find_images
 from aerotrait.imagery.spans import find_spans
+from aerotrait.imagery.spectra import doubts
 from aerotrait.imagery.zones import pieces, place
 from aerotrait.settings.schema.layers import Layer, Multispectral, Thermal
 
@@ -71,14 +72,12 @@ class Description:
 
 def describe(layer: Layer, plots: "GeoSeries | None" = None) -> Description:
     """Describe a layer from a sample of its pixels. It raises what extraction would."""
-    images = find_images(layer)
-    layer = settled(layer, images, None if plots is None else true_crs(plots))
-    mosaic = assemble(layer, images)
-    sample = sampled_bands(layer, images)
+    found = Inference(layer, None if plots is None else true_crs(plots))
+    mosaic, sample = assemble(found), found.sample
     bands = []
-    for source in images[0]:
+    for source in found.images[0]:
         for name, index in zip(source.used, source.indexes, strict=True):
-            values = sample[name] * mosaic.inferred if len(sample[name]) else [np.nan]
+            values = sample[name] * (found.factor or 1) if len(sample[name]) else [np.nan]
             origin = f"band {index} of {source.header.path.name}"
             bands.append(BandSummary(name, origin, *np.percentile(values, [1, 50, 99]).tolist()))
     grid = mosaic.images[0].grid
@@ -88,15 +87,14 @@ def describe(layer: Layer, plots: "GeoSeries | None" = None) -> Description:
         scale=mosaic.scale,
         resolution_m=grid.resolution_m(),
         crs=pyproj.CRS(grid.crs).name if grid.crs else None,
-        notes=_notes(layer, mosaic, images, {band.name: band.median for band in bands}),
+        notes=_notes(found, mosaic, {band.name: band.median for band in bands}),
         quick_overview=is_quick(mosaic),
         coverage=None if plots is None else pd.Series(_coverage(plots, mosaic), plots.index),
     )
 
 
-def _notes(
-    layer: Layer, mosaic: Mosaic, images: list[list[Source]], medians: dict[str, float]
-) -> list[str]:
+def _notes(found: Inference, mosaic: Mosaic, medians: dict[str, float]) -> list[str]:
+    layer, images = found.layer, found.images
     notes = [mosaic.scale_note] if mosaic.scale_note else []
     if isinstance(layer, Thermal):
         notes.append(f"It is read as {layer.unit}, and shown in Celsius.")
@@ -107,13 +105,7 @@ def _notes(
         if name not in images[0][0].used:
             role = "marks the background" if name == "alpha" else "is not used"
             notes.append(f"Band {number} {role}.")
-    if isinstance(layer, Multispectral):
-        for darker in ("red", "rededge"):
-            if medians.get(darker, 0) > 1.2 * medians.get("nir", np.inf):
-                notes.append(f"{darker} is brighter than nir, unlike any crop. Check the bands.")
-        if medians.get("blue", 0) > max(1.2 * medians.get("red", np.inf), medians.get("green", 0)):
-            notes.append("blue is brighter than red, unlike soil or leaves. Are the two swapped?")
-    return notes
+    return [*notes, *doubts(medians)] if isinstance(layer, Multispectral) else notes
 
 
 def _coverage(plots: "GeoSeries", mosaic: Mosaic) -> np.ndarray:

@@ -175,3 +175,8 @@ class Header:
     def data_bands(self) -> int:
         """The number of bands besides alpha."""
         return self.count - self.ends_in_alpha
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it holds one band, with or without alpha."""
+        return self.count <= 2 and self.data_bands == 1

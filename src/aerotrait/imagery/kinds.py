@@ -1,7 +1,7 @@
 """What kind of layer one raster is, by its name, its descriptions and a sample of its values."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -58,6 +58,14 @@ class Verdict:
     sure: bool = True
     """If not, it gives way to another file of its kind, day and place."""
 
+    @property
+    def is_band(self) -> bool:
+        return self.kind in ("band", "second_band")
+
+
+def kind_of_bands(names: Iterable[str]) -> Kind:
+    return "rgb" if set(names) & set(BANDS) == set(RGB) else "multispectral"
+
 
 def kind_of(header: Header, indices: Collection[str] = ()) -> Verdict:
     """Tell a raster's kind. `indices` are the names of more indices than the commonest."""
@@ -67,7 +75,7 @@ def kind_of(header: Header, indices: Collection[str] = ()) -> Verdict:
         return Verdict("ignore", _PICTURE)
     known = {*_INDICES, *indices}
     words = _words(header.path.stem)
-    if header.count <= 2 and header.data_bands == 1:
+    if header.is_single:
         return _single(header, words, known)
     verdict = _stack(header, words, known)
     # A product's name ends in what it is; earlier words are as likely to name the trial.
@@ -119,14 +127,14 @@ def _quantity(header: Header, word: str, words: list[str], sure: bool) -> Verdic
     if kind == "index" and re.search(_QUALIFIED.format(word), " ".join(words)):
         return Verdict(None, f"is by its name made from {word}, or like it")
     if kind in ("index", "height") and header.dtype.kind == "f":
-        values = shown(header, 0)
+        values = _shown(header, 0)
         if len(values) and abs(np.median(values)) > _SMALL:
             return Verdict(None, f'is called "{word}", but its values are too large for that')
     indices = (word,) if kind == "index" else ()
     return Verdict(kind, f'is called "{word}"', indices=indices, sure=sure)
 
 
-def shown(header: Header, band: int) -> np.ndarray:
+def _shown(header: Header, band: int) -> np.ndarray:
     """Sampled values of one band, counted from 0, without zeros and the usual fills."""
     values = header.sample[band]
     return values[(np.abs(values) < 9999 if values.dtype.kind == "f" else True) & (values != 0)]
@@ -137,9 +145,7 @@ def _stack(header: Header, words: list[str], known: set[str]) -> Verdict:
     used = [name for name in described if name in BANDS]
     if used and len(used) == len(set(used)):
         bands = tuple(name or "skip" for name in described[: header.data_bands])
-        return Verdict(
-            "rgb" if set(used) == set(RGB) else "multispectral", "names its bands", bands
-        )
+        return Verdict(kind_of_bands(used), "names its bands", bands)
     indices = tuple(_index_in(text or "", known) for text in header.descriptions)
     if known & set(indices) and len({*indices} - {""}) == sum(map(bool, indices)):
         return Verdict("index", "names its indices", indices=indices[: header.data_bands])
@@ -169,5 +175,5 @@ def _index_in(description: str, known: set[str]) -> str:
 
 def _up_to_255(header: Header) -> bool:
     """Whether values fill the range of 8 bits, as reflectance in percent does not."""
-    values = np.concatenate([shown(header, band) for band in range(3)])
+    values = np.concatenate([_shown(header, band) for band in range(3)])
     return bool(len(values) and 100 < np.percentile(values, 99.5) <= 280)

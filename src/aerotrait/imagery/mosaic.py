@@ -2,39 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 import pyproj
 import shapely
 from rasterio.windows import Window
 
-from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.imagery.background import Background, flat_patches_of
-from aerotrait.imagery.bands import RGB, VALUE
+from aerotrait.imagery.fills import background_of
+from aerotrait.imagery.inference import Inference
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import File, Raster, Stack, Tiles, edges, on_grid
-from aerotrait.imagery.scales import crs_of, declared, infer_scale
-from aerotrait.imagery.sources import Source, find_images
+from aerotrait.imagery.scales import crs_of, declared
+from aerotrait.imagery.sources import Source
 from aerotrait.imagery.spectra import swapped_with_nir
-from aerotrait.imagery.units import temperature_unit
-from aerotrait.settings.schema.layers import (
-    CanopyHeight,
-    Layer,
-    Multispectral,
-    NamedIndex,
-    OneBand,
-    Rgb,
-    Spectral,
-    Surface,
-    Thermal,
-)
-
-_SAMPLED_IMAGES = 8
-_USUAL_FILLS = (-999.0, -1.0, 1.0, 255.0, 9999.0, 32767.0, 65535.0)
-# Zero is a fill only where the ground is nowhere near sea level, or near freezing.
-_FAR_FROM_ZERO = 5
-_COLDEST = -90
+from aerotrait.settings.schema.layers import Layer, Multispectral, NamedIndex
 
 
 @dataclass(frozen=True)
@@ -48,8 +29,6 @@ class Mosaic:
     """What turns values as read into reflectance, colour from 0 to 1, metres or °C, if known."""
     scale_note: str | None = None
     """Why the scale is unknown, and what to set."""
-    inferred: float = 1.0
-    """The part of the scale that neither the settings nor the file declare."""
     index: str | None = None
     """The ready-made index that its one band holds."""
     description: str | None = None
@@ -80,90 +59,22 @@ def open_mosaic(layer: Layer, assumed: pyproj.CRS | None = None) -> Mosaic:
 
     `assumed` is the plots' system, which a raster without one is taken to be in.
     """
-    images = find_images(layer)
-    return assemble(settled(layer, images, assumed), images)
+    return assemble(Inference(layer, assumed))
 
 
-def settled(layer: Layer, images: list[list[Source]], assumed: pyproj.CRS | None = None) -> Layer:
-    """The layer with a system where its files have none, and with the unit of its temperatures."""
-    first = images[0][0]
-    if assumed and not (layer.crs or any(own.header.grid.crs for image in images for own in image)):
-        layer = layer.model_copy(update={"crs": assumed.to_wkt()})
-    if isinstance(layer, Thermal):
-        values = sampled_bands(layer.model_copy(update={"unit": None}), images)[VALUE]
-        unit = temperature_unit(first.header, first.indexes[0], layer, values)
-        layer = layer.model_copy(update={"unit": unit})
-    return layer
-
-
-def assemble(layer: Layer, images: list[list[Source]]) -> Mosaic:
-    """The mosaic that the sources of a `settled` layer make."""
-    _require_alike(layer, images)
-    first = images[0][0]
+def assemble(found: Inference) -> Mosaic:
+    layer, first = found.layer, found.images[0][0]
     unit = declared(first.header, layer, first.indexes[0])[0]
-    headers = [source.header for source in images[0]]
-    sample = cache(lambda: sampled_bands(layer, images))
-    factor, note = infer_scale(layer, headers, sample)
-    rasters = [_stacked([_file(source, layer, unit) for source in image]) for image in images]
+    rasters = [_stacked([_file(source, layer, unit) for source in own]) for own in found.images]
     index = layer.name if isinstance(layer, NamedIndex) else None
-    scale = factor and factor * unit
+    scale = found.factor and found.factor * unit
     described = first.header.descriptions[first.indexes[0] - 1]
-    mosaic = Mosaic(layer.label, _joined(rasters), scale, note, factor or 1.0, index, described)
-    return _with_spectrum(mosaic, layer, sample()) if isinstance(layer, Multispectral) else mosaic
-
-
-def _with_spectrum(mosaic: Mosaic, layer: Multispectral, sample: dict[str, np.ndarray]) -> Mosaic:
-    band = layer.check_spectrum and swapped_with_nir(sample, calibrated=bool(mosaic.scale))
-    swapped = (
-        f"In {layer.label}, {band} is brighter than nir, unlike any crop or soil: the two seem to "
-        "be swapped. Correct the layer's bands; if they are right, set check_spectrum: false."
-    )
-    negative = tuple(name for name, values in sample.items() if (values < 0).any())
-    return replace(mosaic, swapped=swapped if band else None, negative=negative)
-
-
-def sampled_bands(layer: Layer, images: list[list[Source]]) -> dict[str, np.ndarray]:
-    """Some valid values of each band, with the scale and offset that are declared."""
-    found: dict[str, list[np.ndarray]] = {}
-    for image in images[:: -(-len(images) // _SAMPLED_IMAGES)]:
-        for source in image:
-            background, sample = _background(source, layer), source.header.sample
-            valid = background.valid(sample[np.subtract(source.indexes, 1)])
-            if background.alpha:
-                valid &= sample[background.alpha - 1] > 0
-            for band, index in zip(source.used, source.indexes, strict=True):
-                scale, offset = declared(source.header, layer, index)
-                values = sample[index - 1][valid].astype(float) * scale + offset
-                found.setdefault(band, []).append(values)
-    return {band: np.concatenate(parts) for band, parts in found.items()}
-
-
-def _require_alike(layer: Layer, images: list[list[Source]]) -> None:
-    first = images[0][0].header
-    bands = [[band for source in image for band in source.used] for image in images]
-    for image, own in zip(images, bands, strict=True):
-        if own != bands[0] or len(set(own)) < len(own):
-            raise AerotraitError(
-                f"{image[0].header.label} comes with the bands {listing(own)}, and {first.label} "
-                f"with {listing(bands[0])}. Every image of a layer needs the same bands, once "
-                "each: list the files that belong together as files."
-            )
-    if isinstance(layer, Rgb) and not set(RGB) <= set(bands[0]):
-        raise AerotraitError(
-            f"{layer.label} is given as rgb but has the bands {listing(bands[0])}. Give a mosaic "
-            "with red, green and blue, or give this one as multispectral."
-        )
-    headers = [source.header for image in images for source in image]
-    kinds = {
-        "reflectance" if h.dtype.kind == "f" or set(h.scales) != {1} else h.dtype.name: h
-        for h in headers
-    }
-    if isinstance(layer, Spectral) and len(kinds) > 1:
-        one, other, *_ = kinds.values()
-        raise AerotraitError(
-            f"{one.label} holds {one.dtype} and {other.label} {other.dtype}, on scales that cannot "
-            "be related. Export all files of a layer in the same way."
-        )
+    mosaic = Mosaic(layer.label, _joined(rasters), scale, found.scale_note, index, described)
+    if not isinstance(layer, Multispectral):
+        return mosaic
+    negative = tuple(name for name, values in found.sample.items() if (values < 0).any())
+    swapped = swapped_with_nir(layer, found.sample, calibrated=bool(scale))
+    return replace(mosaic, swapped=swapped, negative=negative)
 
 
 def _file(source: Source, layer: Layer, unit: float) -> File:
@@ -178,52 +89,10 @@ def _file(source: Source, layer: Layer, unit: float) -> File:
         label=header.label,
         stamp=header.stamp,
         indexes=source.indexes,
-        background=_background(source, layer),
+        background=background_of(source, layer),
         bias=None if plain else tuple(offsets / scales),
         gain=None if plain else tuple(scales / unit),
     )
-
-
-def _background(source: Source, layer: Layer) -> Background:
-    header = source.header
-    alpha = source.names.index("alpha") + 1 if "alpha" in source.names else None
-    stated = {layer.nodata, *(header.nodata[index - 1] for index in source.indexes)}
-    fills = tuple(fill for fill in stated if fill is not None and _can_hold(header.dtype, fill))
-    together = () if fills or alpha or header.mask_band else _undeclared_fills(source, layer)
-    if isinstance(layer, Multispectral) and len(source.used) > 2:
-        # No spectrum is exactly flat at these, so they need not show in the sample.
-        together = (*together, 0.0, *((-1.0, 1.0) if header.dtype.kind == "f" else ()))
-    if isinstance(layer, Rgb) or header.dtype == np.uint8:
-        blurred = header.lossy and bool(fills + together) and not (alpha or header.mask_band)
-        return Background(alpha, header.mask_band, (), fills + together, blurred)
-    if header.dtype.kind == "f":
-        fills = (*fills, -999.0)
-    return Background(alpha, header.mask_band, fills, together)
-
-
-def _can_hold(dtype: np.dtype, value: float) -> bool:
-    if dtype.kind == "f":
-        return not float(np.finfo(dtype).max) < abs(value) < np.inf
-    return float(value).is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
-
-
-def _undeclared_fills(source: Source, layer: Layer) -> tuple[float, ...]:
-    """Black, white or a usual fill, in whole patches of a file that declares no background."""
-    if not isinstance(layer, Spectral | Surface | OneBand):
-        return ()
-    sample = source.header.sample[np.subtract(source.indexes, 1)]
-    values = sample[:, Background().valid(sample)].astype(float)
-    if not values.size or values.min() == values.max():
-        return ()
-    fills = [0.0, *(fill for fill in _USUAL_FILLS if fill in (values.min(), values.max()))]
-    if isinstance(layer, Thermal) and values.min() < _COLDEST:
-        fills.append(values.min())  # such as absolute zero
-    if isinstance(layer, CanopyHeight):
-        fills.remove(0.0)
-    if isinstance(layer, Surface | Thermal):
-        gaps = {fill: abs(values[values != fill] - fill).min() for fill in fills}
-        fills = [fill for fill, gap in gaps.items() if gap > _FAR_FROM_ZERO]
-    return tuple(fill for fill in fills if flat_patches_of(fill, sample))
 
 
 def _stacked(files: Sequence[File]) -> Raster:

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import shapely
-
 from aerotrait.core.digests import member_files
 from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.band_names import split_band, told_apart, without_wavelength, words_of
 from aerotrait.imagery.byproducts import PHOTO_SUFFIXES, SUFFIXES, copies_among, working_folder
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.kinds import Verdict, kind_of
+from aerotrait.imagery.pixel_grid import Grid
 
 MAX_FILES = 20_000
 
@@ -30,8 +29,8 @@ class Recognised(Verdict):
     """When it was flown, by its metadata."""
 
     @cached_property
-    def outline(self) -> shapely.Polygon:
-        return Header(self.path).grid.footprint()
+    def grid(self) -> Grid:
+        return Header(self.path).grid
 
 
 def recognise(paths: Iterable[Path], indices: Collection[str] = ()) -> list[Recognised]:
@@ -104,7 +103,7 @@ def _with_second_bands(found: Sequence[Recognised]) -> list[Recognised]:
             band, rest = file.bands[0], split_band(file.path.stem)[1]
             families[file.path.parent, band, without_wavelength(band, rest)].append(file.path)
     for (_, band, _), paths in families.items():
-        if len(paths) > 1 and len({files[path].outline for path in paths}) == 1:
+        if len(paths) > 1 and len({files[path].grid.footprint() for path in paths}) == 1:
             names = told_apart([band] * len(paths), [path.stem for path in paths])
             for path, name in zip(paths, names, strict=True):
                 if name and name != band:

@@ -1,6 +1,6 @@
 """What stored values mean: reflectance, colour from 0 to 1, metres or degrees Celsius."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from rasterio.crs import CRS
@@ -8,6 +8,7 @@ from rasterio.enums import ColorInterp
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.header import Header
+from aerotrait.imagery.spectra import Sample, unlike_a_field
 from aerotrait.imagery.units import METRES_PER, TO_CELSIUS, elevation_unit
 from aerotrait.settings.schema.layers import Layer, Multispectral, OneBand, Rgb, Surface, Thermal
 
@@ -17,11 +18,6 @@ _REFLECTANCE = (0.02, 2.0)
 _CREDIBLE = (0.002, 3.0)
 # Cubic resampling takes some values past white.
 _OVERSHOOT = 1.1
-# Reflectances of pale, dry soil, and in red of muddy water: the one ground that is darker in nir.
-_BRIGHTEST_SOIL = {"blue": 0.25, "green": 0.35}
-_BRIGHTEST_WATER = 0.25
-
-Sample = Mapping[str, np.ndarray]
 
 
 def declared(header: Header, layer: Layer, index: int) -> tuple[float, float]:
@@ -68,7 +64,7 @@ def infer_scale(
         _require_credible(layer, top)
         return 1.0, None
     if _REFLECTANCE[0] <= top <= _REFLECTANCE[1] and (scaled or dtype.kind == "f"):
-        if isinstance(layer, Multispectral) and not scaled and (sign := _unlike_a_field(bands)):
+        if isinstance(layer, Multispectral) and not scaled and (sign := unlike_a_field(bands)):
             return None, (
                 f"The values of {layer.label} do not look like reflectance: {sign}, unlike soil "
                 "or leaves. Check the bands, and export the mosaic with radiometric calibration; "
@@ -92,24 +88,6 @@ def _white(header: Header, top: float, peak: float) -> int | None:
         return 255
     # What fits in 14 bits is as likely a bright picture of 10, 12 or 14 as a dark one of 16.
     return 65535 if 4096 <= top <= 65535 and peak > 16383 * _OVERSHOOT else None
-
-
-def _unlike_a_field(bands: Sample) -> str | None:
-    """What shows that values from 0 to 1 are a camera's own numbers, if anything does.
-
-    A camera exposes each band by itself, towards mid-grey. That lifts the visible bands, in which
-    a field is dark, to the level of the near infrared.
-    """
-    for band, limit in _BRIGHTEST_SOIL.items():
-        if band in bands and (dark := np.percentile(bands[band], 5)) > limit:
-            return f"even its dark parts have {dark:.2f} in {band}"
-    red, nir = bands.get("red"), bands.get("nir")
-    # Files of single bands whose backgrounds differ are not sampled at the same pixels.
-    if red is not None and nir is not None and len(red) == len(nir):
-        share = np.mean(red > np.maximum(1.2 * nir, _BRIGHTEST_WATER))
-        if share > 0.25:
-            return f"{share:.0%} of it is bright in red and darker in nir"
-    return None
 
 
 def _require_credible(layer: Layer, top: float) -> None:

@@ -59,6 +59,10 @@ class Source:
     def indexes(self) -> tuple[int, ...]:
         return tuple(self.names.index(band) + 1 for band in self.used)
 
+    @property
+    def alpha(self) -> int | None:
+        return self.names.index("alpha") + 1 if "alpha" in self.names else None
+
 
 def find_images(layer: Layer) -> list[list[Source]]:
     """The sources of each image of a layer: one stack, or one file per band."""
@@ -83,8 +87,7 @@ def _from_folder(folder: Path, layer: Layer) -> list[Path]:
         return files
     found = recognise([folder])
     for kind in _KINDS.get(type(layer), (None,)):
-        alike = (kind, "second_band") if kind == "band" else (kind,)
-        if chosen := [file.path for file in found if file.kind in alike]:
+        if chosen := [f.path for f in found if kind == ("band" if f.is_band else f.kind)]:
             # One that cannot be opened may be a part of this layer, and is an error.
             for file in found:
                 if file.kind is None:
@@ -104,7 +107,7 @@ def _as_images(headers: list[Header], layer: Layer, *, listed: bool) -> list[lis
             for header in headers:
                 require_elevations(header, layer)
         return [[Source(header, name_single_band(header, VALUE))] for header in headers]
-    if len(headers) == 1 or any(h.count > 2 or h.data_bands > 1 for h in headers):
+    if len(headers) == 1 or not all(header.is_single for header in headers):
         return [[Source(header, name_bands(header, layer))] for header in headers]
     if listed and layer.bands and len(layer.bands) == len(headers):
         return [_named_in_settings(list(zip(layer.bands, headers, strict=True)), layer)]
@@ -118,7 +121,7 @@ def _one_band(header: Header, layer: OneBand) -> Source:
     own = [
         at for at, (text, band) in enumerate(described, 1) if name == band or describes(text, name)
     ]
-    band = layer.band or (own[0] if len(own) == 1 else 1 if header.data_bands == 1 else 0)
+    band = layer.band or (own[0] if len(own) == 1 else int(header.is_single))
     require_values(header, layer, min(max(band, 1), header.count))
     if not 0 < band <= header.count:
         raise AerotraitError(

@@ -1,25 +1,63 @@
-"""What a sample of a mosaic's bands shows about their order."""
+"""What a sample of a mosaic's bands shows about their order and their calibration."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
+
+from aerotrait.settings.schema.layers import Multispectral
 
 # The crop may be most of a mosaic, or only its brightest part.
 _PERCENTILES = (50, 75, 95)
 # A camera's own exposure of each band can lift one somewhat above the near infrared.
 _BRIGHTER, _BRIGHTER_UNCALIBRATED = 1.15, 1.5
+# Reflectances of pale, dry soil, and in red of muddy water: the one ground that is darker in nir.
+_BRIGHTEST_SOIL = {"blue": 0.25, "green": 0.35}
+_BRIGHTEST_WATER = 0.25
+
+Sample = Mapping[str, np.ndarray]
 
 
-def swapped_with_nir(sample: Mapping[str, np.ndarray], *, calibrated: bool) -> str | None:
-    """The band that peaks as the near infrared of leaves and soil does, if another one does.
+def swapped_with_nir(layer: Multispectral, sample: Sample, *, calibrated: bool) -> str | None:
+    """What to say if another band peaks as the near infrared of leaves and soil does.
 
     Water is darker in near infrared too, but does not rise towards the red edge.
     """
     levels = {band: np.percentile(own, _PERCENTILES) for band, own in sample.items() if len(own)}
     ratio = _BRIGHTER if calibrated else _BRIGHTER_UNCALIBRATED
     for band, shorter, rise in (("rededge", "red", 1.15), ("red", "green", 2.0)):
-        if {band, shorter, "nir"} <= levels.keys():
+        if layer.check_spectrum and {band, shorter, "nir"} <= levels.keys():
             above = np.maximum(ratio * levels["nir"], rise * levels[shorter])
             if ((levels[band] > above) & (levels["nir"] > 0)).any():
-                return band
+                return (
+                    f"In {layer.label}, {band} is brighter than nir, unlike any crop or soil: the "
+                    "two seem to be swapped. Correct the layer's bands; if they are right, set "
+                    "check_spectrum: false."
+                )
+    return None
+
+
+def doubts(medians: Mapping[str, float]) -> Iterator[str]:
+    """The weaker signs of a wrong order, which are only noted."""
+    for darker in ("red", "rededge"):
+        if medians.get(darker, 0) > 1.2 * medians.get("nir", np.inf):
+            yield f"{darker} is brighter than nir, unlike any crop. Check the bands."
+    if medians.get("blue", 0) > max(1.2 * medians.get("red", np.inf), medians.get("green", 0)):
+        yield "blue is brighter than red, unlike soil or leaves. Are the two swapped?"
+
+
+def unlike_a_field(bands: Sample) -> str | None:
+    """What shows that values from 0 to 1 are a camera's own numbers, if anything does.
+
+    A camera exposes each band by itself, towards mid-grey. That lifts the visible bands, in which
+    a field is dark, to the level of the near infrared.
+    """
+    for band, limit in _BRIGHTEST_SOIL.items():
+        if band in bands and (dark := np.percentile(bands[band], 5)) > limit:
+            return f"even its dark parts have {dark:.2f} in {band}"
+    red, nir = bands.get("red"), bands.get("nir")
+    # Files of single bands whose backgrounds differ are not sampled at the same pixels.
+    if red is not None and nir is not None and len(red) == len(nir):
+        share = np.mean(red > np.maximum(1.2 * nir, _BRIGHTEST_WATER))
+        if share > 0.25:
+            return f"{share:.0%} of it is bright in red and darker in nir"
     return None

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.features.indices import INDICES
-from aerotrait.imagery.bands import RGB, described_bands
 from aerotrait.imagery.header import Header
-from aerotrait.imagery.kinds import shown
+from aerotrait.imagery.inference import Inference
+from aerotrait.imagery.kinds import kind_of_bands
 from aerotrait.imagery.legends import is_painted
 from aerotrait.imagery.recognise import Recognised, recognise
-from aerotrait.imagery.units import temperature_unit
 from aerotrait.intake.draft import Draft, Hints
 from aerotrait.settings.params import parse_settings
-from aerotrait.settings.schema.layers import BANDS, Layers, Thermal
+from aerotrait.settings.schema.layers import Layers, Thermal
 
 
 def usable_rasters(draft: Draft, given: Sequence[Path]) -> list[tuple[Recognised, Path]]:
@@ -39,7 +38,7 @@ def usable_rasters(draft: Draft, given: Sequence[Path]) -> list[tuple[Recognised
 def _looked_at(file: Recognised) -> Recognised:
     if file.kind == "rgb" and is_painted(Header(file.path)):
         return replace(file, kind=None, reason="has the colours of a legend, and not of a field")
-    if file.kind == "thermal" and not _holds_temperatures(Header(file.path), 0):
+    if file.kind == "thermal" and not _holds_temperatures(file.path):
         return replace(file, kind=None, reason="is thermal by its name, but in no plain unit")
     return file
 
@@ -54,11 +53,11 @@ def _as_hinted(file: Recognised, hints: Hints, named: bool) -> Recognised:
         return file
     if hints.index:
         return replace(file, kind="index", indices=_indices(file.path, hints.index, count))
-    if hints.kind and not (hints.kind == "multispectral" and file.kind in ("band", "second_band")):
+    if hints.kind and not (hints.kind == "multispectral" and file.is_band):
         return replace(file, kind=hints.kind, indices=(), sure=True)
     used = [band for band in hints.bands or () if band != "alpha"]
     if file.kind is None and not file.bands and len(used) == count > 1:
-        return replace(file, kind="rgb" if set(used) & set(BANDS) == set(RGB) else "multispectral")
+        return replace(file, kind=kind_of_bands(used))
     return file
 
 
@@ -74,8 +73,7 @@ def _thermal_band(draft: Draft, file: Recognised) -> list[Recognised]:
     """A stack with a band of temperatures is the flight's thermal layer as well."""
     if file.kind != "multispectral" or "thermal" not in (file.bands or ()):
         return []
-    header = Header(file.path)
-    if _holds_temperatures(header, described_bands(header).index("thermal")):
+    if _holds_temperatures(file.path):
         return [replace(file, kind="thermal", sure=False)]
     draft.ask(
         f"The thermal band of {file.path.as_posix()} is in no plain unit. To use it, write the "
@@ -84,9 +82,8 @@ def _thermal_band(draft: Draft, file: Recognised) -> list[Recognised]:
     return []
 
 
-def _holds_temperatures(header: Header, band: int) -> bool:
-    values = shown(header, band) * header.scales[band] + header.offsets[band]
+def _holds_temperatures(path: Path) -> bool:
     try:
-        return bool(temperature_unit(header, band + 1, Thermal(file=header.path), values))
+        return bool(Inference(Thermal(file=path)))
     except AerotraitError:
         return False

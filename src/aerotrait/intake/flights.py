@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ import shapely
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.rules import FLIGHT_APART_DAYS
-from aerotrait.imagery.bands import RGB
-from aerotrait.imagery.header import Header
+from aerotrait.imagery.inference import Inference
+from aerotrait.imagery.kinds import kind_of_bands
+from aerotrait.imagery.pixel_grid import true_crs
 from aerotrait.imagery.recognise import Recognised
 from aerotrait.intake.draft import Draft, as_name
 from aerotrait.intake.sorting import (
@@ -21,7 +23,11 @@ from aerotrait.intake.sorting import (
     named_in_full,
 )
 from aerotrait.settings import paths
-from aerotrait.settings.schema.layers import BANDS, INDEX, Layer
+from aerotrait.settings.params import parse_settings
+from aerotrait.settings.schema.layers import INDEX, Layer, Layers
+
+Place = tuple[str, ...]
+"""The keys that lead to a layer in params.yaml."""
 
 
 def add_flights(draft: Draft, given: list[Path], in_place: bool) -> None:
@@ -32,7 +38,7 @@ def add_flights(draft: Draft, given: list[Path], in_place: bool) -> None:
     }
     elsewhere = []
     for found, date in dated_rasters(draft, given).items():
-        if trial := _trial_of(draft, found.file.path, date, flown):
+        if trial := _trial_of(draft, found.file, date, flown):
             days[trial, date].append(found)
             flown[trial].add(date)
         else:
@@ -55,10 +61,10 @@ def add_flights(draft: Draft, given: list[Path], in_place: bool) -> None:
 
 
 def _trial_of(
-    draft: Draft, raster: Path, date: dt.date, flown: dict[str, set[dt.date]]
+    draft: Draft, file: Recognised, date: dt.date, flown: dict[str, set[dt.date]]
 ) -> str | None:
     """The trial that lies under a raster in that season, or None if none lies under it."""
-    grid = Header(raster).grid
+    raster, grid = file.path, file.grid
     frame = shapely.box(0, 0, grid.width, grid.height)
     under = [
         trial
@@ -98,21 +104,15 @@ def _add_flight(draft: Draft, trial: str, flight: FoundFlight, in_place: bool) -
     present = flights[name].rasters() if name in flights else {}
     for key, files in flight.layers.items():
         draft.ledger.account_for(*(file.path for file in files))
-        index = key.removeprefix(INDEX) if key.startswith(INDEX) else None
-        place = ("flights", name, *(("index", index) if index else (key,)))
-        if _is_new(draft, name, key, present.get(key), files):
-            own = draft.editor.get(*place)
-            kept = (
-                {k: own[k] for k in own if not k.startswith("file")}
-                if isinstance(own, dict)
-                else {}
-            )
-            stacked = index and len(files[0].indices) > 1
-            band = {"band": files[0].indices.index(str(index)) + 1} if stacked else {}
-            draft.editor.set(place, _sources(draft, name, files, in_place) | band | kept)
-        colours = key == "rgb" and {*(hints.bands or ())} & {*BANDS} == {*RGB}
-        if (key == "multispectral" or colours) and not files[0].bands:
+        place = ("flights", name, *_place_of(key))
+        is_new = _is_new(draft, name, key, present.get(key), files)
+        if is_new:
+            _set_files(draft, place, files, in_place)
+        colours = key == "rgb" and kind_of_bands(hints.bands or ()) == "rgb"
+        if unnamed := (key == "multispectral" or colours) and not files[0].bands:
             _set_bands(draft, place)
+        if is_new or (unnamed and hints.bands):
+            _set_inferred(draft, trial, place, files)
     draft.added.done.append(f"Flight {name}: {listing(flight.layers)}.")
 
 
@@ -144,24 +144,60 @@ def _is_new(
     return True
 
 
-def _sources(draft: Draft, flight: str, files: list[Recognised], in_place: bool) -> dict[str, Any]:
-    clash = len({file.path.name for file in files}) < len(files)
-    targets = [
-        draft.intake.take(file.path, paths.FLIGHTS / flight / (str(at) if clash else ""), in_place)
-        for at, file in enumerate(files)
-    ]
-    bands = [file.bands[0] for file in files if file.kind in ("band", "second_band") and file.bands]
+def _place_of(key: str) -> Place:
+    """Where a flight's entry has the raster of that key."""
+    return ("index", key.removeprefix(INDEX)) if key.startswith(INDEX) else (key,)
+
+
+def _keys_at(draft: Draft, *place: str) -> dict[str, Any]:
+    """What is written for a layer besides its files."""
+    own = draft.editor.get(*place)
+    return {k: own[k] for k in own if not k.startswith("file")} if isinstance(own, dict) else {}
+
+
+def _sources(files: list[Recognised], targets: list[Path]) -> dict[str, Any]:
+    bands = [file.bands[0] for file in files if file.is_band and file.bands]
     if len(set(bands)) == len(files):
         return {"files": dict(zip(bands, targets, strict=True))}
     return {"file": targets[0]} if len(files) == 1 else {"files": targets}
 
 
-def _set_bands(draft: Draft, place: tuple[str, ...]) -> None:
+def _set_files(draft: Draft, place: Place, files: list[Recognised], in_place: bool) -> None:
+    clash = len({file.path.name for file in files}) < len(files)
+    folder = paths.FLIGHTS / place[1]
+    targets = [
+        draft.intake.take(file.path, folder / (str(at) if clash else ""), in_place)
+        for at, file in enumerate(files)
+    ]
+    kept, indices = _keys_at(draft, *place), files[0].indices
+    band = {"band": indices.index(place[-1]) + 1} if len(indices) > 1 else {}
+    draft.editor.set(place, _sources(files, targets) | band | kept)
+
+
+def _set_inferred(draft: Draft, trial: str, place: Place, files: list[Recognised]) -> None:
+    """Write down what the files show. What they leave open, `aerotrait check` asks for."""
+    stated = _keys_at(draft, "defaults", "flights", *place[2:]) | _keys_at(draft, *place)
+    entry = _sources(files, [file.path for file in files]) | stated
+    for key in reversed(place[2:]):
+        entry = {key: entry}
+    with suppress(AerotraitError):
+        (layer,) = parse_settings(Layers, entry).rasters().values()
+        for key, value in (
+            Inference(layer, true_crs(draft.plots(trial).geometry)).new_keys().items()
+        ):
+            _set_key(draft, place, key, value)
+
+
+def _set_key(draft: Draft, place: Place, key: str, value: Any) -> None:
+    if isinstance(bare := draft.editor.get(*place), str):
+        draft.editor.set(place, {"file": bare})
+    draft.editor.set((*place, key), value)
+
+
+def _set_bands(draft: Draft, place: Place) -> None:
     editor = draft.editor
     if draft.hints.bands:
-        if isinstance(bare := editor.get(*place), str):
-            editor.set(place, {"file": bare})
-        editor.set((*place, "bands"), draft.hints.bands)
+        _set_key(draft, place, "bands", draft.hints.bands)
     elif not (editor.get(*place, "bands") or editor.get("defaults", "flights", place[2], "bands")):
         draft.ask(
             "The multispectral files do not say which band is which. Add them again with --bands, "

@@ -191,13 +191,9 @@ def _layers(files: list[Found]) -> dict[str, list[Recognised]]:
     layers = defaultdict(list)
     for file in (found.file for found in files):
         keys = [INDEX + name for name in file.indices if name]
-        for key in keys or ["multispectral" if _is_band(file) else str(file.kind)]:
+        for key in keys or ["multispectral" if file.is_band else str(file.kind)]:
             layers[key].append(file)
     return dict(layers)
-
-
-def _is_band(file: Recognised) -> bool:
-    return file.kind in ("band", "second_band")
 
 
 def _clashes(layers: dict[str, list[Recognised]]) -> list[str]:
@@ -206,11 +202,11 @@ def _clashes(layers: dict[str, list[Recognised]]) -> list[str]:
 
 def _rivals(files: list[Recognised]) -> list[tuple[Recognised, Recognised]]:
     """The pairs of a layer's files that hold one band of one place."""
-    outlines = {file: file.outline for file in files}
+    outlines = {file: file.grid.footprint() for file in files}
     return [
         (a, b)
         for a, b in combinations(files, 2)
-        if (not (_is_band(a) and _is_band(b)) or a.bands == b.bands)
+        if (not (a.is_band and b.is_band) or a.bands == b.bands)
         and outlines[a].intersection(outlines[b]).area
         > _SAME_PLACE * min(outlines[a].area, outlines[b].area)
     ]

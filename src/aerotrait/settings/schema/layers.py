@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
 from aerotrait.core.errors import suggestion
-from aerotrait.settings.schema.base import RasterPath, Settings
+from aerotrait.settings.schema.base import RasterPath, Settings, Text, as_list
 from aerotrait.settings.schema.height import Levelling, Points
 from aerotrait.settings.schema.masks import MaskLimits
 
@@ -97,6 +97,12 @@ class Layer(Settings):
     """The true CRS, such as EPSG:32614, of a raster that declares none or a wrong one."""
     nodata: FiniteFloat | None = None
     """A stored value that marks background, besides what the file declares."""
+    fill: Annotated[list[FiniteFloat] | None, BeforeValidator(as_list)] = None
+    """Stored values that mark background where every band holds them, as black does. The default
+    is those that cover whole patches of a file that declares no background; `[]` is none."""
+    inferred_from: Text | None = None
+    """Written by `aerotrait add`: a mark of the files that `scale`, `unit` and `fill` were found
+    for. Once the files change, those keys are refused unless the new files show the same."""
     shift_m: tuple[FiniteFloat, FiniteFloat] = (0.0, 0.0)
     """How far to move the raster [east, north], in metres, to bring it under the plots."""
     soil_removed: bool | None = None
