@@ -362,7 +362,7 @@ class TestSettings:
 
     def test_checking_imports_nothing_heavy(self):
         code = (
-            "import sys; from aerotrait.modelling.catalogue import Search, check_search;"
+            "import sys; from aerotrait.modelling.search.catalogue import Search, check_search;"
             "check_search(Search(algorithms=['svr', 'sklearn.svm.NuSVR']), False);"
             "print(sorted({'sklearn', 'numpy', 'pandas'} & set(sys.modules)))"
         )
