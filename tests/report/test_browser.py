@@ -13,7 +13,9 @@ from rasterio.crs import CRS
 
 from aerotrait.imagery.overview import Overview
 from aerotrait.report import viewer
+from aerotrait.report.layers import Layer
 from aerotrait.report.page import Block, Page, render
+from aerotrait.report.style import Subject
 
 pytestmark = pytest.mark.slow
 
@@ -125,7 +127,7 @@ def nursery(tmp_path_factory):
     rgba[:, :150], rgba[:, 150:] = (255, 0, 0, 255), (0, 0, 255, 255)
     mosaic = Overview(rgba, Affine(1, 0, 499_950, 0, -1, 5_000_030), CRS.from_epsg(32632))
     rows = pd.DataFrame({"v": at * 1.0})
-    layer = viewer.Layer("m", "v", "t", "f", rows, [], "", simulated=True, level=0.9)
+    layer = Layer("m", "v", "t", "f", rows, Subject("v", simulated=True), level=0.9)
     data = {
         "layers": [viewer.layer_data(layer)],
         "fields": {"t": viewer.field_data(plots)},

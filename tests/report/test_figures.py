@@ -8,11 +8,12 @@ import pytest
 from modelling.planted import binned, linear, quick
 
 from aerotrait.modelling.experiment import run_experiment
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.report.accuracy import observed_predicted
 from aerotrait.report.data_figures import crossed_figure
-from aerotrait.report.experiment_figures import CAPTIONS
 from aerotrait.report.experiment_files import write_results
 from aerotrait.report.page import Table
+from aerotrait.report.sections.experiments import CAPTIONS
 from aerotrait.report.style import Subject, save_figure
 from aerotrait.report.treatments import differences
 
@@ -66,7 +67,7 @@ def test_the_confusion_matrix_has_measured_classes_in_rows():
     predictions = pd.DataFrame({"observed": list("aaab"), "predicted": list("abbb")})
     predictions = predictions.assign(probability_b=0.5, probability_a=0.5, probability_unseen=0)
     scores = {"accuracy": 0.5, "kappa": 0.2}
-    metrics = {"nested": scores, "baseline": scores, "validation": "spatial"}
+    metrics = Metrics(nested=scores, baseline=scores, validation="spatial")
     (axes,) = observed_predicted(predictions, metrics, SUBJECT).axes
     cells = {text.get_position(): text.get_text() for text in axes.texts}
     assert [label.get_text() for label in axes.get_yticklabels()] == ["b", "a", "unseen"]

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import chdir
 from dataclasses import replace
 
 import pandas as pd
@@ -16,11 +15,11 @@ from projects import client, command, commit, editing, plots_csv, shell
 import aerotrait
 from aerotrait.datasets.trial import load_trial
 from aerotrait.modelling.results.metrics import Metrics
-from aerotrait.pipeline.reporting import viewer as report_viewer
-from aerotrait.pipeline.reporting.fields import StoredMap
 from aerotrait.pipeline.reporting.models import read_standings
+from aerotrait.pipeline.reporting.stage import read_maps
+from aerotrait.report import viewer
 from aerotrait.report.verdicts import verdict
-from aerotrait.settings.plans import MapPlan, TrialPlan
+from aerotrait.settings.plans import TrialPlan
 from aerotrait.settings.project import ProjectFolder
 
 pytestmark = pytest.mark.slow
@@ -49,6 +48,11 @@ def book_of(project):
 
 def metrics_of(project, name):
     return json.loads((project / f"outputs/experiments/{name}/metrics.json").read_bytes())
+
+
+def maps_of(project):
+    folder = ProjectFolder(project)
+    return read_maps(folder, {"simulated": load_trial(folder, TrialPlan.read(folder, "simulated"))})
 
 
 def test_the_stage_ends_by_naming_the_report(reported):
@@ -100,11 +104,11 @@ def test_the_first_screen_describes_a_pinned_version_and_not_the_latest(reported
 
 
 def test_other_standings_are_put_into_words(reported):
-    with chdir(reported):
-        standing = read_standings(ProjectFolder())["height", 1]
+    standing = read_standings(ProjectFolder(reported), maps_of(reported))["height", 1]
     older = verdict(replace(standing, champion=3, decisions={1: "Long ago.", 3: "It is better."}))
     assert older.facts["Model"].endswith("the champion is version 3. It is better.")
-    found = dict(standing.flights)["hazy"] | {"corrected": False, "intervals_hold": True}
+    found = dict(standing.flights)["hazy"]
+    found = found.model_copy(update={"corrected": False, "intervals_hold": True})
     (warning,) = verdict(replace(standing, flights=[("hazy", found)])).warnings
     assert "measurements bear out the intervals" in warning
     assert "mean nothing" in verdict(replace(standing, simulated_flights=False)).warnings[-1]
@@ -151,21 +155,17 @@ def test_maps_are_saved_for_publication_and_figures_are_with_the_parent_run(repo
 
 
 def test_a_large_project_keeps_its_latest_flights(reported, monkeypatch):
-    monkeypatch.setattr(report_viewer, "MOST_VALUES", 500)
-    with chdir(reported):
-        trials = {
-            "simulated": load_trial(ProjectFolder(), TrialPlan.read(ProjectFolder(), "simulated"))
-        }
-        data = report_viewer.viewer_data(
-            [
-                StoredMap(
-                    MapPlan.read(ProjectFolder(), "all"), read_standings(ProjectFolder()), trials
-                )
-            ],
-            trials,
-        )
+    monkeypatch.setattr(viewer, "MOST_VALUES", 500)
+    data = viewer.viewer_data(maps_of(reported)[:1], mosaic=lambda flight: None)
     assert [layer["flight"] for layer in data["layers"]] == ["march"] * 4
     assert "plots.csv" in data["note"]
+
+
+def test_a_map_that_is_read_writes_the_same_findings(reported, tmp_path):
+    maps_of(reported)[1].write(tmp_path)
+    stored = reported / "outputs/maps/raw"
+    assert (tmp_path / "map.json").read_bytes() == (stored / "map.json").read_bytes()
+    pd.testing.assert_frame_equal(*(pd.read_csv(own / "plots.csv") for own in (tmp_path, stored)))
 
 
 def test_dvc_draws_its_plots(reported, tmp_path):

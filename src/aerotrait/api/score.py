@@ -73,7 +73,7 @@ def score(
     if output is not None:
         with adding_to(Path(output), params.input_files()) as draft:
             write_map(plot_map, draft)
-        announce(plot_map, Path(output))
+        announce(plot_map.result, Path(output))
     return plot_map.table
 
 

@@ -14,6 +14,10 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
+def amount(value: float, unit: str) -> str:
+    return f"{number(value)} {unit}".strip()
+
+
 def score(value: float | None) -> str:
     return "n/a" if value is None else f"{value:z.2f}"
 

@@ -2,21 +2,26 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError, about, listing, suggestion
+from aerotrait.core.files import replacing
 from aerotrait.core.forms import TO_MEASURE
 from aerotrait.datasets.trial import load_trial
+from aerotrait.maps.findings import Findings
 from aerotrait.maps.plot_map import MappedModel, PlotMap
 from aerotrait.maps.predictions import model_rows
-from aerotrait.maps.scoring import Scored, score_rows
+from aerotrait.maps.scoring import score_rows
+from aerotrait.maps.trait_map import ModelColumn, TraitMap
+from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.registry import Registered
-from aerotrait.tracking.resolved import ResolvedModel
-from aerotrait.tracking.store import Store
+from aerotrait.tracking.resolved import ResolvedModel, left_off, resolved_models
+from aerotrait.tracking.store import Store, open_store
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +30,10 @@ Resolved = Sequence[ResolvedModel]
 
 def load_models(store: Store, resolved: Resolved) -> list[MappedModel]:
     """Fetch from the registry the versions that there are, each with the name of its columns."""
-    present = [entry for entry in resolved if entry.version is not None]
-    uses, models = Counter(entry.name for entry in present), []
-    for entry in present:
-        assert entry.version is not None
+    uses, models = Counter(entry.name for entry in resolved if entry.version is not None), []
+    for entry in resolved:
+        if entry.version is None:
+            continue
         name, reference = entry.name, ModelReference.parse(entry.reference)
         if entry.digest is None:
             raise AerotraitError(f"{name}/{entry.version} was not registered by aerotrait.")
@@ -37,8 +42,21 @@ def load_models(store: Store, resolved: Resolved) -> list[MappedModel]:
             raise AerotraitError(f"The registry's {name} has changed. Run `dvc repro` in full.")
         twice = uses[name] > 1 and entry.reference != name
         column = f"{name}_{reference.alias or f'v{reference.version}'}" if twice else name
-        models.append(MappedModel(column, entry.reference, entry.version, packaged))
+        models.append(MappedModel(column, entry.version, packaged.card, entry.reference, packaged))
     return models
+
+
+@contextmanager
+def drafting(
+    project: ProjectFolder, name: str
+) -> Iterator[tuple[list[MappedModel], Resolved, Path]]:
+    """The models of a project's map, and an empty folder that becomes the map's on success."""
+    resolved = resolved_models(project, name)
+    with about(f"Map {name}"), replacing(project / paths.MAPS / name) as draft:
+        with open_store(project) as store:
+            models = load_models(store, resolved)
+        draft.mkdir()
+        yield models, resolved, draft
 
 
 def make_map(
@@ -51,54 +69,64 @@ def make_map(
         with about(f"Model {model.reference}"):
             blocks = model_rows(model.packaged, plan.survey, trials)
             scores[model.column] = [score_rows(plan, model.packaged, rows) for rows in blocks]
-    left_off = {entry.reference: entry.reason for entry in resolved if entry.reason}
-    return PlotMap(plan, trials, models, scores, pairs, left_off)
+    return PlotMap(plan, trials, models, scores, pairs, left_off(resolved))
 
 
-def announce(plot_map: PlotMap, folder: Path) -> None:
+def announce(found: TraitMap, folder: Path) -> None:
     """Say what a user has to know before acting on a map."""
-    for reference, reason in plot_map.left_off.items():
+    for reference, reason in found.left_off.items():
         log.warning("%s is left off the map: %s", reference, reason)
-    for model in plot_map.models:
-        name, scores = model.column, plot_map.scores[model.column]
-        scored, outside = (sum(s.findings[key] for s in scores) for key in ("scored", "outside"))
-        log.info(
-            "%s: version %d scored %d plots, %d outside its domain.",
-            name,
-            model.version,
-            scored,
-            outside,
-        )
-        if not model.packaged.card.metrics["nested"]["has_skill"]:
-            log.warning("%s: version %d showed no skill. Do not select by it.", name, model.version)
-        flags = plot_map.table.get(f"{name}_in_range")
-        if flags is not None and (impossible := int((~flags).sum())):
-            log.warning("%s: %d predictions are outside the trait's range.", name, impossible)
-        for each in scores:
-            if "measured" in each.findings:
-                log.info(
-                    "%s, flight %s: %s",
-                    name,
-                    each.rows.flight,
-                    each.findings["measured"]["summary"],
-                )
-        if strange := [each for each in scores if "moved_features" in each.findings]:
-            log.warning("%s: %s", name, _outside_domain(strange, folder))
+    for model in found.models:
+        if found.of_plots:
+            _announce_plots(found, model, folder)
+        else:
+            _announce_parcels(found, model.column)
+        if not model.card.metrics.has_skill:
+            text = f"version {model.version} showed no skill. Do not select by it."
+            log.warning("%s: %s", model.column, text)
     log.info("The map is in %s.", folder.as_posix())
 
 
-def _outside_domain(strange: list[Scored], folder: Path) -> str:
-    moved = dict.fromkeys(name for each in strange for name in each.findings["moved_features"])
+def _announce_parcels(found: TraitMap, name: str) -> None:
+    table, unlike = found.table, found.unlike_means(name)
+    scored = table[table[name].notna()]
+    log.info("%s: %d parcels scored on %d days.", name, *scored[["parcel_id", "date"]].nunique())
+    if never := sorted(set(table["parcel_id"]) - set(scored["parcel_id"])):
+        log.warning("%s: no scene shows enough of %s clear.", name, listing(never))
+    if unlike.any():
+        log.warning(
+            "%s: in %d of %d means, most pixels are unlike the training pixels. Their intervals do "
+            "not hold: see the column %s_in_domain_share.",
+            *(name, unlike.sum(), len(unlike), name),
+        )
+
+
+def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
+    name, flights = model.column, found.findings[model.column]
+    counts = sum(f.scored for f in flights.values()), sum(f.outside for f in flights.values())
+    log.info("%s: version %d scored %d plots, %d outside its domain.", name, model.version, *counts)
+    flags = found.table.get(f"{name}_in_range")
+    if flags is not None and (impossible := int((~flags).sum())):
+        log.warning("%s: %d predictions are outside the trait's range.", name, impossible)
+    for flight, own in flights.items():
+        if own.measured:
+            log.info("%s, flight %s: %s", name, flight, own.measured.summary)
+    if strange := {flight: own for flight, own in flights.items() if own.unlike}:
+        log.warning("%s: %s", name, _outside_domain(strange, folder))
+
+
+def _outside_domain(strange: dict[str, Findings], folder: Path) -> str:
+    moved = dict.fromkeys(name for own in strange.values() for name in own.moved_features or ())
     text = (
-        f"most plots of {listing(each.rows.flight for each in strange)} are unlike the training "
-        f"plots. What moved most: {listing(moved, 5)}. "
+        f"most plots of {listing(strange)} are unlike the training plots. What moved most: "
+        f"{listing(moved, 5)}. "
     )
-    if unchecked := [each.rows.flight for each in strange if not each.findings["intervals_hold"]]:
+    if unchecked := [flight for flight, own in strange.items() if not own.intervals_hold]:
         where = "There" if len(unchecked) == len(strange) else f"On {listing(unchecked)}"
         text += f"{where} the intervals do not hold, and both values and ranks may be off."
     else:
         text += "The model's own accuracy does not carry over: go by that on the measured plots."
-    if any(len(each.to_measure) for each in strange):
+    if any(own.suggests_plots for own in strange.values()):
         book = (folder / TO_MEASURE).as_posix()
         text += (
             f" For a correction, measure the plots in {book}, and add it with the values and "
@@ -108,12 +136,12 @@ def _outside_domain(strange: list[Scored], folder: Path) -> str:
 
 
 def _pairs(plan: MapPlan, models: list[MappedModel], resolved: Resolved) -> list[tuple[str, str]]:
-    numeric = {m.reference: m.column for m in models if not m.packaged.card.trait.classes}
+    numeric = {m.reference: m.column for m in models if not m.card.trait.classes}
     if plan.settings.pairs is None:
-        traits = {m.packaged.card.trait_name: m.column for m in models if m.reference in numeric}
+        traits = {m.card.trait_name: m.column for m in models if m.reference in numeric}
         first = list(traits.values())[:2]
         return [(first[0], first[1])] if len(first) == 2 else []
-    absent = {entry.reference for entry in resolved if entry.version is None}
+    absent = set(left_off(resolved))
     for name in {name for pair in plan.settings.pairs for name in pair} - absent - {*numeric}:
         raise AerotraitError(
             f'`pairs` names "{name}", which is not one of its models that predict numbers. '

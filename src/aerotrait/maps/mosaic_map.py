@@ -75,12 +75,10 @@ def write_raster_map(
     example = (
         _season(seen, [f.typical[:0] for f in seen], axis, columns) if axis else seen[0].typical
     )
-    classes = list(card.trait.classes) if card.trait.classes else None
-    mapper = Mapper(predict, prediction_bands(predict(example)), classes, len(needed) * len(seen))
+    mapper = Mapper(card, predict, prediction_bands(predict(example)), len(needed) * len(seen))
     pixels = next(grid for flight in reversed(seen) if (grid := flight.cells.grid()))
     grid = pixels if settings.native else cell_grid(pixels, settings.cell_m or card.plot_side_m)
-    own = {"model": card.name, "unit": card.trait.unit, "flights": ", ".join(days)}
-    stored = {**card.tags(), **own, **(tags or {})}
+    stored = {"flights": ", ".join(days), **(tags or {})}
     tiled = all(flight.cells.is_tiled() for flight in seen)
     write_predictions(grid, features, mapper, target, stored, portable=True, tiled=tiled)
 

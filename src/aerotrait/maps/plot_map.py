@@ -9,8 +9,9 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.trial import Trial
 from aerotrait.maps.ranking import rank_plots
-from aerotrait.maps.relative import in_range, joint_classes, z_scores
+from aerotrait.maps.relative import in_range, joint_classes, joint_column, z_scores
 from aerotrait.maps.scoring import Scored
+from aerotrait.maps.trait_map import ModelColumn, TraitMap, is_simulated
 from aerotrait.maps.varieties import mapped_varieties
 from aerotrait.settings.plans import MapPlan
 from aerotrait.tracking.card import Card
@@ -19,15 +20,17 @@ from aerotrait.varieties.results.frames import VarietyTables
 
 
 @dataclass(frozen=True)
-class MappedModel:
-    column: str
+class MappedModel(ModelColumn):
+    """One that is loaded, and can predict."""
+
     reference: str
-    version: int
     packaged: PackagedModel
 
 
 @dataclass(frozen=True)
 class PlotMap:
+    """A map of plots in the making. Each table is worked out when it is first asked for."""
+
     plan: MapPlan
     trials: dict[str, Trial]
     models: list[MappedModel]
@@ -35,11 +38,17 @@ class PlotMap:
     """For each model's column, its flights."""
     pairs: list[tuple[str, str]]
     left_off: dict[str, str]
-    """The models that were asked for but have no champion, each with the reason."""
 
     @property
     def simulated(self) -> bool:
-        return self.plan.simulated or any(model.packaged.card.simulated for model in self.models)
+        return is_simulated(self.plan, self.models)
+
+    @cached_property
+    def result(self) -> TraitMap:
+        plots = {name: trial.plots for name, trial in self.trials.items()}
+        findings = {c: {s.rows.flight: s.findings for s in own} for c, own in self.scores.items()}
+        flights = list(self.flights)
+        return TraitMap(self.plan, self.models, self.left_off, self.table, plots, flights, findings)
 
     @cached_property
     def flights(self) -> dict[str, dict[str, str]]:
@@ -52,41 +61,28 @@ class PlotMap:
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each plot and flight. A season's values are in its last flight's rows."""
-        flights = self.flights
-        columns: dict[str, list[pd.DataFrame]] = {} if self.models else {f: [] for f in flights}
-        for model in self.models:
-            for scored in self.scores[model.column]:
-                flight = scored.rows.flight
-                rank = self._standings[model.column, flight]["rank"]
-                own = _named(_model_columns(model.packaged.card, scored, rank), model.column)
-                columns.setdefault(flight, []).append(own)
-        blocks = [
-            pd.concat([self._labels(f), *columns[f]], axis=1) for f in flights if f in columns
-        ]
-        table = pd.concat(map(_distinct, blocks), ignore_index=True)
-        for first, second in self.pairs:
-            z = (table[f"{first}_z"], table[f"{second}_z"])
-            table[f"{first}_{second}_class"] = joint_classes(*z, (first, second))
-        return self.labelled(table)
+        columns: dict[str, list[pd.DataFrame]] = {flight: [] for flight in self.flights}
+        for model, scored, standing in self._standings:
+            columns[scored.rows.flight].append(_model_columns(model, scored, standing["rank"]))
+        blocks = (
+            _beside(self._labels(f), *own) for f, own in columns.items() if own or not self.models
+        )
+        table = pd.concat(blocks, ignore_index=True)
+        for pair in self.pairs:
+            table[joint_column(pair)] = joint_classes(
+                table[f"{pair[0]}_z"], table[f"{pair[1]}_z"], pair
+            )
+        return self._labelled(table)
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
         """Each model's plots, best first. One that was trained on has its out-of-fold value."""
-        blocks = []
-        for model in self.models:
-            for scored in self.scores[model.column]:
-                own = self._standings[model.column, scored.rows.flight]
-                block = self._labels(scored.rows.flight).join(own.add_prefix("_"))
-                block = block.dropna(subset="_rank").sort_values("_rank")
-                block = block.rename(columns=lambda name: name.removeprefix("_"))
-                blocks.append(
-                    _distinct(
-                        pd.concat(
-                            [pd.Series(model.column, block.index, name="model"), block], axis=1
-                        )
-                    )
-                )
-        return self.labelled(pd.concat([pd.DataFrame(), *blocks], ignore_index=True))
+        blocks = [pd.DataFrame()]
+        for model, scored, standing in self._standings:
+            labels = self._labels(scored.rows.flight)
+            block = _beside(pd.DataFrame({"model": model.column}, labels.index), labels, standing)
+            blocks.append(block.dropna(subset="rank").sort_values("rank"))
+        return self._labelled(pd.concat(blocks, ignore_index=True))
 
     @cached_property
     def analyses(self) -> dict[str, VarietyTables]:
@@ -97,28 +93,14 @@ class PlotMap:
     def variety_table(self, name: str) -> pd.DataFrame:
         """One of the analyses' tables, for all the models."""
         blocks = {column: getattr(own, name) for column, own in self.analyses.items()}
-        table = pd.concat(blocks or {"": pd.DataFrame()}, names=["model", None]).reset_index(
-            "model"
-        )
-        return self.labelled(table.reset_index(drop=True))
+        table = pd.concat(blocks or {"": pd.DataFrame()}, names=["model", None])
+        return self._labelled(table.reset_index("model").reset_index(drop=True))
 
     @cached_property
-    def _standings(self) -> dict[tuple[str, str], pd.DataFrame]:
-        """By the model's column and the flight."""
-        return {
-            (model.column, scored.rows.flight): _standing(model.packaged.card, scored)
-            for model in self.models
-            for scored in self.scores[model.column]
-        }
+    def _standings(self) -> list[tuple[MappedModel, Scored, pd.DataFrame]]:
+        return [(m, s, _standing(m.card, s)) for m in self.models for s in self.scores[m.column]]
 
-    def file_stem(self, name: str, flight: str) -> str:
-        return name if len(self._flights) == 1 else f"{name}.{flight}"
-
-    @cached_property
-    def _flights(self) -> set[str]:
-        return set(self.table["flight"])
-
-    def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(simulated=True) if self.simulated and len(table) else table
 
     def _labels(self, flight: str) -> pd.DataFrame:
@@ -127,24 +109,22 @@ class PlotMap:
         return pd.DataFrame(labels, trial.plots.index).join(trial.plots.drop(columns="geometry"))
 
 
-def _distinct(table: pd.DataFrame) -> pd.DataFrame:
+def _beside(*parts: pd.DataFrame) -> pd.DataFrame:
+    table = pd.concat(parts, axis=1)
     for clash in table.columns[table.columns.str.casefold().duplicated()]:
         raise AerotraitError(f'Two columns would be "{clash}". Rename the tag or the experiment.')
     return table
 
 
-def _named(columns: pd.DataFrame, name: str) -> pd.DataFrame:
-    return columns.rename(columns=lambda own: name if own == "value" else f"{name}_{own}")
-
-
-def _model_columns(card: Card, scored: Scored, rank: pd.Series) -> pd.DataFrame:
-    table = scored.shown.join(scored.extra)
+def _model_columns(model: MappedModel, scored: Scored, rank: pd.Series) -> pd.DataFrame:
+    card, name, table = model.card, model.column, scored.shown.join(scored.extra)
     if card.trait.classes:
         table["value"] = pd.Categorical(table["value"], [*card.trait.classes], ordered=True)
     else:
         table["in_range"] = in_range(table["value"], card.trait.range)
         table["z"] = z_scores(table["value"], table["in_range"])
-    return table.assign(rank=rank, left_out=scored.rows.left_out)
+    table = table.assign(rank=rank, left_out=scored.rows.left_out)
+    return table.rename(columns=lambda own: name if own == "value" else f"{name}_{own}")
 
 
 def _standing(card: Card, scored: Scored) -> pd.DataFrame:

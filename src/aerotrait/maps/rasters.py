@@ -5,7 +5,7 @@ Nothing here knows where the features come from: a flight, a season or a satelli
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import Blocks, Patch, Raster, Read
 from aerotrait.imagery.writing import write_cog
+from aerotrait.tracking.card import Card
 
 MAX_CELLS = 100_000_000
 # What is held at once: cells, and feature values of all of them.
@@ -41,10 +42,10 @@ def cell_grid(pixels: Grid, cell_m: float) -> Grid:
 class Mapper:
     """A model, as a raster map uses it."""
 
+    card: Card
     predict: Predict
     bands: tuple[str, ...]
     """The columns of the predictions that become bands."""
-    classes: Sequence[str] | None
     values_per_cell: int
     """How many feature values it takes to score one cell."""
 
@@ -68,6 +69,7 @@ def write_predictions(
 ) -> None:
     """Predict a block of cells at a time. Classes are numbered from 1, and flags are 0 or 1.
 
+    The `tags` are stored in the file beside the model's own.
     With `portable`, the features and the model hold no open file, and may be sent to a cluster.
     Blocks are whole rows, or squares if the features come from `tiled` files, whose tiles a few
     long rows would decode many times over.
@@ -77,8 +79,10 @@ def write_predictions(
             f"The raster map would have {cells:,} cells, and the limit is {MAX_CELLS:,}. Set a "
             "larger raster.cell_m, or clip the mosaic."
         )
-    if mapper.classes:
-        tags = {**tags, "classes": json.dumps(dict(enumerate(mapper.classes, 1)))}
+    card = mapper.card
+    tags = {**card.tags(), "model": card.name, "unit": card.trait.unit, **tags}
+    if card.trait.classes:
+        tags["classes"] = json.dumps(dict(enumerate(card.trait.classes, 1)))
     at_once = max(1, min(_BLOCK_CELLS, _BLOCK_VALUES // mapper.values_per_cell))
     columns = min(grid.width, math.isqrt(at_once)) if tiled else grid.width
     raster = _Predicted(grid, mapper.bands, Blocks(1, grid.width, 4), features, mapper)
@@ -99,7 +103,7 @@ class _Predicted(Raster):
         values = np.full((len(self.bands), math.prod(shape)), np.nan, np.float32)
         if len(table := self.features(self.grid.part(window))):
             found = self.mapper.predict(table)[list(self.bands)]
-            if classes := self.mapper.classes:
+            if classes := self.mapper.card.trait.classes:
                 numbers = {name: number for number, name in enumerate(classes, 1)}
                 found = found.assign(value=found["value"].astype(object).map(numbers))
             values[:, found.index] = found.to_numpy(np.float32, na_value=np.nan).T

@@ -20,9 +20,15 @@ def z_scores(values: pd.Series, valid: pd.Series) -> pd.Series:
     return (kept - kept.mean()) / (kept.std(ddof=0) if kept.nunique() > 1 else np.nan)
 
 
+def joint_column(pair: tuple[str, str]) -> str:
+    return f"{pair[0]}_{pair[1]}_class"
+
+
+def joint_labels(pair: tuple[str, str]) -> list[str]:
+    return [f"{a} {pair[0]}, {b} {pair[1]}" for a in ("High", "Low") for b in ("High", "Low")]
+
+
 def joint_classes(first: pd.Series, second: pd.Series, names: tuple[str, str]) -> pd.Series:
     """The four High/Low classes of two z-scores. High is above the field's mean."""
-    sides = ("High", "Low")
-    labels = [f"{a} {names[0]}, {b} {names[1]}" for a in sides for b in sides]
     codes = (2 * (first <= 0) + (second <= 0)).where(first.notna() & second.notna(), -1)
-    return pd.Series(pd.Categorical.from_codes(codes, labels), first.index)
+    return pd.Series(pd.Categorical.from_codes(codes, joint_labels(names)), first.index)

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.rows import Rows
 from aerotrait.maps.evidence import evidence_for
+from aerotrait.maps.findings import Check, Findings
 from aerotrait.modelling.model.recalibration import recalibrate
 from aerotrait.modelling.model.sampling import plots_to_measure
 from aerotrait.settings.plans import MapPlan
@@ -31,9 +31,7 @@ class Scored:
     """The same, but for a plot that was trained on, from the model that never saw it."""
     extra: pd.DataFrame
     """`measured`, `out_of_fold`, and `uncorrected` if there was a correction."""
-    usable: pd.Series
-    """The measurements that `honest` can fairly be compared with."""
-    findings: dict[str, Any]
+    findings: Findings
     to_measure: pd.Index
     correction: Callable[[pd.DataFrame], pd.DataFrame] | None
 
@@ -57,42 +55,30 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
     findings, correction = _domain(model, features, honest), None
     if known.notna().any() and evidence.validated is None:
         checked = recalibrate(honest, known, model.card.search.level)
-        findings["measured"] = dict(checked.report)
-        if checked.report["corrected"] and plan.settings.recalibrate:
+        findings.measured = check = Check(**checked.report)
+        if check.corrected and plan.settings.recalibrate:
             extra["uncorrected"] = shown["value"]
             shown, honest, correction = checked.table, checked.table, checked.apply
-        elif checked.report["corrected"]:
-            before, _, after = checked.report["summary"].partition("; ")
-            summary = (
-                f"{before}. `recalibrate` is off, so the map has no correction ({after[:-1]})."
+        elif check.corrected:
+            before, gain = checked.clauses
+            check.summary = (
+                f"{before}. `recalibrate` is off, so the map has no correction ({gain})."
             )
-            findings["measured"]["summary"] = summary
-    findings["corrected"] = correction is not None
-    findings["intervals_hold"] = _intervals_hold(findings)
-    chosen = _to_measure(plan, model, features, known, findings)
-    shown, honest, extra = (_for_all_plots(table, rows) for table in (shown, honest, extra))
-    return Scored(rows, shown, honest, extra, evidence.usable, findings, chosen, correction)
-
-
-def _to_measure(
-    plan: MapPlan,
-    model: PackagedModel,
-    features: pd.DataFrame,
-    known: pd.Series,
-    findings: dict[str, Any],
-) -> pd.Index:
-    usual = 0 if findings["intervals_hold"] else PLOTS_FOR_A_CORRECTION
+    findings.corrected = correction is not None
+    findings.intervals_hold = _intervals_hold(findings)
+    usual, chosen = 0 if findings.intervals_hold else PLOTS_FOR_A_CORRECTION, features.index[:0]
     if count := min(plan.settings.measure_next or usual, int(known.isna().sum())):
-        return plots_to_measure(features, count, known.notna(), model.estimator, model.card.seed)
-    return features.index[:0]
+        chosen = plots_to_measure(features, count, known.notna(), model.estimator, model.card.seed)
+    findings.suggests_plots = len(chosen) > 0
+    shown, honest, extra = (_for_all_plots(table, rows) for table in (shown, honest, extra))
+    return Scored(rows, shown, honest, extra, findings, chosen, correction)
 
 
-def _intervals_hold(findings: dict[str, Any]) -> bool:
+def _intervals_hold(findings: Findings) -> bool:
     """Enough measurements settle it. Without them, the flight has to be mostly in the domain."""
-    checked = findings.get("measured", {"n_measured": 0, "corrected": False})
-    if checked["corrected"]:
-        return bool(findings["corrected"])
-    return bool(checked["n_measured"] >= _PLOTS_FOR_A_CHECK or findings["outside_share"] <= 0.5)
+    if (check := findings.measured) and check.corrected:
+        return findings.corrected
+    return not findings.unlike or (check is not None and check.n_measured >= _PLOTS_FOR_A_CHECK)
 
 
 def _for_all_plots(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
@@ -100,17 +86,11 @@ def _for_all_plots(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
     return table.astype(flags).reindex(rows.features.index)
 
 
-def _domain(
-    model: PackagedModel, features: pd.DataFrame, predicted: pd.DataFrame
-) -> dict[str, Any]:
-    scored = predicted["value"].notna()
-    outside = ~predicted.loc[scored, "in_domain"].astype(bool)
-    found: dict[str, Any] = {
-        "scored": int(scored.sum()),
-        "outside": int(outside.sum()),
-        "outside_share": float(outside.mean()) if len(outside) else 0.0,
-    }
-    if found["outside_share"] > 0.5:
+def _domain(model: PackagedModel, features: pd.DataFrame, predicted: pd.DataFrame) -> Findings:
+    outside = ~predicted.loc[predicted["value"].notna(), "in_domain"].astype(bool)
+    share = outside.mean() if len(outside) else 0.0
+    found = Findings(scored=len(outside), outside=outside.sum(), outside_share=share)
+    if found.unlike:
         moved = model.estimator.moved_features(features).head(_MOVED_SHOWN)
-        found["moved_features"] = dict(zip(moved["feature"], moved["shift"].round(2), strict=True))
+        found.moved_features = dict(zip(moved["feature"], moved["shift"].round(2), strict=True))
     return found

@@ -2,33 +2,22 @@
 
 from pathlib import Path
 
-from aerotrait.core.errors import about
-from aerotrait.core.files import replacing
-from aerotrait.maps.mapping import announce, load_models, make_map
+from aerotrait.maps.mapping import announce, drafting, make_map
 from aerotrait.maps.plot_map import PlotMap
 from aerotrait.pipeline.map_files import write_map
 from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.tracking.resolved import resolved_models
-from aerotrait.tracking.store import open_store
 
 
 def score_map(project: ProjectFolder, name: str) -> None:
-    plan, resolved = (
-        MapPlan.read(project, name),
-        resolved_models(project, name),
-    )
-    with about(f"Map {name}"):
-        with open_store(project) as store:
-            models = load_models(store, resolved)
+    plan = MapPlan.read(project, name)
+    with drafting(project, name) as (models, resolved, draft):
         plot_map = make_map(project, plan, models, resolved)
-        with replacing(project / paths.MAPS / name) as draft:
-            draft.mkdir()
-            write_map(plot_map, draft)
-            _keep_analyses(project, plot_map, draft)
-    announce(plot_map, project / paths.MAPS / name)
+        write_map(plot_map, draft)
+        _keep_analyses(project, plot_map, draft)
+    announce(plot_map.result, project / paths.MAPS / name)
 
 
 def _keep_analyses(project: ProjectFolder, plot_map: PlotMap, folder: Path) -> None:

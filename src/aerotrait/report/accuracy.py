@@ -31,7 +31,7 @@ def observed_predicted(predictions: pd.DataFrame, metrics: Metrics, subject: Sub
         return _confusion(predictions, metrics, subject)
     figure = new_figure(f"{subject.name}: held-out plots", subject, (5.6, 5.6))
     axes = figure.subplots()
-    axes.set_title(f"Nested {metrics['validation']} validation\n{metrics.accuracy}")
+    axes.set_title(f"Nested {metrics.validation} validation\n{metrics.accuracy}")
     both = predictions[["observed", "predicted"]]
     low, high = both.min().min(), both.max().max()
     margin = 0.05 * (high - low) or 1
@@ -40,7 +40,7 @@ def observed_predicted(predictions: pd.DataFrame, metrics: Metrics, subject: Sub
     labels = ["1:1"]
     dots: dict[str, Any] = {"s": 16, "alpha": 0.6, "rasterized": len(both) > MOST_VECTOR_MARKS}
     # A pooled fit can look good just by telling trials or dates apart, which the colours reveal.
-    tags = [t for t in metrics.get("within", {}).get("by", ()) if predictions[t].nunique() <= 5]
+    tags = [t for t in metrics.within_tags if predictions[t].nunique() <= 5]
     parts = both.groupby(predictions[tags[0]], dropna=False) if tags else [("plots", both)]
     for (name, own), colour, marker in zip(parts, COLOURS, _MARKERS + "P", strict=False):
         handles.append(axes.scatter(*own.to_numpy().T, color=colour, marker=marker, lw=0, **dots))
@@ -63,7 +63,7 @@ def _confusion(predictions: pd.DataFrame, metrics: Metrics, subject: Subject) ->
     side = max(5.6, 2 + 0.35 * len(classes))
     figure = new_figure(f"{subject.name}: held-out plots", subject, (side, side))
     axes = figure.subplots()
-    axes.set_title(f"Nested {metrics['validation']} validation\n{metrics.accuracy}", size=9)
+    axes.set_title(f"Nested {metrics.validation} validation\n{metrics.accuracy}", size=9)
     matrix(axes, shares, texts, (0, 1), room=48 // len(classes))
     axes.set(xlabel=f"Predicted {subject.name}", ylabel=f"Measured {subject.name}")
     return figure
@@ -108,7 +108,7 @@ def errors_by_tag(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> Fi
     row = figure.subplots(1, 2, sharey=True)
     for axes, (metric, label) in zip(row, panels.items(), strict=True):
         axes.barh(range(len(shown)), shown[metric], color=colours)
-        axes.axvline(metrics["nested"].get(metric, 0), color="black", linestyle=":", linewidth=1)
+        axes.axvline(metrics.nested.get(metric, 0), color="black", linestyle=":", linewidth=1)
         axes.set(xlabel=f"{label}\ndotted: all plots")
         axes.locator_params(axis="x", nbins=5)
     # Crossed values speak for themselves, and need the room.

@@ -1,5 +1,7 @@
 """Figures that compare an experiment's candidates."""
 
+from itertools import takewhile
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -29,6 +31,11 @@ def scored_candidates(comparison: pd.DataFrame) -> pd.DataFrame:
     return comparison[plain].dropna(subset="group")
 
 
+def row_labels(table: pd.DataFrame) -> list[str]:
+    """The columns that say what each row is about, which come ahead of the first count."""
+    return [*takewhile(lambda name: name not in ("n_samples", "n_pixels", "support"), table)]
+
+
 @styled
 def matrices(comparison: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure:
     """The algorithm × group matrix under each scheme, and in the inner folds of the nested one."""
@@ -41,7 +48,7 @@ def matrices(comparison: pd.DataFrame, metrics: Metrics, subject: Subject) -> Fi
     width = max(6.4, 1.6 + len(panels) * max(1.7, 0.2 + 0.46 * len(columns)))
     title = f"{subject.name}: {metric_name(metric)} of each algorithm and feature group"
     figure = new_figure(title, subject, (width, 1.9 + 0.32 * len(rows)))
-    nested_score = score(metrics["nested"].get(metric))
+    nested_score = score(metrics.nested.get(metric))
     several = scored.duplicated(["validation", "algorithm", "group"]).any()
     figure.supxlabel(
         ("Each cell shows its best selector and resampler.\n" if several else "")
@@ -68,7 +75,7 @@ def ablation(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure:
     axes.barh(range(len(table)), table[metric], color=np.where(is_leader, COLOURS[0], MUTED))
     axes.set_title(f"{table['against'].iloc[0]}, and its method on the other groups", size=9)
     axes.set_xlim(_score_limits(table[metric]))
-    axes.set_xlabel(f"{metric_name(metric)} under {metrics['validation']} validation")
+    axes.set_xlabel(f"{metric_name(metric)} under {metrics.validation} validation")
     sizes = zip(short(table["group"], 24), table["n_features"], strict=True)
     label_rows(axes, (f"{group} ({count:,} features)" for group, count in sizes), 44)
     tests = ["leader" if np.isnan(p) else p_value(p) for p in table["p_holm"]]
@@ -102,7 +109,7 @@ def selection(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure
         axes.barh(range(len(own)), own["selections"], color=colours)
         label_rows(axes, names)
         axes.set_ylim(max(len(wholes), len(parts)) - 0.5, -0.5)
-        axes.set(xlim=(0, metrics["n_folds"]), xlabel=f"Outer folds, of {metrics['n_folds']}")
+        axes.set(xlim=(0, metrics.n_folds), xlabel=f"Outer folds, of {metrics.n_folds}")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     return figure
 
@@ -140,7 +147,7 @@ def feature_counts(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> F
 def repeats(table: pd.DataFrame, metrics: Metrics, subject: Subject) -> Figure:
     """Each subset's own search, beside the search across all on the same samples."""
     metric, shown = metrics.main_metric, table.head(_MOST_REPEATS)
-    tags, rows = list(table.columns[: table.columns.get_loc("n_samples")]), range(len(shown))
+    tags, rows = row_labels(table), range(len(shown))
     size = (7, 1.9 + 0.3 * len(shown))
     figure = new_figure(f"{subject.name}: a model for each {' and '.join(tags)}", subject, size)
     axes = figure.subplots()

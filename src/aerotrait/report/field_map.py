@@ -17,6 +17,8 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from aerotrait.field.plots.layer import in_metres
+from aerotrait.report.layers import Layer
 from aerotrait.report.style import (
     COLOURS,
     DIVERGING,
@@ -39,25 +41,19 @@ _MOST_VECTOR_PLOTS = 10_000
 
 @styled
 def field_map(
-    plots_m: gpd.GeoSeries,
-    values: pd.Series,
-    title: str,
-    caption: str,
-    subject: Subject,
-    out_of_range: pd.Series | None = None,
-    out_of_domain: pd.Series | None = None,
-    centred: bool = False,
+    layer: Layer, plots: gpd.GeoSeries, title: str, caption: str, centred: bool = False
 ) -> Figure:
-    """Plots, in metres, coloured by numbers or by the categories of a Categorical.
-
-    Numbers that are `centred` on zero, such as z-scores, get a scale that diverges from it.
-    """
+    """Plots coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
+    values = layer.rows[f"{layer.column}_z" if centred else layer.column]
+    if layer.classes:
+        values = values.astype(pd.CategoricalDtype(layer.classes, ordered=not layer.pair))
+    plots_m, subject = in_metres(plots), layer.subject
     west, south, east, north = plots_m.total_bounds
     height = float(np.clip(6.2 * (north - south) / (east - west), 2.5, 7.5))
     figure = new_figure(title, subject, (7.6, height + 1.3))
     axes = figure.subplots()
     axes.set_title(caption, fontsize=8)
-    invalid = _flags(out_of_range, values)
+    invalid = _fails(layer, "in_range")
     colours, legend = _colours(figure, axes, values.mask(invalid), subject, centred)
     colours[invalid] = to_rgba_array(OUT_OF_RANGE)
     shapes = visible(plots_m)
@@ -66,7 +62,7 @@ def field_map(
         legend.append(Patch(color=OUT_OF_RANGE, label="outside the trait's range"))
     if (missing := values.isna().to_numpy() & ~invalid).any():
         legend.append(Patch(color=MISSING, label=f"no value ({missing.sum()})"))
-    if (unusual := _flags(out_of_domain, values)).any():
+    if (unusual := _fails(layer, "in_domain")).any():
         _hatch(axes, shapes[unusual])
         label = f"unlike the training plots ({unusual.sum()})"
         legend.append(Patch(**{**_HATCH, "facecolor": "grey"}, label=label))
@@ -83,8 +79,10 @@ def rings(shapes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     return np.split(points, np.flatnonzero(np.diff(part)) + 1), owners[np.unique(part)]
 
 
-def _flags(flags: pd.Series | None, like: pd.Series) -> np.ndarray:
-    return np.zeros(len(like), bool) if flags is None else flags.fillna(False).to_numpy(bool)
+def _fails(layer: Layer, flag: str) -> np.ndarray:
+    """Where one of a model's flags is false, and not just missing."""
+    flags = layer.rows.get(f"{layer.column}_{flag}")
+    return np.zeros(len(layer.rows), bool) if flags is None else flags.astype(float).to_numpy() == 0
 
 
 def _colours(

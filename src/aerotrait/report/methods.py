@@ -1,7 +1,6 @@
 """A methods paragraph, written from what a model's card says was done."""
 
 import platform
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import distributions
@@ -11,9 +10,8 @@ import pandas as pd
 
 from aerotrait.core.errors import listing
 from aerotrait.core.wording import SIMULATED, counted, metric_name
-from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.modelling.skill import RESAMPLES
-from aerotrait.settings.groups import family_of
+from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.schema.masks import Mask
 from aerotrait.settings.schema.search import Explanations, Search
 from aerotrait.tracking.card import Card
@@ -24,7 +22,6 @@ _LIBRARIES = (
     *("aerotrait", "numpy", "scipy", "pandas", "rasterio", "scikit-learn", "imbalanced-learn"),
     *("xgboost", "xgboost-cpu", "lightgbm", "optuna", "shap"),
 )
-_INDEX = re.compile(r"(?:vi|rgb)_(.+?)_(?:mean|median|std|min|max|p\d+|of_means)(?:_|$)")
 _FAMILIES = {
     "bands": "spectral bands",
     "vi": "vegetation indices",
@@ -47,6 +44,8 @@ _MASKS = {
 def what_ran(runs: Sequence[Mapping[str, Any]], features: Sequence[str]) -> dict[str, Any]:
     """The defaults as they came out, from the runs' parameters, and the software's versions."""
     candidates = [run for run in runs if "group" in run]
+    names = [FeatureName.parse(column) for column in features]
+    indices = (name.image for name in names if name.family in ("vi", "rgb") and name.statistic)
     installed = {name: own.version for name in _LIBRARIES for own in distributions(name=name)}
     return {
         "compared": {part: [*dict.fromkeys(run[part] for run in candidates)] for part in _PARTS},
@@ -54,8 +53,8 @@ def what_ran(runs: Sequence[Mapping[str, Any]], features: Sequence[str]) -> dict
             run["algorithm"]: {key: value for key, value in run.items() if key not in _LABELS}
             for run in candidates
         },
-        "families": dict(Counter(family_of(name) or "other" for name in features)),
-        "indices": list(dict.fromkeys(m[1] for name in features if (m := _INDEX.match(name)))),
+        "families": dict(Counter(name.family or "other" for name in names)),
+        "indices": list(dict.fromkeys(indices)),
         "software": {"Python": platform.python_version(), **installed},
     }
 
@@ -64,16 +63,6 @@ def methods_paragraph(card: Card, number: int, trained_on: pd.DataFrame) -> str:
     """How version `number` of a model was made. `trained_on` has its samples' trials and dates."""
     sentences = (_data(card, trained_on), _features(card), _search(card), _validation(card))
     return " ".join([*(text for part in sentences for text in part), *_origin(card, number)])
-
-
-def held_out(metrics: Metrics) -> str:
-    """What the validation held out, to follow "tested on"."""
-    tag = metrics.get("validation_tag")
-    if tag:
-        return f"plots of a {tag} that it had not seen"
-    if metrics["validation"] == "spatial":
-        return "blocks of the field that it had not seen"
-    return "plots held out at random, whose neighbours it had seen"
 
 
 def _all(items: Iterable[object]) -> str:
@@ -85,11 +74,11 @@ def _data(card: Card, trained_on: pd.DataFrame) -> Iterator[str]:
     if card.simulated:
         yield f"This model was trained on {SIMULATED}."
     kind = f"in the classes {_all(trait.classes)}" if trait.classes else trait.unit
-    repeated = metrics["n_samples"] != metrics["n_plots"]
-    samples = f" ({counted(metrics['n_samples'], 'sample')})" if repeated else ""
+    repeated = metrics.n_samples != metrics.n_plots
+    samples = f" ({counted(metrics.n_samples, 'sample')})" if repeated else ""
     yield (
         f"The trait {card.trait_name}{f' ({kind})' if kind else ''} was modelled on "
-        f"{counted(metrics['n_plots'], 'plot')}{samples} of {_all(trained_on['trial'].unique())}."
+        f"{counted(metrics.n_plots, 'plot')}{samples} of {_all(trained_on['trial'].unique())}."
     )
     if axis := card.season_axis:
         days = _all(f"{position:g}" for position in axis.axis)
@@ -100,12 +89,12 @@ def _data(card: Card, trained_on: pd.DataFrame) -> Iterator[str]:
 
 
 def _features(card: Card) -> Iterator[str]:
-    recipe, ran = card.recipe, card.metrics.get("methods", {})
-    if "satellite" in card.metrics:
+    recipe, ran = card.recipe, card.metrics.methods
+    if card.metrics.satellite is not None:
         yield "Features came from Sentinel-2 L2A pixels."
-        if labels := card.metrics["satellite"].get("labels"):
+        if labels := card.metrics.satellite.get("labels"):
             yield (
-                f"The model learned from {counted(card.metrics['n_pixels'], 'pixel')} labelled by "
+                f"The model learned from {counted(card.metrics.n_pixels, 'pixel')} labelled by "
                 f"the drone model of experiment {labels['experiment']}, which saw no record of a "
                 "held-out field, and was scored against the field measurements."
             )
@@ -133,13 +122,13 @@ def _mask(mask: Mask) -> str:
 
 def _search(card: Card) -> Iterator[str]:
     search, metrics = card.search, card.metrics
-    ran = metrics.get("methods", {})
+    ran = metrics.methods
     algorithms = [_algorithm(search, *each) for each in ran.get("algorithms", {}).items()]
     described = {**ran.get("compared", {}), "algorithm": algorithms}
     parts = [f"{part}s: {_all(own)}" for part, own in described.items() if own and own != ["none"]]
-    failed = f"; {metrics['n_failed']} failed" if metrics["n_failed"] else ""
+    failed = f"; {metrics.n_failed} failed" if metrics.n_failed else ""
     detail = f" ({'; '.join(parts)}{failed})" if parts else ""
-    yield f"The search compared {counted(metrics['n_candidates'], 'candidate')}{detail}."
+    yield f"The search compared {counted(metrics.n_candidates, 'candidate')}{detail}."
     if search.bound_features:
         yield "Feature values far outside the training range were bounded."
     goal = f"highest {metric_name(search.class_metric)}" if card.trait.classes else "lowest RMSE"
@@ -150,7 +139,7 @@ def _search(card: Card) -> Iterator[str]:
             f"Each outer fold averaged up to {search.ensemble_size} candidates whose inner error "
             f"was within {search.ensemble_margin:.0%} of the one with the {goal}"
         )
-    members = (name + _settings(own) for name, own in metrics["winner"]["members"].items())
+    members = (name + _settings(own) for name, own in metrics.members.items())
     yield f"{rule}; the final model, refitted on all samples, is {' + '.join(members)}."
 
 
@@ -171,18 +160,18 @@ def _settings(settings: Mapping[str, Any]) -> str:
 
 def _validation(card: Card) -> Iterator[str]:
     metrics, given = card.metrics, card.search.validation
-    by = f" by {tag}" if (tag := metrics.get("validation_tag")) else ""
-    folds = counted(metrics["n_folds"], "outer fold")
-    if metrics["validation"] == "holdout":
-        folds = f"a test set of {counted(metrics['n_tested'], 'sample')}"
+    by = f" by {tag}" if (tag := metrics.validation_tag) else ""
+    folds = counted(metrics.n_folds, "outer fold")
+    if metrics.validation == "holdout":
+        folds = f"a test set of {counted(metrics.n_tested, 'sample')}"
     buffer = f", with a buffer of {given.buffer_m:g} m" if given.buffer_m else ""
     yield (
-        f"Accuracy was estimated by nested {metrics['validation']} validation{by} ({folds}{buffer}"
+        f"Accuracy was estimated by nested {metrics.validation} validation{by} ({folds}{buffer}"
         f"), in which every learned step saw training rows only: {metrics.accuracy}."
     )
     yield (
         f"Its 95% intervals come from {RESAMPLES:,} bootstrap resamples by "
-        f"{metrics['bootstrap_unit']}."
+        f"{metrics.bootstrap_unit}."
     )
     kind = "Sets of plausible classes" if card.trait.classes else "Prediction intervals"
     yield (
@@ -195,7 +184,7 @@ def _validation(card: Card) -> Iterator[str]:
 
 
 def _origin(card: Card, number: int) -> Iterator[str]:
-    if software := card.metrics.get("methods", {}).get("software"):
+    if software := card.metrics.methods.get("software"):
         yield f"Software: {_all(f'{name} {own}' for name, own in software.items())}."
     yield (
         f"Model {card.name} version {number}, seed {card.seed}, model digest {card.digest}, data "

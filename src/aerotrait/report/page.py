@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
@@ -12,11 +12,15 @@ import jinja2
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from matplotlib.figure import Figure
 from PIL import Image
 
+from aerotrait.core.errors import listing
+from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import SIMULATED, metric_name
-from aerotrait.report.style import DPI
-from aerotrait.report.verdicts import Verdict
+from aerotrait.maps.trait_map import TraitMap
+from aerotrait.report.style import DPI, save_figure
+from aerotrait.report.verdicts import Standing, Verdict, verdict
 from aerotrait.report.viewer import data_address, webp_address
 
 MOST_ROWS = 100
@@ -37,12 +41,10 @@ class Picture:
     """`wide` takes a whole row, and `broad` does on paper."""
 
     @classmethod
-    def of(
-        cls, png: Path, caption: str = "", vector: bool = True, home: Path | None = None
-    ) -> "Picture":
+    def of(cls, png: Path, home: Path, caption: str = "", vector: bool = True) -> "Picture":
         """A saved figure: its SVG if it has one, which is smaller and prints sharply.
 
-        `home` is the folder that it will end up in, if it is still in a draft.
+        `home` is the folder that the page says it is in.
         """
         svg = png.with_suffix(".svg")
         with Image.open(png) as image:
@@ -52,8 +54,28 @@ class Picture:
             else:
                 source = webp_address(image.convert("RGB"), quality=70)
         shape = "wide" if width_in > 8.5 else "broad" if width_in > max(6, height_in) else ""
-        place = (home or png.parent) / png.name
-        return cls(source, png.stem.replace("_", " "), caption, place.as_posix(), shape)
+        return cls(source, png.stem.replace("_", " "), caption, (home / png.name).as_posix(), shape)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Saves the report's own figures and tables in a `folder`, which the page calls `home`."""
+
+    folder: Path
+    home: Path
+
+    def __truediv__(self, part: str) -> "Shelf":
+        return Shelf(self.folder / part, self.home / part)
+
+    def picture(self, name: str, figure: Figure, caption: str = "", vector: bool = True) -> Picture:
+        """Save a figure both ways. The page gets the SVG, unless `vector` is off."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        save_figure(figure, file := self.folder / f"{name}.png", vector=True)
+        return Picture.of(file, self.home, caption, vector)
+
+    def table(self, name: str, table: pd.DataFrame, simulated: bool) -> Path:
+        write_csv(table.assign(simulated=True) if simulated else table, self.folder / f"{name}.csv")
+        return self.home / f"{name}.csv"
 
 
 @dataclass(frozen=True)
@@ -129,6 +151,25 @@ class Page:
     viewer: Mapping[str, Any] | None = None
     sections: Mapping[str, Sequence[Block]] = field(default_factory=dict)
     """The blocks of `varieties`, `field`, `experiments`, `data` and `methods`."""
+
+    @classmethod
+    def of(
+        cls,
+        trials: Collection[str],
+        standings: Sequence[Standing],
+        maps: Sequence[TraitMap],
+        viewer: Mapping[str, Any] | None,
+        sections: Mapping[str, Sequence[Block]],
+    ) -> "Page":
+        notices = [
+            f"{model} is left off map {found.plan.name}: {reason}"
+            for found in maps
+            for model, reason in found.left_off.items()
+        ]
+        if not (standings or notices or sections["varieties"]):
+            notices.append("Nothing was trained or mapped: params.yaml has no experiments.")
+        title = f"Trait report: {listing(trials, 4)}" if trials else "Trait report"
+        return cls(title, list(map(verdict, standings)), notices, viewer, sections)
 
     @property
     def simulated(self) -> bool:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from aerotrait.core.wording import number, score
 from aerotrait.report.field_map import frame_map
-from aerotrait.report.style import COLOURS, MISSING, Subject, new_figure, styled
+from aerotrait.report.style import COLOURS, MISSING, SEQUENTIAL, Subject, new_figure, styled
 from aerotrait.satellite.upscaling.comparison import MODELS
 
 
@@ -30,7 +30,7 @@ def side_by_side(fields: Sequence[FieldImages], subject: Subject) -> Figure:
     columns = len(fields[0].images)
     title = "Fields that none of the models has seen"
     figure = new_figure(title, subject, (3.1 * columns + 1.2, 2.9 * len(fields) + 0.5))
-    colours = mpl.colormaps["viridis"].with_extremes(bad=MISSING)
+    colours = mpl.colormaps[SEQUENTIAL].with_extremes(bad=MISSING)
     for field, row in zip(
         fields, figure.subplots(len(fields), columns, squeeze=False), strict=True
     ):

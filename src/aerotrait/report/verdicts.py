@@ -1,22 +1,17 @@
 """The report's first screen: how far each model can be trusted, in a breeder's words."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from aerotrait.core.errors import listing
-from aerotrait.core.wording import (
-    counted,
-    metric_name,
-    number,
-    score,
-)
-from aerotrait.report.methods import held_out
+from aerotrait.core.rules import is_most
+from aerotrait.core.wording import amount, counted, metric_name, number, score
+from aerotrait.maps.findings import Findings
+from aerotrait.maps.trait_map import TraitMap
+from aerotrait.modelling.results.metrics import Metrics, Scores
+from aerotrait.report.layers import NO_SKILL, check_of
 from aerotrait.tracking.card import Card
 
-Findings = Mapping[str, Any]
-
-NO_SKILL = "It was not shown to tell plots apart better than a guess."
 _FLIGHTS_NAMED = 2
 _FAR_LESS_SKILL = 0.2
 _HITS, _ERROR = ("accuracy", "{:.0%}".format), ("mae", number)
@@ -34,14 +29,36 @@ class Standing:
     """What was decided about this version, and about the one last trained."""
     maps: list[str] = field(default_factory=list)
     flights: list[tuple[str, Findings]] = field(default_factory=list)
-    """What scoring found in each flight, as in map.json."""
-    parcels: tuple[int, int] = (0, 0)
-    """On maps of satellite scenes: the parcel means mostly outside the domain, and all of them."""
+    parcels: list[bool] = field(default_factory=list)
+    """For each of its means of a parcel, whether that is mostly outside the domain."""
     simulated_flights: bool = False
 
     @property
     def simulated(self) -> bool:
         return self.card.simulated or self.simulated_flights
+
+    def on(self, maps: Iterable[TraitMap]) -> "Standing":
+        """With what was found on those of the maps that have this version."""
+        flights: list[tuple[str, Findings]] = []
+        names, parcels, simulated = [], [], False
+        for found in maps:
+            # NAME and NAME/3 may be one version, whose plots count once.
+            column = next((m.column for m in found.models if m.card.digest == self.card.digest), "")
+            if not column:
+                continue
+            names.append(found.plan.name)
+            simulated |= found.plan.simulated
+            # Another map may have the same flight, with or without a correction.
+            known = dict(flights)
+            flights += [
+                (f"{flight} on map {found.plan.name}" if flight in known else flight, own)
+                for flight, own in found.findings[column].items()
+                if known.get(flight) != own
+            ]
+            parcels += [] if found.of_plots else list(found.unlike_means(column))
+        return replace(
+            self, maps=names, flights=flights, parcels=parcels, simulated_flights=simulated
+        )
 
 
 @dataclass(frozen=True)
@@ -85,7 +102,7 @@ def verdict(standing: Standing) -> Verdict:
         simulated=standing.simulated,
         warnings=list(_warnings(standing)),
         lead=lead,
-        bounds=_bounds(card.metrics["nested"], *(_HITS if card.trait.classes else _ERROR)),
+        bounds=_bounds(card.metrics.nested, *(_HITS if card.trait.classes else _ERROR)),
         bars=bars,
         facts={label: text for label, text in facts.items() if text},
         in_short=_in_short(standing, bars),
@@ -93,28 +110,22 @@ def verdict(standing: Standing) -> Verdict:
     )
 
 
-def amount(value: float, card: Card) -> str:
-    return f"{number(value)} {card.trait.unit}".strip()
-
-
-def _bounds(nested: Findings, metric: str, form: Any) -> str:
+def _bounds(nested: Scores, metric: str, form: Callable[[float], str]) -> str:
     if f"{metric}_lower" not in nested:
         return ""
     return f" (95% interval {form(nested[f'{metric}_lower'])} to {form(nested[f'{metric}_upper'])})"
 
 
 def _quantity(card: Card) -> tuple[str, list[Bar]]:
-    nested = card.metrics["nested"]
-    errors = {"This model": nested["mae"], "Guessing the mean": card.metrics["baseline"]["mae"]}
+    metrics, unit = card.metrics, card.trait.unit
+    errors = {"This model": metrics.nested["mae"], "Guessing the mean": metrics.baseline["mae"]}
     longest = max(errors.values()) or 1
-    return (
-        f"In testing, a plot's value was off by {amount(nested['mae'], card)} on average",
-        [Bar(name, f"off by {amount(own, card)}", own / longest) for name, own in errors.items()],
-    )
+    bars = [Bar(name, f"off by {amount(own, unit)}", own / longest) for name, own in errors.items()]
+    return f"In testing, a plot's value was {bars[0].text} on average", bars
 
 
 def _classes(card: Card) -> tuple[str, list[Bar]]:
-    nested, baseline = card.metrics["nested"], card.metrics["baseline"]
+    nested, baseline = card.metrics.nested, card.metrics.baseline
     hits = {"This model": nested["accuracy"], "Guessing the commonest": baseline["accuracy"]}
     return (
         f"In testing, {nested['accuracy']:.0%} of plots got the right class",
@@ -122,43 +133,49 @@ def _classes(card: Card) -> tuple[str, list[Bar]]:
     )
 
 
+def _held_out(metrics: Metrics) -> str:
+    """What the validation held out, to follow "tested on"."""
+    if tag := metrics.validation_tag:
+        return f"plots of a {tag} that it had not seen"
+    if metrics.validation == "spatial":
+        return "blocks of the field that it had not seen"
+    return "plots held out at random, whose neighbours it had seen"
+
+
 def _accuracy(card: Card) -> Iterator[str]:
-    metrics, nested = card.metrics, card.metrics["nested"]
+    metrics, nested = card.metrics, card.metrics.nested
     metric = metrics.main_metric
     name = metric_name(metric)
     yield (
         f"{name[0].upper()}{name[1:]} is {score(nested.get(metric))}"
         f"{_bounds(nested, metric, score)}, where 0 is a guess and 1 is perfect."
     )
-    if within := metrics.get("within"):
-        yield (
-            f"Among plots of the same {' and '.join(within['by'])}, which is what selection "
-            f"compares, it is {score(nested.get('skill'))}."
-        )
-    yield f"It was tested on {held_out(metrics)} ({metrics.tested})."
-    if new := metrics.get("new_varieties"):
-        among = within and f", or {score(new.get('skill'))} within a {' and '.join(within['by'])}"
+    if within := " and ".join(metrics.within_tags):
+        skill = score(nested.get("skill"))
+        yield f"Among plots of the same {within}, which is what selection compares, it is {skill}."
+    yield f"It was tested on {_held_out(metrics)} ({metrics.tested})."
+    if new := metrics.new_varieties:
+        among = within and f", or {score(new.get('skill'))} within a {within}"
         yield (
             f"For a variety with no measured plot, {name} is {score(new.get(metric))}"
-            f"{_bounds(new, metric, score)}{among or ''}."
+            f"{_bounds(new, metric, score)}{among}."
         )
 
 
 def _intervals(card: Card) -> str:
-    nested, level = card.metrics["nested"], f"{card.search.level:.0%}"
+    nested, level = card.metrics.nested, f"{card.search.level:.0%}"
     if "coverage" not in nested:
         return "Too few plots were held out to check how often they hold."
     held = f"In testing they held the measurement {nested['coverage']:.0%} of the time."
     if card.trait.classes:
         return f"A plot's {level} set has {nested['set_size']:.1f} classes on average. {held}"
-    return (
-        f"A plot's {level} interval is about ± {amount(nested['interval_width'] / 2, card)}. {held}"
-    )
+    reach = amount(nested["interval_width"] / 2, card.trait.unit)
+    return f"A plot's {level} interval is about ± {reach}. {held}"
 
 
 def _model(standing: Standing) -> Iterator[str]:
     own, champion = standing.version, standing.champion
-    members = list(standing.card.metrics["winner"]["members"])
+    members = list(standing.card.metrics.members)
     yield f"{members[0]}." if len(members) == 1 else f"The average of {len(members)} models."
     if axis := standing.card.season_axis:
         yield f"It reads the whole season, at {counted(len(axis.axis), 'point')} in time."
@@ -177,22 +194,22 @@ def _model(standing: Standing) -> Iterator[str]:
 def _outside(standing: Standing) -> tuple[int, int]:
     """How many of the mapped values lie outside the domain, and how many there are."""
     found = [own for _, own in standing.flights]
-    outside, scored = (sum(own[key] for own in found) for key in ("outside", "scored"))
-    return outside + standing.parcels[0], scored + standing.parcels[1]
+    outside, scored = sum(own.outside for own in found), sum(own.scored for own in found)
+    return outside + sum(standing.parcels), scored + len(standing.parcels)
 
 
 def _domain(standing: Standing) -> str:
     outside, scored = _outside(standing)
     if not scored:
         return ""
-    if standing.parcels[1]:
+    if standing.parcels:
         return f"{outside:,} of {scored:,} parcel means are mostly unlike the training pixels."
     if not outside:
         return f"All {scored:,} mapped plots are like the plots that it learned from."
     counts = f"Over all flights, {outside:,} of {scored:,} plots"
     if len(standing.flights) <= _FLIGHTS_NAMED:
         counts = " and ".join(
-            f"{found['outside']:,} of {counted(found['scored'], 'plot')} in {flight}"
+            f"{found.outside:,} of {counted(found.scored, 'plot')} in {flight}"
             for flight, found in standing.flights
         )
     return f"{counts} lie outside it: they are unlike the plots that it learned from."
@@ -201,8 +218,8 @@ def _domain(standing: Standing) -> str:
 def _in_short(standing: Standing, bars: list[Bar]) -> dict[str, str]:
     metrics, (outside, scored) = standing.card.metrics, _outside(standing)
     metric, champion = metrics.main_metric, standing.champion
-    bounds = _bounds(metrics["nested"], metric, score).replace("95% interval ", "")
-    found = score(metrics["nested"].get(metric))
+    bounds = _bounds(metrics.nested, metric, score).replace("95% interval ", "")
+    found = score(metrics.nested.get(metric))
     return {
         "In testing": bars[0].text,
         "A guess": bars[1].text,
@@ -212,27 +229,12 @@ def _in_short(standing: Standing, bars: list[Bar]) -> dict[str, str]:
     }
 
 
-def check_of(found: Findings, card: Card) -> str:
-    """How the values on the map did on a new flight's own measured plots, if it has any."""
-    report = found.get("measured", {})
-    # A correction that was found but turned off is not what the map shows.
-    if not (shown := report.get("after" if found["corrected"] else "before")):
-        return ""
-    if card.trait.classes:
-        result = f"{shown['accuracy']:.0%} got the right class"
-    else:
-        result = f"values were off by {amount(shown['mae'], card)} on average"
-    done = f"{report['changed']} were corrected by" if found["corrected"] else "checked on"
-    then = ", after which" if found["corrected"] else ", where"
-    return f"{done} {counted(report['n_measured'], 'measured plot')}{then} {result}"
-
-
 def _checked(standing: Standing) -> str:
     checks = [(name, check_of(found, standing.card)) for name, found in standing.flights]
     texts = [f"Flight {name}: {text}." for name, text in checks if text]
     if len(texts) <= _FLIGHTS_NAMED:
         return " ".join(texts)
-    corrected = sum(found["corrected"] for _, found in standing.flights)
+    corrected = sum(found.corrected for _, found in standing.flights)
     return (
         f"{len(texts)} flights were checked on their own measured plots, and {corrected} were "
         "corrected. The table under the map has each one's accuracy."
@@ -240,8 +242,8 @@ def _checked(standing: Standing) -> str:
 
 
 def _warnings(standing: Standing) -> Iterator[str]:
-    nested, new = standing.card.metrics["nested"], standing.card.metrics.get("new_varieties", {})
-    if not nested["has_skill"]:
+    nested, new = standing.card.metrics.nested, standing.card.metrics.new_varieties
+    if not standing.card.metrics.has_skill:
         yield f"Do not select on this model. {NO_SKILL}{standing.card.metrics.treatment_hint}"
     elif "skill" in new and new["skill"] < nested["skill"] - _FAR_LESS_SKILL:
         yield (
@@ -250,24 +252,24 @@ def _warnings(standing: Standing) -> Iterator[str]:
             "Go by that for a variety with no measured plot, or measure a plot of each."
         )
     flights = standing.flights
-    if strange := dict.fromkeys(name for name, found in flights if not found["intervals_hold"]):
+    if strange := dict.fromkeys(name for name, found in flights if not found.intervals_hold):
         yield (
             f"The accuracy below does not hold for {listing(strange, 3)}, which is unlike "
             "the training data. Values may be biased, and their order is less sure too. "
             "Measuring the plots in the map's to_measure.csv allows a correction."
         )
-    if corrected := dict.fromkeys(name for name, found in flights if found["corrected"]):
+    if corrected := dict.fromkeys(name for name, found in flights if found.corrected):
         yield (
             f"The model needed a correction for {listing(corrected, 3)}. There, go by the accuracy "
             "under “Checked”."
         )
-    unlike = (name for name, found in flights if found["outside_share"] > 0.5)
+    unlike = (name for name, found in flights if found.unlike)
     if confirmed := [name for name in unlike if name not in strange and name not in corrected]:
         yield (
             f"Most plots of {listing(confirmed, 3)} are unlike the training plots, though "
             "measurements bear out the intervals. There, go by the accuracy under “Checked”."
         )
-    if 2 * standing.parcels[0] > standing.parcels[1]:
+    if standing.parcels and is_most(sum(standing.parcels) / len(standing.parcels)):
         yield "The accuracy below does not hold for most parcels: they are outside the domain."
     if standing.card.simulated and standing.maps and not standing.simulated_flights:
         yield "This model learned from simulated data. Its values for a real field mean nothing."

@@ -4,7 +4,7 @@ import base64
 import gzip
 import io
 import json
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import geopandas as gpd
@@ -15,36 +15,76 @@ import shapely
 from matplotlib.colors import to_hex
 from PIL import Image
 
+from aerotrait.core.progress import track
+from aerotrait.core.wording import SIMULATED
 from aerotrait.field.plots.layer import in_metres
-from aerotrait.imagery.overview import Overview
+from aerotrait.imagery.overview import Overview, overview
 from aerotrait.imagery.pixel_grid import Grid
+from aerotrait.maps.trait_map import TraitMap
 from aerotrait.report.field_map import Z_LIMIT, palette, rings, visible
+from aerotrait.report.layers import Layer, latest_first, layers_of
 from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL
+from aerotrait.settings.schema.flights import Flight
 
 _NUMBERS = ("lower", "upper", "out_of_fold")
 _OTHERS = ("measured", "z", "set", "left_out", "in_domain", "in_range")
 _SHADES = 64
 # Outlines are kept to a centimetre.
 _DECIMALS_M = 2
+# These keep the page small enough to mail. The maps' own folders hold everything.
+MOST_VALUES = 500_000
+MOST_MOSAICS = 4
+_MOSAIC_PX = 2000
 
 
-@dataclass(frozen=True)
-class Layer:
-    """One column of a map, on one flight."""
+def viewer_data(maps: Sequence[TraitMap], mosaic: Callable[[Flight], Any]) -> dict[str, Any] | None:
+    """The layers of the maps of plots, over what `mosaic` gives: a flight's `mosaic_data`."""
+    flights = {name: flight for found in maps for name, flight in found.flights.items()}
+    layers = [layer for found in maps if found.of_plots for layer in layers_of(found).values()]
+    if not layers:
+        return None
+    kept: list[Layer] = []
+    for tier in latest_first(layers):
+        if kept and sum(len(layer.rows) for layer in kept + tier) > MOST_VALUES:
+            break
+        kept += tier
+    backdrops = _backdrops(kept, flights)
+    shown = list(dict.fromkeys(backdrops.values()))
+    order = list(dict.fromkeys((own.map, own.column) for own in layers))
+    kept.sort(key=lambda own: (order.index((own.map, own.column)), own.trial, own.date))
+    plots = {name: own for found in maps for name, own in found.plots.items()}
+    return {
+        "layers": [layer_data(layer) for layer in kept],
+        "fields": {name: field_data(plots[name]) for name in sorted({own.trial for own in kept})},
+        "pictures": {n: mosaic(flights[n]) for n in track(shown, "Reading mosaics", len(shown))},
+        "backdrops": backdrops,
+        "scales": scales(),
+        "simulated": SIMULATED,
+        "note": "Earlier flights are in each map's plots.csv." if len(kept) < len(layers) else "",
+    }
 
-    map: str
-    column: str
-    trial: str
-    flight: str
-    rows: pd.DataFrame
-    """The map's table for that flight, in the order of the trial's plots."""
-    classes: list[str]
-    note: str
-    simulated: bool
-    ordered: bool = True
-    unit: str = ""
-    level: float | None = None
-    warning: str = ""
+
+def _backdrops(layers: Sequence[Layer], flights: Mapping[str, Flight]) -> dict[str, str]:
+    """For each flight, the one whose mosaic it is drawn over: its own, or its trial's nearest."""
+    used = {layer.flight: flights[layer.flight] for layer in layers if layer.flight in flights}
+    chosen: dict[str, Flight] = {}
+    for name, flight in used.items():
+        is_first = all(own.trial != flight.trial for own in chosen.values())
+        if imagery_of(flight) and (is_first or len(chosen) < MOST_MOSAICS):
+            chosen[name] = flight
+    return {
+        name: min(near, key=lambda own: (abs(chosen[own].date - flight.date), own != name))
+        for name, flight in used.items()
+        if (near := [own for own in chosen if chosen[own].trial == flight.trial])
+    }
+
+
+def imagery_of(flight: Flight) -> Any:
+    return flight.rgb or flight.multispectral or next(iter(flight.rasters().values()), None)
+
+
+def mosaic_data(flight: Flight, plots: gpd.GeoSeries) -> dict[str, Any]:
+    return picture_data(overview(imagery_of(flight), _MOSAIC_PX, plots), plots)
 
 
 def packed(text: str) -> str:
@@ -120,10 +160,12 @@ def layer_data(layer: Layer) -> dict[str, Any]:
     if "z" in own:
         own["z"] = own["z"].round(2)
     arrays = (f'"{key}":{values.to_json(orient="values")}' for key, values in own.items())
-    keys = ("map", "column", "trial", "flight", "classes", "note", "warning", "unit", "level")
+    keys = ("map", "column", "trial", "flight", "classes", "note", "warning", "level")
     return {
-        **{key: getattr(layer, key) for key in (*keys, "simulated")},
-        "colours": [to_hex(colour) for colour in palette(len(layer.classes), layer.ordered)],
+        **{key: getattr(layer, key) for key in keys},
+        "unit": layer.subject.unit,
+        "simulated": layer.subject.simulated,
+        "colours": [to_hex(colour) for colour in palette(len(layer.classes), not layer.pair)],
         "decimals": decimals,
         "values": packed("{" + ",".join(arrays) + "}"),
     }

@@ -1,5 +1,6 @@
-"""The versions that a map's models came to, as `register` stores them. It needs no MLflow."""
+"""The versions that maps and experiments came to, as `register` stores them. It needs no MLflow."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,36 @@ class ResolvedModel:
     digest: str | None = None
     reason: str = ""
     """Why there is no version."""
+
+
+@dataclass(frozen=True)
+class LatestTraining:
+    """What became of an experiment's latest model."""
+
+    name: str
+    version: int | None
+    decision: str
+    champion: int | None
+    champion_accuracy: str | None
+    pinned: bool
+
+
+def left_off(resolved: Iterable[ResolvedModel]) -> dict[str, str]:
+    """The references that came to no version, each with the reason."""
+    return {entry.reference: entry.reason for entry in resolved if entry.version is None}
+
+
+def copy_of_model(project: ProjectFolder, name: str, digest: str) -> Path:
+    return project / paths.REGISTRY_COPY / name / digest
+
+
+def latest_trainings(project: ProjectFolder) -> list[LatestTraining]:
+    found = []
+    for name, own in read_json(project / paths.STANDING).items():
+        latest, champion = map(own["aliases"].get, ("challenger", "champion"))
+        accuracy, pinned = own["accuracy"], own["pinned"]
+        found.append(LatestTraining(name, latest, own["decision"], champion, accuracy, pinned))
+    return found
 
 
 def resolved_file(name: str) -> Path:

@@ -36,6 +36,8 @@ class Recalibration:
     table: pd.DataFrame
     report: dict[str, Any]
     apply: Adjustment
+    clauses: tuple[str, str] = ("", "")
+    """With a correction, the summary's two parts: the accuracy without it, and with it."""
 
 
 def recalibrate(predicted: pd.DataFrame, measured: pd.Series, level: float) -> Recalibration:
@@ -63,9 +65,10 @@ def recalibrate(predicted: pd.DataFrame, measured: pd.Series, level: float) -> R
     apply, left_out, details = correction
     table, after = apply(predicted), check.accuracy(left_out)
     table.iloc[rows] = left_out
-    summary = f"{found}; with the {details['changed']} corrected, {check.describe(after)}."
+    gain = f"with the {details['changed']} corrected, {check.describe(after)}"
+    summary = f"{found}; {gain}."
     report |= {"corrected": True, **details, "after": after, "summary": summary}
-    return Recalibration(table, report, apply)
+    return Recalibration(table, report, apply, (found, gain))
 
 
 Correction = tuple[Adjustment, pd.DataFrame, dict[str, Any]]

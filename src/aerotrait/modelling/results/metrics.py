@@ -9,25 +9,66 @@ from aerotrait.core.wording import SIMULATED, metric_name, number, score
 FILE = "metrics.json"
 
 
+Scores = dict[str, Any]
+"""By the name of the metric. One that is undefined is absent."""
+
+
+def _entry(key: str, *default: Any) -> Any:
+    """An entry as an attribute. One that not every experiment has needs a default."""
+    return property(lambda self: self.get(key, *default) if default else self[key])
+
+
 class Metrics(dict[str, Any]):
     """To users it is the documented dictionary. Our own code asks its attributes."""
+
+    nested: Scores = _entry("nested")
+    """The scores on held-out samples."""
+    baseline: Scores = _entry("baseline")
+    training: Scores = _entry("training")
+    new_varieties: Scores = _entry("new_varieties", {})
+    within: dict[str, Any] = _entry("within", {})
+    validation: str = _entry("validation")
+    validation_tag: str | None = _entry("validation_tag", None)
+    bootstrap_unit: str = _entry("bootstrap_unit")
+    n_samples: int = _entry("n_samples")
+    n_plots: int = _entry("n_plots")
+    n_tested: int = _entry("n_tested")
+    n_pixels: int = _entry("n_pixels")
+    n_folds: int = _entry("n_folds")
+    n_candidates: int = _entry("n_candidates")
+    n_failed: int = _entry("n_failed")
+    methods: dict[str, Any] = _entry("methods", {})
+    satellite: dict[str, Any] | None = _entry("satellite", None)
+    simulated: bool = _entry("simulated", False)
+    unit: str = _entry("unit", "")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         return cls(read_json(folder / FILE))
 
     @property
-    def nested(self) -> dict[str, Any]:
-        """The scores on held-out samples. One that is undefined is absent."""
-        return self["nested"]
+    def winner_name(self) -> str:
+        return self["winner"]["name"]
+
+    @property
+    def members(self) -> dict[str, dict[str, Any]]:
+        """The candidates that the final model averages, each with its settings."""
+        return self["winner"]["members"]
+
+    @property
+    def within_tags(self) -> list[str]:
+        """The tags whose groups skill was judged within."""
+        return self.within.get("by", [])
 
     @property
     def has_skill(self) -> bool:
         return bool(self.nested["has_skill"])
 
     @property
-    def simulated(self) -> bool:
-        return bool(self.get("simulated"))
+    def in_short(self) -> dict[str, Any]:
+        """Its entry in a project's outputs/metrics.json."""
+        new = {"new_varieties": self.new_varieties} if self.new_varieties else {}
+        return {"simulated": self.simulated, **self.nested, **new}
 
     @property
     def main_metric(self) -> str:
@@ -36,13 +77,13 @@ class Metrics(dict[str, Any]):
     @property
     def accuracy(self) -> str:
         """The nested accuracy, beside the baseline's."""
-        nested, baseline = self.nested, self["baseline"]
+        nested, baseline = self.nested, self.baseline
         if self.main_metric == "kappa":
             return (
                 f"kappa {score(nested.get('kappa'))}, accuracy {nested['accuracy']:.0%} "
                 f"(always the commonest class: {baseline['accuracy']:.0%})"
             )
-        unit = f" {self['unit']}" if self.get("unit") else ""
+        unit = f" {self.unit}" if self.unit else ""
         return (
             f"R² {score(nested.get('r2'))}, RMSE {number(nested['rmse'])}{unit} "
             f"(always the mean: {number(baseline['rmse'])})"
@@ -57,7 +98,7 @@ class Metrics(dict[str, Any]):
         >>> Metrics(n_plots=70, n_samples=140, n_tested=28).tested
         '28 of the 140 samples of 70 plots'
         """
-        plots, samples, count = (self[f"n_{key}"] for key in ("plots", "samples", "tested"))
+        plots, samples, count = self.n_plots, self.n_samples, self.n_tested
         if count >= samples:
             return f"{plots} plots"
         visits = f"the {samples} samples of " if samples > plots else ""
@@ -70,12 +111,12 @@ class Metrics(dict[str, Any]):
         >>> Metrics(within={"by": ["trial", "nitrogen"]}).among, Metrics().among
         (' within each trial and nitrogen', '')
         """
-        return f" within each {' and '.join(self['within']['by'])}" if "within" in self else ""
+        return f" within each {' and '.join(self.within_tags)}" if self.within else ""
 
     @property
     def treatment_hint(self) -> str:
         """What to do where skill was judged within groups that the model may be meant to see."""
-        if not (groups := self.get("within", {}).get("groups")):
+        if not (groups := self.within.get("groups")):
             return ""
         return f" If it is meant to see {' or '.join(groups)}, name that under `treatments`."
 
@@ -85,9 +126,9 @@ class Metrics(dict[str, Any]):
         name, others = metric_name(self.main_metric), ""
         if self.among:
             others = f"; {name} {score(self.nested.get('skill'))}{self.among}"
-        if new := self.get("new_varieties"):
+        if new := self.new_varieties:
             others += f"; {name} {score(new.get(self.main_metric))} on varieties that it never saw"
         return (
-            f"{self.accuracy}, by nested {self['validation']} validation on "
+            f"{self.accuracy}, by nested {self.validation} validation on "
             f"{self.tested}{others}{label}"
         )

@@ -1,23 +1,155 @@
-"""The `report` stage: the page, and each experiment's accuracy."""
+"""The `report` stage: it loads what the other stages stored, and writes the page."""
 
 import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from aerotrait.core.files import read_json, write_json
-from aerotrait.pipeline.reporting.page import write_report
+from aerotrait.core.digests import code_digest, digest_of
+from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.progress import track
+from aerotrait.core.tables import read_parquet
+from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.field.records.readings import UNUSED_COLUMNS
+from aerotrait.maps.trait_map import TraitMap
+from aerotrait.pipeline.reporting.models import read_standings
+from aerotrait.pipeline.selecting.summaries import analysed
+from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WORKBOOK
 from aerotrait.pipeline.summary import summary
+from aerotrait.report import viewer
+from aerotrait.report.dvc_plots import write_dvc_plots
+from aerotrait.report.experiment_files import StoredResults, read_output, read_results
+from aerotrait.report.page import Block, Page, Picture, Shelf, render
+from aerotrait.report.sections import data, experiments, fields, varieties
+from aerotrait.report.verdicts import Standing
 from aerotrait.settings import paths
+from aerotrait.settings.plans import MapPlan, SceneMapPlan, SelectionPlan, TrainingPlan, TrialPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.flights import Flight
+from aerotrait.tracking.card import CONTENT, Card
+from aerotrait.tracking.resolved import copy_of_model, latest_trainings
+from aerotrait.tracking.runs import run_of_model
+from aerotrait.tracking.store import open_store
 
 log = logging.getLogger(__name__)
 
 
 def report(project: ProjectFolder) -> None:
-    write_report(project)
-    headlines = {
-        name: {"simulated": metrics["simulated"], **metrics["nested"]}
-        | {key: metrics[key] for key in metrics.keys() & {"new_varieties"}}
-        for name in read_json(project / paths.STANDING)
-        for metrics in [read_json(project / paths.EXPERIMENTS / name / "metrics.json")]
-    }
-    write_json(headlines, project / paths.METRICS)
+    """Write the page, its own figures and tables, and what `dvc plots` and `dvc metrics` show."""
+    trials = {plan.name: load_trial(project, plan) for plan in TrialPlan.read_all(project)}
+    maps = read_maps(project, trials)
+    standings = list(read_standings(project, maps).values())
+    names = [latest.name for latest in latest_trainings(project)]
+    results = {name: read_results(project / paths.EXPERIMENTS / name) for name in names}
+    with (
+        replacing(project / paths.REPORT) as file,
+        replacing(project / paths.REPORT_FILES) as files,
+        replacing(project / paths.DVC_PLOTS) as plots,
+    ):
+        files.mkdir()
+        shelf = Shelf(files, paths.REPORT_FILES)
+        sections = {
+            "varieties": list(_varieties(project, shelf)),
+            "field": list(_fields(project, maps, shelf)),
+            "experiments": list(_experiments(project, results, standings)),
+            "data": list(_data(project, trials, shelf)),
+            "methods": list(_methods(project, standings)),
+        }
+        interactive = viewer.viewer_data(maps, partial(_mosaic, project, trials))
+        page = Page.of(trials, standings, maps, interactive, sections)
+        file.write_text(render(page), encoding="utf-8", newline="\n")
+        write_dvc_plots(results, plots)
+    _attach_figures(project, names, standings)
+    write_json(
+        {name: own.metrics.in_short for name, own in results.items()}, project / paths.METRICS
+    )
     log.info("%s", summary(project))
+
+
+def read_maps(project: ProjectFolder, trials: Mapping[str, Trial]) -> list[TraitMap]:
+    plots = {name: trial.plots for name, trial in trials.items()}
+    plans: list[MapPlan | SceneMapPlan] = [*MapPlan.read_all(project)]
+    plans = sorted([*plans, *SceneMapPlan.read_all(project)], key=lambda plan: plan.name)
+    return [TraitMap.read(project, plan, plots) for plan in plans]
+
+
+def _pictures(project: ProjectFolder, home: Path) -> dict[str, Picture]:
+    return {png.stem: Picture.of(png, home) for png in sorted((project / home).glob("*.png"))}
+
+
+def _varieties(project: ProjectFolder, shelf: Shelf) -> Iterator[Block]:
+    for folder, said in analysed(project).items():
+        home, texts = project.relative(folder), [*said["lines"], *said["cautions"]]
+        if home.parent == paths.SELECTIONS:
+            plan, own = SelectionPlan.read(project, home.name), shelf / "selections" / home.name
+            tables = [read_parquet(folder / file) for file in (DECIDED, ESTIMATED, SHOWN)]
+            yield varieties.selection_block(plan, texts, tables, home / WORKBOOK, own)
+        else:
+            traits = read_parquet(folder / paths.ANALYSIS / "summaries.parquet")
+            season = _pictures(project, home).get("season")
+            yield varieties.trial_block(home, texts, traits, season, said["simulated"])
+
+
+def _fields(project: ProjectFolder, maps: Sequence[TraitMap], shelf: Shelf) -> Iterator[Block]:
+    of_plots = [found for found in maps if found.of_plots]
+    for found in track(of_plots, "Drawing maps for the report", len(of_plots)):
+        name = found.plan.name
+        yield fields.plots_block(found, paths.MAPS / name, len(of_plots), shelf / "maps" / name)
+    for found in (found for found in maps if not found.of_plots):
+        home = paths.MAPS / found.plan.name
+        yield fields.parcels_block(found, home, list(_pictures(project, home).values()))
+
+
+def _experiments(
+    project: ProjectFolder, results: Mapping[str, StoredResults], standings: Sequence[Standing]
+) -> Iterator[Block]:
+    for latest in latest_trainings(project):
+        home, own = paths.EXPERIMENTS / latest.name, results[latest.name]
+        yield experiments.experiment_block(latest, own, _pictures(project, home), home, standings)
+
+
+def _data(project: ProjectFolder, trials: Mapping[str, Trial], shelf: Shelf) -> Iterator[Block]:
+    if trials:
+        unused = read_output(
+            project / paths.UNUSED_RECORDS, ("experiment", "trial", *UNUSED_COLUMNS)
+        )
+        doubtful = read_parquet(project / paths.DOUBTFUL)
+        simulated = project.is_simulated(*(trial.settings for trial in trials.values()))
+        yield data.field_books_block(trials, unused, paths.UNUSED_RECORDS, doubtful, simulated)
+    plans = TrainingPlan.read_all(project)
+    for plan in track(plans, "Describing the data", len(plans)):
+        samples = SampleTable.read(project / paths.SAMPLES / plan.name)
+        yield data.measurements_block(plan, samples, shelf / "data" / plan.name)
+
+
+def _methods(project: ProjectFolder, standings: Iterable[Standing]) -> Iterator[Block]:
+    for own in standings:
+        content = copy_of_model(project, own.card.name, own.card.digest) / CONTENT
+        yield experiments.methods_block(own, read_parquet(content / "trained.parquet"))
+
+
+def _mosaic(project: ProjectFolder, trials: Mapping[str, Trial], flight: Flight) -> Any:
+    """A mosaic's picture. It is cached, since a large file may have to be read whole for it."""
+    trial = trials[flight.trial]
+    inputs = (viewer.imagery_of(flight), trial.settings.plots)
+    settings = [project.digest(own) for own in inputs]
+    key = digest_of(settings, project.input_digests(*inputs), code_digest(viewer.__name__))
+    if not (file := project.cache / "backdrops" / key).exists():
+        write_json(viewer.mosaic_data(flight, trial.plots.geometry), file)
+    return read_json(file)
+
+
+def _attach_figures(
+    project: ProjectFolder, names: Iterable[str], standings: Iterable[Standing]
+) -> None:
+    """Each experiment's data go to its latest parent run, and each map to its models' runs."""
+    parts = [(Card.read(project / paths.TRAINED / n / CONTENT), f"data/{n}") for n in names]
+    parts += [(own.card, f"maps/{name}") for own in standings for name in own.maps]
+    files = project / paths.REPORT_FILES
+    if parts := [(card, part) for card, part in parts if (files / part).is_dir()]:
+        with open_store(project) as store:
+            for card, part in parts:
+                run = run_of_model(store, card)
+                store.client.log_artifacts(run, str(files / part), f"report/{part}")

@@ -1,0 +1,44 @@
+"""What scoring finds out about one model on one flight."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from aerotrait.core.rules import is_most
+
+
+class Check(BaseModel):
+    """The model on the flight's own measured plots, as `recalibrate` reports it."""
+
+    n_measured: int
+    corrected: bool
+    """Whether a correction helps. The map may be set to go without."""
+    before: dict[str, Any] | None = None
+    changed: str | None = None
+    offset: float | None = None
+    slope: float | None = None
+    weights: dict[str, float] | None = None
+    after: dict[str, Any] | None = None
+    summary: str
+
+
+class Findings(BaseModel):
+    """A flight's entry in map.json."""
+
+    scored: int
+    outside: int
+    outside_share: float
+    moved_features: dict[str, float] | None = None
+    """Where the flight is `unlike`: the features that are furthest off, with their shifts."""
+    measured: Check | None = None
+    corrected: bool = False
+    intervals_hold: bool = False
+    suggests_plots: bool = Field(False, exclude=True)
+
+    @property
+    def unlike(self) -> bool:
+        """Whether most plots are outside the model's domain."""
+        return bool(is_most(self.outside_share))
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)

@@ -1,0 +1,115 @@
+"""A map taken apart into what is drawn: one column on one flight."""
+
+import itertools
+import textwrap
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from aerotrait.core.wording import amount, counted
+from aerotrait.maps.findings import Findings
+from aerotrait.maps.relative import joint_column, joint_labels
+from aerotrait.maps.trait_map import ModelColumn, TraitMap
+from aerotrait.report.style import Subject
+from aerotrait.tracking.card import Card
+
+NO_SKILL = "It was not shown to tell plots apart better than a guess."
+_UNLIKE = "This flight is unlike the training data: the {} not hold."
+_SIDES = "High and Low are above and below this field's mean prediction."
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One column of a map, on one flight."""
+
+    map: str
+    column: str
+    trial: str
+    flight: str
+    rows: pd.DataFrame
+    """The map's table for that flight, in the order of the trial's plots."""
+    subject: Subject
+    classes: tuple[str, ...] = ()
+    level: float | None = None
+    pair: tuple[str, str] | None = None
+    """The two columns whose joint classes it shows."""
+    date: str = ""
+    note: str = ""
+    warning: str = ""
+    origin: str = ""
+    """The caption of a picture that travels without the report."""
+
+
+def layers_of(found: TraitMap) -> dict[tuple[str, str], Layer]:
+    """Those of a map of plots, by column and flight: each model's, and each pair's."""
+    rows = dict(list(found.table.groupby("flight", sort=False)))
+    layers = {
+        (model.column, flight): _layer(found, model, flight, rows[flight])
+        for model in found.models
+        for flight in found.findings[model.column]
+    }
+    for pair, flight in itertools.product(found.pairs, found.sources):
+        first, second = (layers.get((column, flight)) for column in pair)
+        if first and second:
+            layers[joint_column(pair), flight] = replace(
+                first,
+                column=joint_column(pair),
+                subject=Subject(joint_column(pair), simulated=found.simulated),
+                classes=tuple(joint_labels(pair)),
+                level=None,
+                pair=pair,
+                note=_SIDES,
+                warning=first.warning or second.warning,
+                origin=_SIDES,
+            )
+    return layers
+
+
+def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame) -> Layer:
+    card, findings = model.card, found.findings[model.column][flight]
+    name, accuracy = f"{card.name} version {model.version}", card.metrics.accuracy
+    note = f"{name}. Nested validation: {accuracy}."
+    origin = f"{name}, data {card.data_digest[:8]}, commit {card.commit[:11]}"
+    origin += f"\nNested validation: {accuracy}"
+    if check := check_of(findings, card):
+        note += f" This flight: {check}."
+    if findings.measured:
+        origin += "\n" + textwrap.fill(f"This flight: {findings.measured.summary}", 110)
+    if findings.unlike:
+        origin += "\n" + _UNLIKE.format("nested figure does")
+    warning = "" if findings.intervals_hold else _UNLIKE.format("intervals do")
+    return Layer(
+        *(found.plan.name, model.column, rows["trial"].iloc[0], flight, rows),
+        subject=Subject(card.trait_name, card.trait.unit, found.simulated),
+        classes=tuple(card.trait.classes or ()),
+        level=card.search.level,
+        date=str(found.flights[flight].date) if flight in found.flights else "",
+        note=note,
+        warning=warning if card.metrics.has_skill else f"A weak model. {NO_SKILL}",
+        origin=origin,
+    )
+
+
+def check_of(found: Findings, card: Card) -> str:
+    """How the values on the map did on a new flight's own measured plots, if it has any."""
+    check = found.measured
+    # A correction that was found but turned off is not what the map shows.
+    if not check or not (shown := check.after if found.corrected else check.before):
+        return ""
+    if card.trait.classes:
+        result = f"{shown['accuracy']:.0%} got the right class"
+    else:
+        result = f"values were off by {amount(shown['mae'], card.trait.unit)} on average"
+    plots = counted(check.n_measured, "measured plot")
+    if found.corrected:
+        return f"{check.changed} were corrected by {plots}, after which {result}"
+    return f"checked on {plots}, where {result}"
+
+
+def latest_first(layers: Iterable[Layer]) -> Iterator[list[Layer]]:
+    """The layers in tiers: each column's latest flight of each trial, then the one before, ..."""
+    series: dict[tuple[str, str, str], list[Layer]] = {}
+    for layer in sorted(layers, key=lambda own: own.date):
+        series.setdefault((layer.map, layer.column, layer.trial), []).insert(0, layer)
+    return (list(filter(None, tier)) for tier in itertools.zip_longest(*series.values()))

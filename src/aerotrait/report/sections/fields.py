@@ -1,0 +1,89 @@
+"""The report's still maps, which are also saved for publication, and each flight's findings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from aerotrait.core.errors import listing
+from aerotrait.maps.findings import Findings
+from aerotrait.maps.trait_map import TraitMap
+from aerotrait.report.field_map import field_map
+from aerotrait.report.layers import Layer, check_of, latest_first, layers_of
+from aerotrait.report.page import Block, Picture, Shelf, Table
+from aerotrait.report.relations import paired_values, relation_figure
+from aerotrait.report.style import Subject
+
+MOST_STILLS = 12
+_RELATION = (
+    "If the predictions correlate more strongly than the measurements, the two models share a "
+    "signal such as vigour, and the joint classes overstate how the traits go together."
+)
+
+
+def plots_block(found: TraitMap, home: Path, n_maps: int, shelf: Shelf) -> Block:
+    """One of `n_maps`, which share the room for pictures. `home` is where its own files are."""
+    texts = [f"Every plot's values, and a picture of each flight: {home.as_posix()}"]
+    pictures = list(_stills(found, max(MOST_STILLS // n_maps, 3), shelf))
+    flights = pd.DataFrame(
+        {
+            "model": model.column,
+            "flight": flight,
+            "plots": own.scored,
+            "outside the domain": own.outside,
+            "intervals": _intervals(own),
+            "on its own measurements": check_of(own, model.card),
+            "features that moved most": listing(own.moved_features or (), 3),
+        }
+        for model in found.models
+        for flight, own in found.findings[model.column].items()
+    )
+    tables = (
+        [Table.of("Each flight", flights.loc[:, (flights != "").any()])] if len(flights) else []
+    )
+    return Block(f"Map {found.plan.name}", texts, pictures, tables, found.simulated)
+
+
+def parcels_block(found: TraitMap, home: Path, pictures: Sequence[Picture]) -> Block:
+    texts = [f"Every parcel's values: {home.as_posix()}"]
+    return Block(f"Map {found.plan.name}", texts, pictures[:MOST_STILLS], (), found.simulated)
+
+
+def _intervals(found: Findings) -> str:
+    if found.corrected:
+        return "from this flight"
+    return "from training" if found.intervals_hold else "DO NOT HOLD"
+
+
+def _stills(found: TraitMap, allowed: int, shelf: Shelf) -> Iterator[Picture]:
+    """Each trial's latest flight: each model, and then the pairs of traits, as far as allowed."""
+
+    def still(layer: Layer, z: bool = False) -> Picture:
+        subject = _by_column(layer)
+        if z:
+            subject = replace(subject, name=f"{layer.column} z-score", unit="SD")
+        title = f"Predicted {subject.name}: {layer.trial}, {layer.flight}"
+        plots = found.plots[layer.trial].geometry
+        figure = field_map(replace(layer, subject=subject), plots, title, layer.warning, z)
+        name = f"{layer.column}{'_z' if z else ''}.{layer.flight}"
+        # With thousands of outlines the picture is the smaller file.
+        return shelf.picture(name, figure, layer.note, vector=len(plots) < 1000)
+
+    layers = layers_of(found)
+    latest = [
+        own for own in next(latest_first(layers.values()), []) if own.rows[own.column].count()
+    ]
+    yield from map(still, [own for own in latest if not own.pair][:allowed])
+    for layer, pair in [(own, own.pair) for own in latest if own.pair][: max(allowed // 4, 1)]:
+        first, second = (layers[column, layer.flight] for column in pair)
+        yield from (still(first, z=True), still(second, z=True), still(layer))
+        if panels := paired_values(layer.rows, pair):
+            title = f"{' and '.join(pair)}: {layer.flight}"
+            figure = relation_figure(panels, title, (_by_column(first), _by_column(second)))
+            yield shelf.picture(f"{'_'.join(pair)}_correlation.{layer.flight}", figure, _RELATION)
+
+
+def _by_column(layer: Layer) -> Subject:
+    """On one page, two models of one trait have to be told apart."""
+    return replace(layer.subject, name=layer.column)
