@@ -18,7 +18,7 @@ from aerotrait.features.sentinel.clip_features import plot_features
 from aerotrait.imagery.sentinel.pins import read_clips
 from aerotrait.modelling.samples import usable
 from aerotrait.satellite.upscaling.chain import label_pixels
-from aerotrait.settings.plans import SceneSamplesPlan, TrainingPlan
+from aerotrait.settings.plans import SamplesPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.packaged import PackagedModel
 
@@ -56,7 +56,7 @@ def chain_of(project):
     with chdir(project):
         plan = TrainingPlan.read(ProjectFolder(), "upscaled")
         ground = usable(SampleTable.read(project / "data/samples/upscaled").samples(plan.trait))
-        scenes = SceneSamplesPlan.read(ProjectFolder(), "upscaled")
+        scenes = SamplesPlan.read(ProjectFolder(), "upscaled")
         return label_pixels(
             ProjectFolder(), scenes, ground, plan.trait, plan.search.validation, plan.seed
         )
@@ -93,7 +93,7 @@ def test_records_take_the_nearest_clear_scene_and_the_others_are_listed(finished
     cuts = pd.read_csv(finished / RECORDS / "truth.csv", parse_dates=["date"]).set_index("quadrat")
     points = gpd.GeoSeries.from_xy(cuts["easting"], cuts["northing"], crs=32617).buffer(0.01)
     with chdir(finished):
-        recipe = SceneSamplesPlan.read(ProjectFolder(), "satellite").recipe
+        recipe = SamplesPlan.read(ProjectFolder(), "satellite").recipe
     expected = {}
     clips = read_clips(finished / "data/scenes/trials/sentinel2", "spring")
     for days in range(6, -1, -1):

@@ -23,8 +23,8 @@ def changed(folder, changes):
 
 def test_each_kind_of_map_defaults_to_its_own_kind_of_model(tmp_path):
     params = changed(tmp_path, {"maps.plots": {}})
-    assert params.models_of("plots") == ["drone"]
-    assert params.models_of("county") == ["satellite", "upscaled"]
+    assert params.models_of(params.maps["plots"]) == ["drone"]
+    assert params.models_of(params.scene_maps["county"]) == ["satellite", "upscaled"]
     assert [each.within_days for each in params.experiments.values()] == [7, 6, 6]
 
 
@@ -42,6 +42,12 @@ def test_each_kind_of_map_defaults_to_its_own_kind_of_model(tmp_path):
         ({"scenes.sentinel2.stac": "http://127.0.0.1/"}, "not both"),
         ({"scene_maps.county.models": "drone/1"}, "does not learn from scenes"),
         ({"maps.plots.models": "upscaled"}, "does not learn from flights"),
+        ({"maps.plots": {"flights": "sentinel2", "models": "drone"}}, "not learn from scenes"),
+        ({"maps.plots.flights": ["sentinel2", "farm_a"]}, "need a map of their own"),
+        ({"maps.plots": {"flights": "sentinel2", "trials": "sprung"}}, 'Did you mean "spring"'),
+        ({"maps.plots": {"flights": "sentinel2", "raster": True}}, "under `scene_maps`"),
+        ({"maps.plots.trials": "spring"}, "go with scenes"),
+        ({"maps.plots.between": ["2022-05-02", "2022-05-01"]}, "first day, last day"),
         ({"maps.County": {}}, "has the name of a map"),
         ({"flights.farm_d.date": "2023-05-17"}, "A new season is a new trial"),
         ({"trials.spring.sown": "2020-10-01"}, "sown on 2020-10-01, and flown on 2022-05-17"),

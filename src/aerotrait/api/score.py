@@ -6,28 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from aerotrait.core.errors import AerotraitError, raise_all
+from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import adding_to
 from aerotrait.core.tables import write_csv
-from aerotrait.datasets.flight_features import feature_columns
-from aerotrait.datasets.rows import flight_rows
-from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.field.tables.workbook import write_workbook
-from aerotrait.maps.mapping import announce, load_models, make_map
-from aerotrait.maps.plot_map import PlotMap
-from aerotrait.maps.predictions import recipe_features
-from aerotrait.modelling.model.sampling import plots_to_measure
-from aerotrait.pipeline.map_files import book_to_fill, write_map
+from aerotrait.maps.mapping import announce
+from aerotrait.pipeline.at_once import map_now, next_book, plan_now
+from aerotrait.pipeline.map_files import write_map
 from aerotrait.pipeline.planner import Planner
-from aerotrait.settings.groups import families_needed
-from aerotrait.settings.params import parse_settings
-from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.settings.schema.maps import Map
-from aerotrait.settings.schema.root import Params
-from aerotrait.tracking.mirror import refill_all
-from aerotrait.tracking.resolving import NAME_A_VERSION, resolve
-from aerotrait.tracking.store import open_store
 
 
 def score(
@@ -68,10 +55,11 @@ def score(
     (3, 4)
     """
     home = ProjectFolder.at(project)
-    params = home.params()
-    plot_map = _map(home, _plan(home, params, {"models": models, "flights": flights, **settings}))
+    planner = Planner(home, home.params())
+    plan = plan_now(planner, {"models": models, "flights": flights, **settings})
+    plot_map = map_now(planner, plan)
     if output is not None:
-        with adding_to(Path(output), params.input_files()) as draft:
+        with adding_to(Path(output), planner.params.input_files()) as draft:
             write_map(plot_map, draft)
         announce(plot_map.result, Path(output))
     return plot_map.table
@@ -84,6 +72,8 @@ def suggest(
     output: Path | str | None = None,
     *,
     project: Path | str = ".",
+    trials: Sequence[str] | str | None = None,
+    between: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Choose the plots of one trial to measure next, as a field book to fill in.
 
@@ -114,21 +104,11 @@ def suggest(
     12
     """
     home = ProjectFolder.at(project)
-    params = home.params()
+    planner = Planner(home, home.params())
     if output is not None:
         _check_output(Path(output))
-    plan = _plan(home, params, {"flights": flights, "models": model, "measure_next": count})
-    if len(plan.survey.trials) > 1:
-        raise AerotraitError("A field book is of one trial. Name flights of one trial.")
-    if model:
-        plot_map = _map(home, plan)
-        (mapped,), scored = plot_map.models, next(iter(plot_map.scores.values()))[-1]
-        trial, plots = scored.rows.trial, list(scored.to_measure)
-        traits = {mapped.packaged.card.trait_name: mapped.packaged.card.trait}
-    else:
-        (trial,) = (load_trial(home, own) for own in plan.survey.trials.values())
-        plots, traits = _spread(params, plan, trial, count), params.traits
-    book = book_to_fill(trial, plots, traits)
+    given = {"flights": flights, "trials": trials, "between": between}
+    book = next_book(planner, plan_now(planner, given | {"models": model, "measure_next": count}))
     if output is not None and Path(output).suffix.lower() == ".xlsx":
         write_workbook({"to_measure": book}, Path(output))
     elif output is not None:
@@ -141,34 +121,3 @@ def _check_output(output: Path) -> None:
         raise AerotraitError(f"Cannot write {output}. End its name in .csv or .xlsx.")
     if output.exists():
         raise AerotraitError(f"{output} exists, and may hold measurements. Choose another name.")
-
-
-def _plan(project: ProjectFolder, params: Params, settings: dict[str, Any]) -> MapPlan:
-    return Planner(project, params).map("now", parse_settings(Map, settings))
-
-
-def _map(project: ProjectFolder, plan: MapPlan) -> PlotMap:
-    with open_store(project) as store:
-        refill_all(store)
-        resolved = resolve(store, plan.models)
-        if all(entry.version is None for entry in resolved):
-            raise_all([f"{e.name} cannot be used: {e.reason} {NAME_A_VERSION}" for e in resolved])
-        models = load_models(store, resolved)
-    return make_map(project, plan, models, resolved)
-
-
-def _spread(params: Params, plan: MapPlan, trial: Trial, count: int) -> list[str]:
-    blocks = []
-    for name, flight in plan.survey.flights.items():
-        table = recipe_features(trial, name, flight, params.features, families_needed())
-        rows = flight_rows(trial, name, flight, table, feature_columns(table))
-        blocks.append(rows.features[rows.left_out.isna()].add_prefix(f"{name}."))
-    features = pd.concat(blocks, axis=1, join="inner")
-    measured = pd.Series(features.index.isin(trial.records.table["plot_id"]), features.index)
-    if measured.all():
-        raise AerotraitError(
-            "Every plot has a record already. Name a model to choose for its trait."
-        )
-    return list(
-        plots_to_measure(features, min(count, (~measured).sum()), measured, None, params.seed)
-    )

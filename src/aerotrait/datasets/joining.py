@@ -1,112 +1,101 @@
-"""The `gather` stage: records joined to features, in one table for each experiment."""
+"""An experiment's records, joined to the features of flights, of seasons or of scenes."""
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing
 from aerotrait.datasets.flight_features import feature_columns
 from aerotrait.datasets.rows import Rows, flight_rows, narrowed_season, season_days, season_rows
-from aerotrait.datasets.sample_table import SampleTable, plot_side_m, why_unused
+from aerotrait.datasets.sample_table import Kind, SampleTable
+from aerotrait.datasets.scenes import match_to_scenes, require_nir, scene_features, scene_of
 from aerotrait.datasets.slipped_records import against_features
-from aerotrait.datasets.trial import Trial
+from aerotrait.datasets.trial import Trials
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.season.columns import enough_season, fit_axis, season_groups
+from aerotrait.features.sentinel.clip_features import DEFAULT_GROUPS
 from aerotrait.features.texture.pixel_sizes import pixel_sizes
-from aerotrait.field.plots.layer import centres_m
+from aerotrait.field.plots.layer import in_metres
 from aerotrait.field.records.readings import unused_records
-from aerotrait.settings.groups import Groups, families_needed, family_of, resolve_groups
-from aerotrait.settings.plans import SamplesPlan
+from aerotrait.imagery.sentinel.pins import Clip, read_clips
+from aerotrait.settings import paths
+from aerotrait.settings.feature_names import FeatureName
+from aerotrait.settings.groups import Groups, families_needed, resolve_groups
+from aerotrait.settings.plans import SamplesPlan, Survey
 from aerotrait.settings.schema.season import SeasonAxis
 
 log = logging.getLogger(__name__)
 
-Trials = Mapping[str, Trial]
 FeatureSource = Callable[[str], pd.DataFrame]
+Blocks = tuple[list[Rows], dict[str, list[str]] | None]
+"""The rows, and the groups to compare if the experiment names none."""
 
 
-def sample_table(
-    plan: SamplesPlan,
-    trials: Trials,
-    features_of: FeatureSource,
-    doubtful: list[pd.DataFrame] | None = None,
-) -> tuple[SampleTable, pd.DataFrame]:
-    """An experiment's samples, and the records of its trait that it cannot use.
+@dataclass(frozen=True)
+class Matching:
+    """An experiment's records, each set beside a flight, a season or a scene."""
 
-    `doubtful` gets those that the features speak against.
-    """
-    measured = measured_trials(plan, trials)
-    axis, defaults = None, None
-    if is_season(plan, measured):
-        blocks, axis, defaults = _season_blocks(plan, measured, features_of)
-    else:
-        blocks = _flight_blocks(plan, measured, features_of)
-    joined = [_join(plan, trial, blocks, axis is not None) for trial in measured.values()]
-    infos, features, unused = (
-        pd.concat(part, ignore_index=True) for part in zip(*joined, strict=True)
+    plan: SamplesPlan
+    trials: Trials
+    """Those that have records of the trait."""
+    kind: Kind
+    axis: SeasonAxis | None
+    clips: dict[str, list[Clip]]
+    matched: dict[str, pd.DataFrame]
+    unused: dict[str, pd.DataFrame]
+
+
+def match_records(plan: SamplesPlan, trials: Trials, clipped: Path | None = None) -> Matching:
+    """`clipped` is a folder of clips to read in place of the pipeline's."""
+    survey, measured = plan.survey, _measured(plan.survey, trials)
+    kind = _kind(plan, measured)
+    found = Matching(
+        plan, measured, kind, _axis(plan, measured) if kind == "season" else None, {}, {}, {}
     )
-    if infos.empty:
-        raise AerotraitError(
-            f"No record of {plan.trait} can be used ({why_unused(unused)}). Check the dates of the "
-            "records and flights, `within_days`, and the plots' coverage with `aerotrait check`."
-        )
-    if doubtful is not None:
-        doubtful += [_doubtful(plan, rows, axis is not None) for rows in blocks]
-    side_m = plot_side_m(trial.plots.geometry for trial in measured.values())
-    if axis:
-        trained = (measured[name] for name in infos["trial"].unique())
-        used = [f for t in trained for f in season_days(t, plan.survey.flights_of(t.name), axis)]
-    else:
-        used = list(infos["flight"].unique())
-    pixels = pixel_sizes({name: plan.survey.flights[name] for name in used}, features)
-    return SampleTable(infos, features, axis, defaults, side_m, pixels), unused
+    for name, trial in measured.items():
+        if survey.scenes:
+            folder = clipped or trial.project / paths.TRIAL_CLIPS / survey.scenes
+            found.clips[name] = read_clips(folder, name)
+            own = match_to_scenes(trial, survey.trait, found.clips[name], survey.within_days)
+        else:
+            flights = None if found.axis else survey.flights_of(name)
+            own = trial.matched(survey.trait, flights, survey.within_days)
+        found.matched[name], found.unused[name] = own
+    return found
 
 
-def _doubtful(plan: SamplesPlan, rows: Rows, season: bool) -> pd.DataFrame:
-    trial, usable = rows.trial, rows.left_out.isna()
-    values = rows.values_of(match_records(plan, trial, season)[0]).where(usable)
-    sources, trust = trial.sources(plan.trait, values), trial.settings.trust
-    with about(f"Trial {trial.name}"):
-        odd = against_features(
-            trial.layout, values, sources, rows.features[usable], trust, plan.trait
-        )
-    return odd.assign(trial=trial.name)
+def _measured(survey: Survey, trials: Trials) -> Trials:
+    trait = survey.trait
+    if measured := {n: trials[n] for n in survey.trials if len(trials[n].measurements(trait))}:
+        return measured
+    unused = pd.concat(trials[name].records.unused for name in survey.trials)
+    if len(own := unused[unused["trait"] == trait]):
+        raise _unusable(trait, own, "Check their dates, and the trial's `sown` and `exclude`.")
+    column = next(iter(survey.trials.values())).traits[trait].column or trait
+    raise AerotraitError(
+        f'No field book of {listing(survey.trials)} has a value in a column "{column}". '
+        f"Correct traits.{trait}.column, or add the field book under the trial's records."
+    )
 
 
-def measured_trials(plan: SamplesPlan, trials: Trials) -> Trials:
-    """Those of an experiment's trials that have records of its trait."""
-    measured = {n: trials[n] for n in plan.survey.trials if len(trials[n].measurements(plan.trait))}
-    if not measured:
-        unused = pd.concat(trials[name].records.unused for name in plan.survey.trials)
-        if len(own := unused[unused["trait"] == plan.trait]):
-            raise AerotraitError(
-                f"No record of {plan.trait} can be used ({why_unused(own)}). Check their dates, "
-                "and the trial's `sown` and `exclude`."
-            )
-        column = next(iter(plan.survey.trials.values())).traits[plan.trait].column or plan.trait
-        raise AerotraitError(
-            f'No field book of {listing(plan.survey.trials)} has a value in a column "{column}". '
-            f"Correct traits.{plan.trait}.column, or add the field book under the trial's records."
-        )
-    return measured
+def _unusable(trait: str, unused: pd.DataFrame, remedy: str) -> AerotraitError:
+    why = listing(f"{n} because: {why}" for why, n in unused["reason"].value_counts().items())
+    return AerotraitError(f"No record of {trait} can be used ({why}). {remedy}")
 
 
-def is_season(plan: SamplesPlan, trials: Trials) -> bool:
-    if plan.combine:
-        return plan.combine == "season"
+def _kind(plan: SamplesPlan, trials: Trials) -> Kind:
+    if plan.survey.scenes:
+        return "scenes"
     dates = [{flight.date for flight in plan.survey.flights_of(name).values()} for name in trials]
-    repeated = any(trial.is_repeated(plan.trait) for trial in trials.values())
-    return not repeated and max(map(len, dates)) > 1
+    repeated = any(trial.is_repeated(plan.survey.trait) for trial in trials.values())
+    return plan.combine or ("rows" if repeated or max(map(len, dates)) == 1 else "season")
 
 
-def match_records(plan: SamplesPlan, trial: Trial, season: bool) -> tuple[pd.DataFrame, ...]:
-    flights = None if season else plan.survey.flights_of(trial.name)
-    return trial.matched(plan.trait, flights, plan.within_days)
-
-
-def season_axis(plan: SamplesPlan, trials: Trials) -> SeasonAxis:
+def _axis(plan: SamplesPlan, trials: Trials) -> SeasonAxis:
     days = {
         name: list(season_days(trial, plan.survey.flights_of(name), plan.season).values())
         for name, trial in trials.items()
@@ -114,7 +103,54 @@ def season_axis(plan: SamplesPlan, trials: Trials) -> SeasonAxis:
     return fit_axis(days, plan.season)
 
 
-def _flight_blocks(plan: SamplesPlan, trials: Trials, features_of: FeatureSource) -> list[Rows]:
+def sample_table(
+    matching: Matching, features_of: FeatureSource, doubtful: list[pd.DataFrame] | None = None
+) -> tuple[SampleTable, pd.DataFrame]:
+    """An experiment's samples, and the records of its trait that it cannot use.
+
+    `doubtful` gets those that the features of flights speak against.
+    """
+    survey, trials, axis = matching.plan.survey, matching.trials, matching.axis
+    blocks, defaults = _BLOCKS[matching.kind](matching, features_of)
+    infos, features = [], []
+    unused = {name: [own] for name, own in matching.unused.items()}
+    for rows in blocks:
+        observed = rows.values_of(matching.matched[rows.trial.name])
+        usable = observed.notna() & rows.left_out.isna()
+        infos.append(_info(rows, axis).assign(observed=observed)[usable].reset_index())
+        features.append(rows.features[usable])
+        unused[rows.trial.name].append(_dropped(survey.trait, rows, observed, axis))
+        if doubtful is not None and not survey.scenes:
+            doubtful.append(_doubtful(survey.trait, rows, observed.where(usable)))
+    left = pd.concat(pd.concat(own).assign(trial=name) for name, own in unused.items())
+    if not any(map(len, infos)):
+        raise _unusable(
+            survey.trait,
+            left,
+            f"Check the dates of the records and {'scenes' if survey.scenes else 'flights'}, "
+            "`within_days`, and the plots' coverage with `aerotrait check`.",
+        )
+    info, table = (pd.concat(parts, ignore_index=True) for parts in (infos, features))
+    if axis:
+        trained = (trials[name] for name in info["trial"].unique())
+        used = [f for t in trained for f in season_days(t, survey.flights_of(t.name), axis)]
+    else:
+        used = [name for name in info["flight"].unique() if name in survey.flights]
+    pixels = pixel_sizes({name: survey.flights[name] for name in used}, table)
+    area = pd.concat(in_metres(trial.plots.geometry).area for trial in trials.values()).median()
+    return SampleTable(info, table, axis, defaults, round(float(area) ** 0.5, 3), pixels), left
+
+
+def _doubtful(trait: str, rows: Rows, values: pd.Series) -> pd.DataFrame:
+    trial, features = rows.trial, rows.features[rows.left_out.isna()]
+    sources, trust = trial.sources(trait, values), trial.settings.trust
+    with about(f"Trial {trial.name}"):
+        odd = against_features(trial.layout, values, sources, features, trust, trait)
+    return odd.assign(trial=trial.name)
+
+
+def _flight_blocks(matching: Matching, features_of: FeatureSource) -> Blocks:
+    plan, trials = matching.plan, matching.trials
     flights = {name: f for name, f in plan.survey.flights.items() if f.trial in trials}
     families = families_needed(plan.groups)
     offered = {name: feature_columns(features_of(name), families) for name in flights}
@@ -124,7 +160,42 @@ def _flight_blocks(plan: SamplesPlan, trials: Trials, features_of: FeatureSource
         for name, flight in flights.items()
     }
     columns = _without_scarce_height(plan, covered, columns)
-    return [flight_rows(trials[f.trial], n, f, features_of(n), columns) for n, f in flights.items()]
+    rows = [flight_rows(trials[f.trial], n, f, features_of(n), columns) for n, f in flights.items()]
+    return rows, None
+
+
+def _season_blocks(matching: Matching, features_of: FeatureSource) -> Blocks:
+    plan, axis, families = matching.plan, matching.axis, families_needed(matching.plan.groups)
+    assert axis is not None
+    blocks = []
+    for name, trial in matching.trials.items():
+        flights = plan.survey.flights_of(name)
+        tables = {f: features_of(f)[feature_columns(features_of(f), families)] for f in flights}
+        blocks.append(season_rows(trial, flights, tables, axis))
+    common = _common(plan.name, {rows.trial.name: list(rows.features) for rows in blocks})
+    covered = {f"trial {rows.trial.name}": partial(_seen, rows, axis) for rows in blocks}
+    common = _without_scarce_height(plan, covered, common)
+    defaults = season_groups(common, axis)
+    columns = _used(plan.groups or defaults, common)
+    return [narrowed_season(rows, columns, axis) for rows in blocks], defaults
+
+
+def _scene_blocks(matching: Matching, _: FeatureSource) -> Blocks:
+    """Only the measured plots are read, each in the clip that its record took."""
+    plan, seen = matching.plan, []
+    for name, trial in matching.trials.items():
+        clips = {clip.scene: clip for clip in matching.clips[name]}
+        for label, own in matching.matched[name].groupby("flight"):
+            scene, plots = scene_of(trial, clips[str(label)]), trial.plots.geometry[own["plot_id"]]
+            seen.append((trial, str(label), scene, scene_features(scene, plots, plan.recipe)))
+    columns = _common(plan.name, {label: list(table) for _, label, _, table in seen})
+    require_nir(plan.recipe, columns)
+    families = {FeatureName.parse(column).family for column in columns}
+    defaults = {name: own for name, own in DEFAULT_GROUPS.items() if families >= set(own)}
+    return [flight_rows(*each, columns) for each in seen], defaults
+
+
+_BLOCKS = {"rows": _flight_blocks, "season": _season_blocks, "scenes": _scene_blocks}
 
 
 def _without_scarce_height(
@@ -134,7 +205,7 @@ def _without_scarce_height(
 
     `covered` tells, for each flight or trial, which plots can be used with some columns.
     """
-    others = [column for column in columns if family_of(column) != "height"]
+    others = [column for column in columns if FeatureName.parse(column).family != "height"]
     if plan.groups or not others or others == columns:
         return columns
     for place, usable in covered.items():
@@ -148,38 +219,23 @@ def _without_scarce_height(
     return columns
 
 
-def _season_blocks(
-    plan: SamplesPlan, trials: Trials, features_of: FeatureSource
-) -> tuple[list[Rows], SeasonAxis, dict[str, list[str]]]:
-    axis, families, blocks = season_axis(plan, trials), families_needed(plan.groups), []
-    for name, trial in trials.items():
-        flights = plan.survey.flights_of(name)
-        tables = {f: features_of(f)[feature_columns(features_of(f), families)] for f in flights}
-        blocks.append(season_rows(trial, flights, tables, axis))
-    common = _common(plan.name, {rows.trial.name: list(rows.features) for rows in blocks})
-    covered = {f"trial {rows.trial.name}": partial(_seen, rows, axis) for rows in blocks}
-    common = _without_scarce_height(plan, covered, common)
-    defaults = season_groups(common, axis)
-    columns = _used(plan.groups or defaults, common)
-    return [narrowed_season(rows, columns, axis) for rows in blocks], axis, defaults
-
-
 def _seen(rows: Rows, axis: SeasonAxis, columns: list[str]) -> pd.Series:
     return enough_season(rows.features[columns], axis)
 
 
 def _common(experiment: str, offered: dict[str, list[str]]) -> list[str]:
     """The columns that all have. A layer that one lacks cannot be made up from the others."""
-    shared = set.intersection(*map(set, offered.values()))
-    if patchy := set().union(*offered.values()) - shared:
+    sets = list(map(set, offered.values()))
+    shared = [c for c in next(iter(offered.values()), []) if all(c in own for own in sets)]
+    if patchy := set().union(*sets) - set(shared):
         log.warning(
             "%s: %d features (%s) are left out, because not all of %s give them.",
             experiment,
             len(patchy),
-            listing(sorted({str(family_of(column)) for column in patchy})),
+            listing(sorted({str(FeatureName.parse(column).family) for column in patchy})),
             listing(offered),
         )
-    return [column for column in next(iter(offered.values())) if column in shared]
+    return shared
 
 
 def _used(groups: Groups | None, columns: list[str]) -> list[str]:
@@ -191,33 +247,17 @@ def _used(groups: Groups | None, columns: list[str]) -> list[str]:
     return [column for column in columns if column in used]
 
 
-def _join(
-    plan: SamplesPlan, trial: Trial, blocks: list[Rows], season: bool
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """One trial's samples, their features, and its unused records."""
-    records = trial.measurements(plan.trait)
-    matched, unused = match_records(plan, trial, season)
-    infos, features, dropped = [], [], [unused]
-    for rows in (rows for rows in blocks if rows.trial is trial):
-        observed = rows.values_of(matched)
-        usable = observed.notna() & rows.left_out.isna()
-        infos.append(_info(rows, season).assign(observed=observed)[usable].reset_index())
-        features.append(rows.features[usable])
-        dropped.append(_dropped(records, rows, observed, season))
-    return pd.concat(infos), pd.concat(features), pd.concat(dropped).assign(trial=trial.name)
+def _info(rows: Rows, axis: SeasonAxis | None) -> pd.DataFrame:
+    places = rows.trial.places.loc[rows.features.index]
+    labels = {"trial": rows.trial.name} | ({} if axis else {"flight": rows.flight}) | rows.tags
+    labels = {tag: value for tag, value in labels.items() if tag not in places}
+    return pd.DataFrame(labels, index=places.index).join(places)
 
 
-def _info(rows: Rows, season: bool) -> pd.DataFrame:
-    plots = rows.trial.plots
-    labels = {"trial": rows.trial.name} | ({} if season else {"flight": rows.flight}) | rows.tags
-    own = pd.DataFrame(plots.drop(columns="geometry"))
-    labels = {tag: value for tag, value in labels.items() if tag not in own}
-    return pd.DataFrame(labels, index=plots.index).join(centres_m(plots)).join(own)
-
-
-def _dropped(records: pd.DataFrame, rows: Rows, observed: pd.Series, season: bool) -> pd.DataFrame:
+def _dropped(trait: str, rows: Rows, observed: pd.Series, axis: SeasonAxis | None) -> pd.DataFrame:
     """The matched records whose plots are left out."""
-    where = "over the season" if season else f"in flight {rows.flight}"
+    records = rows.trial.measurements(trait)
+    where = "over the season" if axis else f"in flight {rows.flight}"
     reason = "the plot is " + rows.left_out[observed.notna()] + f" {where}"
     matched = records["value"] == records["plot_id"].map(observed)
     alone = ~records["plot_id"].isin(records.loc[matched, "plot_id"])

@@ -1,4 +1,4 @@
-"""Flights' feature tables as the rows that a model sees, the same for training and for scoring."""
+"""The features of flights or scenes as the rows that a model sees, in training and in scoring."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +11,7 @@ from aerotrait.datasets.trial import Trial
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.season.columns import enough_season, season_features
 from aerotrait.features.season.position import season_positions
+from aerotrait.settings.plans import Scene
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.season import Season, SeasonAxis
 
@@ -24,14 +25,14 @@ class Rows:
 
     trial: Trial
     flight: str
-    """The flight, or the last one of a season."""
+    """The flight or scene, or the last flight of a season."""
     tags: dict[str, str]
     features: pd.DataFrame
     left_out: pd.Series
     """Why a plot can be neither trained on nor scored; missing for the others."""
 
     def values_of(self, matched: pd.DataFrame) -> pd.Series:
-        """Each plot's measurement, from what `TrialData.matched` gives."""
+        """Each plot's measurement, from what `Trial.matched` gives."""
         own = matched[matched["flight"] == self.flight] if "flight" in matched else matched
         return own.set_index("plot_id")["value"].reindex(self.features.index)
 
@@ -39,7 +40,9 @@ class Rows:
 def flight_rows(
     trial: Trial, name: str, flight: Flight, table: pd.DataFrame, columns: Sequence[str]
 ) -> Rows:
-    covered = is_covered(table, flight.layers(), columns) & table[columns].notna().any(axis=1)
+    covered = table[columns].notna().any(axis=1)
+    if not isinstance(flight, Scene):
+        covered &= is_covered(table, flight.layers(), columns)
     with about(f"Flight {name}"):
         left_out = _left_out(covered, trial.excluded(flight.exclude))
     return Rows(trial, name, flight.tags, table[list(columns)], left_out)

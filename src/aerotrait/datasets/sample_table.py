@@ -1,22 +1,25 @@
 """An experiment's table of measured plots, as `gather` stores it for `train`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import pandas as pd
-from geopandas import GeoSeries
 
-from aerotrait.core.errors import listing
 from aerotrait.core.files import read_json, write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.features.texture.pixel_sizes import PixelSizes
-from aerotrait.field.plots.layer import in_metres
 from aerotrait.modelling.samples import Samples
+from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.schema.search import Search
 from aerotrait.settings.schema.season import SeasonAxis
 from aerotrait.settings.schema.traits import Trait
+
+Kind = Literal["rows", "season", "scenes"]
+"""A sample is a plot on a flight, a plot over its season, or a plot in a scene."""
+DRONE_SAMPLES = "drone"
+"""Inside the samples of scenes, the folder with those of the model that labels them."""
+KINDS = {"rows": "single flights", "season": "a season", "scenes": "scenes"}
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,15 @@ class SampleTable:
     features: pd.DataFrame
     axis: SeasonAxis | None
     default_groups: dict[str, list[str]] | None
-    """What a season compares when the experiment names no groups."""
+    """What a season or scenes compare when the experiment names no groups."""
     plot_side_m: float
     texture_pixels: PixelSizes = field(default_factory=dict)
+
+    @property
+    def kind(self) -> Kind:
+        if self.axis:
+            return "season"
+        return "scenes" if FeatureName.parse(self.features.columns[0]).sentinel else "rows"
 
     def samples(self, trait: Trait) -> Samples:
         target = self.info["observed"]
@@ -58,12 +67,3 @@ class SampleTable:
             about["plot_side_m"],
             about["texture_pixels"],
         )
-
-
-def plot_side_m(layers: Iterable[GeoSeries]) -> float:
-    """The side of a square as large as the median plot."""
-    return round(float(pd.concat(in_metres(plots).area for plots in layers).median()) ** 0.5, 3)
-
-
-def why_unused(unused: pd.DataFrame) -> str:
-    return listing(f"{n} because: {why}" for why, n in unused["reason"].value_counts().items())

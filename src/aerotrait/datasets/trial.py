@@ -11,12 +11,12 @@ from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.datasets.field_layout import plot_layout
 from aerotrait.datasets.slipped_records import without_slips
-from aerotrait.field.plots.layer import excluded_ids, read_plots
+from aerotrait.field.plots.layer import centres_m, excluded_ids, read_plots
 from aerotrait.field.plots.tags import plot_tags
 from aerotrait.field.records.matching import is_repeated, match_to_flights, once_per_plot
 from aerotrait.field.records.measurements import Records, read_records
 from aerotrait.settings import paths
-from aerotrait.settings.plans import TrialPlan
+from aerotrait.settings.plans import Survey, TrialPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.traits import Trait
@@ -56,6 +56,11 @@ class Trial:
     def layout(self) -> Layout:
         return plot_layout(self.plots, self.records.table)
 
+    @cached_property
+    def places(self) -> pd.DataFrame:
+        """Each plot's centre in metres, and its tags."""
+        return centres_m(self.plots).join(pd.DataFrame(self.plots.drop(columns="geometry")))
+
     def is_repeated(self, trait: str) -> bool:
         stated = self.traits[trait].repeated
         return is_repeated(self.measurements(trait)) if stated is None else stated
@@ -71,18 +76,38 @@ class Trial:
         return match_to_flights(records, dates, within_days, classes, self.traits[trait].repeated)
 
 
-def load_trial(project: ProjectFolder, plan: TrialPlan) -> Trial:
+Trials = Mapping[str, Trial]
+
+
+def load_trial(
+    project: ProjectFolder, plan: TrialPlan, plots: gpd.GeoDataFrame | None = None
+) -> Trial:
     """A trial's data. Its records are validated now unless the stage has done that already."""
+    plots = read_plots(plan.trial.plots) if plots is None else plots
+    records = _stored(project, plan) or _validated(project, plan, plots)
+    tagged = plots.set_index("plot_id").assign(**records.tags.set_index("plot_id"))
+    return Trial(plan.name, plan.trial, plan.traits, tagged, records, project)
+
+
+def load_trials(project: ProjectFolder, *surveys: Survey) -> Trials:
+    plans = {name: plan for survey in surveys for name, plan in survey.trials.items()}
+    return {name: load_trial(project, plan) for name, plan in plans.items()}
+
+
+def validate_trial(project: ProjectFolder, plan: TrialPlan) -> Records:
+    """Validate the records and store them, so that how they came about is said only once."""
     plots = read_plots(plan.trial.plots)
-    records = _stored(project, plan) or validated_records(project, plan, plots)
-    tags = records.tags.set_index("plot_id")
-    plots = plots.set_index("plot_id")
-    plots[tags.columns] = tags
-    return Trial(plan.name, plan.trial, plan.traits, plots, records, project)
+    excluded_ids(plan.trial.plots, plan.trial.exclude)
+    records = _validated(project, plan, plots)
+    with replacing(project / paths.VALIDATED / plan.name) as draft:
+        for field, file in _TABLES.items():
+            write_parquet(getattr(records, field), draft / file)
+        write_json({"plan": project.digest(plan), "checks": records.checks}, draft / _CHECKS)
+    return records
 
 
-def validated_records(project: ProjectFolder, plan: TrialPlan, plots: gpd.GeoDataFrame) -> Records:
-    """The records, with the tags of every plot. Storing those says only once how they came."""
+def _validated(project: ProjectFolder, plan: TrialPlan, plots: gpd.GeoDataFrame) -> Records:
+    """The records, with the tags of every plot."""
     suites = project / paths.EXPECTATIONS if (project / paths.EXPECTATIONS).is_dir() else None
     records = read_records(plan.trial, plan.traits, plots, suites, plan.flight_years)
     layer = pd.DataFrame(plots.drop(columns="geometry")).set_index("plot_id")
@@ -92,19 +117,10 @@ def validated_records(project: ProjectFolder, plan: TrialPlan, plots: gpd.GeoDat
     return replace(records, tags=tags.reset_index())
 
 
-def store_records(project: ProjectFolder, plan: TrialPlan, records: Records) -> None:
-    with replacing(project / paths.VALIDATED / plan.name) as draft:
-        for field, file in _TABLES.items():
-            write_parquet(getattr(records, field), draft / file)
-        write_json({"plan": project.digest(plan), "checks": records.checks}, draft / _CHECKS)
-
-
 def _stored(project: ProjectFolder, plan: TrialPlan) -> Records | None:
     folder = project / paths.VALIDATED / plan.name
-    if not (folder / _CHECKS).exists():
-        return None
-    stored = read_json(folder / _CHECKS)
-    if stored["plan"] != project.digest(plan):
+    stored = read_json(folder / _CHECKS) if (folder / _CHECKS).exists() else {}
+    if stored.get("plan") != project.digest(plan):
         return None
     tables = {field: read_parquet(folder / file) for field, file in _TABLES.items()}
     return Records(**tables, checks=stored["checks"])

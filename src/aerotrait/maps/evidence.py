@@ -8,6 +8,7 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.rows import Rows
 from aerotrait.field.records.matching import match_to_flights, once_per_plot
+from aerotrait.maps.predictions import kind_of
 from aerotrait.settings.plans import MapPlan
 from aerotrait.tracking.packaged import PackagedModel
 
@@ -77,7 +78,8 @@ def _of_flight(samples: pd.DataFrame, model: PackagedModel, rows: Rows) -> pd.Da
     if model.card.season_axis:
         return samples
     that_day = samples[samples["date"] == rows.tags["date"]]
-    return that_day[that_day["flight"] == rows.flight]
+    # Scenes of one day overlap or adjoin, and a map takes them as one.
+    return that_day[(that_day["flight"] == rows.flight) | (kind_of(model.card) == "scenes")]
 
 
 def _current(

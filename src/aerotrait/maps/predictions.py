@@ -1,25 +1,45 @@
-"""One registered model applied to flights, with features made by the model's own recipe."""
+"""One registered model applied to flights or scenes, with features made by its own recipe."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Sequence
 
 import pandas as pd
 
-from aerotrait.core.errors import AerotraitError, about
+from aerotrait.core.errors import AerotraitError, about, listing
+from aerotrait.core.rules import is_most
 from aerotrait.datasets.rows import Rows, flight_rows, season_days, season_rows
-from aerotrait.datasets.trial import Trial
+from aerotrait.datasets.sample_table import KINDS, Kind
+from aerotrait.datasets.scenes import scene_features
+from aerotrait.datasets.trial import Trial, Trials
 from aerotrait.features.extract import explain_missing, extract_features
 from aerotrait.features.season.columns import base_columns
 from aerotrait.features.texture.pixel_sizes import pixel_sizes, require_pixel_m
 from aerotrait.settings.groups import families_needed
-from aerotrait.settings.plans import Survey
+from aerotrait.settings.plans import Scene, Survey
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.flights import Flight
+from aerotrait.tracking.card import Card
 from aerotrait.tracking.packaged import PackagedModel
 
+log = logging.getLogger(__name__)
 
-def model_rows(model: PackagedModel, survey: Survey, trials: Mapping[str, Trial]) -> list[Rows]:
-    """What a model sees of each flight, or of each trial's season. Nothing missing is made up."""
+
+def kind_of(card: Card) -> Kind:
+    """That of the samples that a model learned from."""
+    return "season" if card.season_axis else "scenes" if "satellite" in card.metrics else "rows"
+
+
+def model_rows(model: PackagedModel, survey: Survey, trials: Trials) -> list[Rows]:
+    """What a model sees of each flight, scene or season. Nothing missing is made up."""
     card, columns, blocks = model.card, model.estimator.feature_names, []
+    if (kind_of(card) == "scenes") != bool(survey.scenes):
+        given, other = (
+            ("scenes", "flights") if survey.scenes else ("flights", "an entry of `scenes`")
+        )
+        raise AerotraitError(
+            f"It learned from {KINDS[kind_of(card)]}, so {given} cannot be scored with it. "
+            f"Name {other} instead, or another model."
+        )
     for trial in (trials[name] for name in survey.trials):
         flights = survey.flights_of(trial.name)
         if card.season_axis:
@@ -35,10 +55,31 @@ def model_rows(model: PackagedModel, survey: Survey, trials: Mapping[str, Trial]
         for name, flight in flights.items():
             table = recipe_features(trial, name, flight, card.recipe, columns)
             if lacking := [column for column in columns if column not in table]:
-                why = explain_missing(lacking, flight.layers(), card.recipe)
+                why = (
+                    f"It lacks a band for {listing(lacking, 3)}. Use scenes with the model's bands."
+                    if survey.scenes
+                    else explain_missing(lacking, flight.layers(), card.recipe)
+                )
                 raise AerotraitError(f"Flight {name} cannot be scored. {why}")
             blocks.append(flight_rows(trial, name, flight, table, columns))
+    if survey.scenes:
+        _warn_of_shared_pixels(blocks)
     return blocks
+
+
+def _warn_of_shared_pixels(blocks: list[Rows]) -> None:
+    """Plots in one pixel get one value, which says nothing of the varieties in them."""
+    shared = {
+        rows.trial.name
+        for rows in blocks
+        if is_most(rows.features[rows.left_out.isna()].duplicated(keep=False).mean())
+    }
+    if shared:
+        log.warning(
+            "Most plots of %s share their pixel with another, so the scenes cannot tell them "
+            "apart. Do not rank plots or varieties by these values.",
+            listing(sorted(shared)),
+        )
 
 
 def recipe_features(
@@ -47,6 +88,8 @@ def recipe_features(
     """A flight's features by a given recipe, for the families of some columns or patterns."""
     families = families_needed({"wanted": members})
     with about(f"Flight {name}"):
+        if isinstance(flight, Scene):
+            return scene_features(flight, trial.plots.geometry, recipe)
         return extract_features(
             trial.plots.geometry, flight.layers(), recipe, families, trial.project.cache
         )

@@ -2,7 +2,6 @@
 
 import logging
 from functools import cache, partial
-from pathlib import Path
 
 import pandas as pd
 
@@ -10,12 +9,12 @@ from aerotrait.core.errors import about
 from aerotrait.core.files import replacing, write_json
 from aerotrait.core.tables import write_csv, write_parquet
 from aerotrait.datasets.flight_features import stored_features
-from aerotrait.datasets.joining import FeatureSource, Trials, sample_table
-from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.datasets.joining import match_records, sample_table
 from aerotrait.datasets.trial import load_trial
 from aerotrait.field.records.readings import UNUSED_COLUMNS
+from aerotrait.satellite.upscaling.labelling import store_labelling
 from aerotrait.settings import paths
-from aerotrait.settings.plans import SamplesPlan, SceneSamplesPlan, TrialPlan
+from aerotrait.settings.plans import SamplesPlan, TrialPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.varieties.results.slips import record_lines
 
@@ -25,22 +24,17 @@ log = logging.getLogger(__name__)
 def gather(project: ProjectFolder) -> None:
     trials = {plan.name: load_trial(project, plan) for plan in TrialPlan.read_all(project)}
     unused = [trial.records.unused.assign(trial=name) for name, trial in trials.items()]
-    plans: list[SamplesPlan | SceneSamplesPlan] = [
-        *SamplesPlan.read_all(project),
-        *SceneSamplesPlan.read_all(project),
-    ]
+    # Flights come first: their samples may go on to label scenes.
+    plans = sorted(SamplesPlan.read_all(project), key=lambda plan: bool(plan.survey.scenes))
     features_of = cache(partial(stored_features, project))
     doubtful: list[pd.DataFrame] = []
     with replacing(project / paths.SAMPLES) as draft:
         write_json([plan.name for plan in plans], draft / "experiments.json")
         for plan in plans:
             with about(f"Experiment {plan.name}"):
-                if isinstance(plan, SamplesPlan):
-                    table, dropped = sample_table(plan, trials, features_of, doubtful)
-                else:
-                    table, dropped = _scene_table(
-                        project, plan, trials, features_of, draft / plan.name
-                    )
+                if plan.labelling:
+                    store_labelling(project, plan, draft)
+                table, dropped = sample_table(match_records(plan, trials), features_of, doubtful)
             table.write(draft / plan.name)
             unused.append(dropped.assign(experiment=plan.name))
             log.info("%s: %d samples of %d features.", plan.name, *table.features.shape)
@@ -57,20 +51,3 @@ def gather(project: ProjectFolder) -> None:
         log.info(
             "%d records are not used; %s says why.", len(listed), project / paths.UNUSED_RECORDS
         )
-
-
-def _scene_table(
-    project: ProjectFolder,
-    plan: SceneSamplesPlan,
-    trials: Trials,
-    features_of: FeatureSource,
-    folder: Path,
-) -> tuple[SampleTable, pd.DataFrame]:
-    # Only a project with scenes pays for these imports.
-    from aerotrait.datasets.scene_samples import scene_table, store_labelling
-
-    if plan.labelling:
-        store_labelling(
-            project, plan, sample_table(plan.labelling.samples, trials, features_of)[0], folder
-        )
-    return scene_table(plan, trials)

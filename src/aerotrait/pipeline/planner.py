@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from aerotrait.core.digests import digest_of, input_digest
+from aerotrait.core.errors import about
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.modelling.search.catalogue import check_search
 from aerotrait.pipeline.stages import code_of
@@ -13,20 +15,31 @@ from aerotrait.settings import paths
 from aerotrait.settings.groups import families_needed
 from aerotrait.settings.plans import (
     AnalysisPlan,
+    ClipPlan,
     FlightPlan,
+    Labelling,
     MapPlan,
+    ParcelClipPlan,
     Plan,
     SamplesPlan,
+    SceneMapPlan,
     SelectionPlan,
     Survey,
     TrainingPlan,
     TrialPlan,
 )
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.base import Settings
+from aerotrait.settings.schema.experiments import Experiment
+from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.maps import Map, ModelReference
 from aerotrait.settings.schema.root import Params
-from aerotrait.settings.schema.search import Search
+from aerotrait.settings.schema.search import Algorithm, Search
 from aerotrait.settings.schema.selections import FLOWN_TRAITS
+
+# The usual ones solve a matrix of samples × samples, and labelled pixels come in tens of thousands.
+_FOR_MANY_PIXELS = [Algorithm(name="ridge"), Algorithm(name="xgboost")]
 
 
 def missing_files(project: ProjectFolder, params: Params, simulated: bool = True) -> Iterator[str]:
@@ -56,14 +69,17 @@ class Planner:
         self._trials: dict[str, TrialPlan] = {}
 
     def all_plans(self) -> Iterator[Plan]:
-        yield from map(self.trial, self.params.trials)
-        yield from map(self.flight, self.params.flights)
-        yield from map(self.samples, self.params.experiments_on(None))
-        yield from map(self.training, self.params.experiments_on(None))
-        for name, settings in self.params.maps.items():
-            yield self.map(name, settings)
-        yield from map(self.analysis, self.params.trials)
-        yield from map(self.selection, self.params.selections)
+        params = self.params
+        yield from map(self.trial, params.trials)
+        yield from map(self.flight, params.flights)
+        yield from map(self.clips, params.scenes)
+        yield from map(self.samples, params.experiments)
+        yield from map(self.training, params.experiments)
+        yield from map(self.map, params.maps, params.maps.values())
+        for name in params.scene_maps:
+            yield from self._parcels(name)
+        yield from map(self.analysis, params.trials)
+        yield from map(self.selection, params.selections)
 
     def trial(self, name: str) -> TrialPlan:
         if name not in self._trials:
@@ -99,58 +115,107 @@ class Planner:
             texture_rasters=flight.texture_rasters,
         )
 
+    def clips(self, scenes: str) -> ClipPlan:
+        params, archive = self.params, self.params.scenes[scenes].archive()
+        surveys = [self.samples(name).survey for name in params.experiments_on(scenes)]
+        flights = (flight for survey in surveys for flight in survey.flights.values())
+        maps = {name: own for name, own in params.maps.items() if params.scenes_of(own) == scenes}
+        return ClipPlan(
+            name=scenes,
+            code=code_of("clip"),
+            inputs=self.project.input_digests(archive, *flights),
+            archive=archive,
+            experiments=surveys,
+            maps={name: self._survey(own, between=own.between) for name, own in maps.items()},
+        )
+
     def samples(self, name: str) -> SamplesPlan:
-        experiment = self.params.experiments[name]
+        own = self.params.experiments[name]
+        survey, labelling = self._survey(own, trait=self.params.trait_of(name)), None
+        if own.labels:
+            drone = self.samples(own.labels.experiment)
+            search = self.params.experiments[drone.name].search()
+            labelling = Labelling(settings=own.labels, samples=drone, search=search)
+            flights = {n: f for n, f in drone.survey.flights.items() if f.trial in survey.trials}
+            survey = survey.model_copy(update={"flights": flights})
         return SamplesPlan(
             name=name,
             code=code_of("gather"),
-            survey=self._survey(self.params.select_flights(experiment.flights)),
-            trait=self.params.trait_of(name),
-            groups=experiment.groups,
-            combine=experiment.combine,
-            within_days=experiment.within_days,
-            season=experiment.season,
+            inputs=self.project.input_digests(own.labels, *survey.flights.values())
+            if own.labels
+            else {},
+            survey=survey,
+            recipe=self.recipe(own.scenes),
+            groups=own.groups,
+            combine=own.combine,
+            season=own.season,
+            labelling=labelling,
         )
 
     def training(self, name: str) -> TrainingPlan:
-        experiment, trait = self.params.experiments[name], self.params.trait_of(name)
+        samples, search = self.samples(name), self.params.experiments[name].search()
+        if samples.labelling and not search.algorithms:
+            search = search.model_copy(update={"algorithms": _FOR_MANY_PIXELS})
         return TrainingPlan(
             name=name,
             code=code_of("train"),
-            inputs=_own_estimators(experiment.search()),
-            trait_name=trait,
-            trait=self.params.traits[trait].model_copy(update={"better": None}),
-            search=experiment.search(),
-            recipe=self.params.features,
+            inputs=_own_estimators(search),
+            trait_name=samples.survey.trait,
+            trait=self.params.traits[samples.survey.trait].model_copy(update={"better": None}),
+            search=search,
+            recipe=samples.recipe,
             seed=self.params.seed,
-            simulated=self.project.is_simulated(
-                self._survey(self.params.select_flights(experiment.flights))
-            ),
+            simulated=self._is_simulated(samples.survey, samples),
         )
 
     def map(self, name: str, settings: Map) -> MapPlan:
-        survey = self._survey(self.params.select_flights(settings.flights))
+        survey = self._survey(settings, between=settings.between)
+        inputs = self.project.input_digests(*survey.flights.values())
+        if survey.scenes:
+            # dvc.yaml does not make a map depend on the clips, so its plan does.
+            clips = self.clips(survey.scenes)
+            inputs[clips.path(clips.name).as_posix()] = self.project.digest(clips)
         return MapPlan(
             name=name,
             code=code_of("score"),
-            inputs=self.project.input_digests(*survey.flights.values()),
+            inputs=inputs,
             survey=survey,
             settings=settings,
-            models=settings.models or self.params.experiments_on(None),
-            simulated=self.project.is_simulated(survey),
+            models=self.params.models_of(settings),
+            simulated=self._is_simulated(survey),
+        )
+
+    def _parcels(self, name: str) -> Iterator[Plan]:
+        settings = self.params.scene_maps[name]
+        archive = self.params.scenes[str(self.params.scenes_of(settings))].archive()
+        yield ParcelClipPlan(
+            name=name,
+            code=code_of("clip"),
+            inputs=self.project.input_digests(archive, settings),
+            archive=archive,
+            parcels=settings.parcels,
+            between=settings.between,
+        )
+        yield SceneMapPlan(
+            name=name,
+            code=code_of("score_parcels"),
+            inputs=self.project.input_digests(settings),
+            settings=settings,
+            models=self.params.models_of(settings),
+            simulated=self.project.is_simulated(archive),
         )
 
     def analysis(self, name: str) -> AnalysisPlan:
         own = [f for f, flight in self.params.flights.items() if flight.trial == name]
-        survey = self._survey(own if self._has_varieties(name) else [])
+        flights = self._tagged(own if self._has_varieties(name) else [])
         return AnalysisPlan(
             name=name,
             code=code_of("analyse"),
-            inputs={flight: self.project.digest(self.flight(flight)) for flight in survey.flights},
+            inputs={flight: self.project.digest(self.flight(flight)) for flight in flights},
             trial=self.trial(name),
-            flights=survey.flights,
+            flights=flights,
             seed=self.params.seed,
-            simulated=self.project.is_simulated(survey, self.params.trials[name]),
+            simulated=self.project.is_simulated(self.params.trials[name], *flights.values()),
         )
 
     def selection(self, name: str) -> SelectionPlan:
@@ -170,13 +235,33 @@ class Planner:
     def _has_varieties(self, trial: str) -> bool:
         return variety_tag(self.params.trials[trial].plot_tags()) is not None
 
-    def _survey(self, names: list[str]) -> Survey:
-        flights = {
+    def recipe(self, scenes: str | None) -> Recipe:
+        """That of an entry of `scenes`, or for None that of the flights."""
+        if scenes is None:
+            return self.params.features
+        from aerotrait.features.sentinel.recipe import scene_recipe  # it imports NumPy
+
+        with about(f"scenes.{scenes}"):
+            return scene_recipe(self.params.scenes[scenes], self.params.features.formulas)
+
+    def _survey(self, entry: Experiment | Map, **wanted: Any) -> Survey:
+        scenes = self.params.scenes_of(entry)
+        flights = {} if scenes else self._tagged(self.params.select_flights(entry.flights))
+        names = [flight.trial for flight in flights.values()] or entry.trials or self.params.trials
+        trials = {name: self.trial(name) for name in names}
+        return Survey(
+            trials=trials, flights=flights, scenes=scenes, within_days=entry.within_days, **wanted
+        )
+
+    def _tagged(self, flights: list[str]) -> dict[str, Flight]:
+        return {
             name: self.params.flights[name].model_copy(update={"tags": self.params.tags_of(name)})
-            for name in names
+            for name in flights
         }
-        trials = {flight.trial: self.trial(flight.trial) for flight in flights.values()}
-        return Survey(flights=flights, trials=trials)
+
+    def _is_simulated(self, survey: Survey, *others: Settings) -> bool:
+        scenes = [self.params.scenes[survey.scenes]] if survey.scenes else []
+        return self.project.is_simulated(survey, *scenes, *others)
 
     @cached_property
     def _families(self) -> dict[str, list[str]]:
@@ -185,12 +270,12 @@ class Planner:
         uses = [(params.experiments[name].flights, name) for name in params.experiments_on(None)]
         uses += [
             (settings.flights, ModelReference.parse(model).name)
-            for name, settings in params.maps.items()
-            for model in params.models_of(name)
+            for settings in params.maps.values()
+            for model in params.models_of(settings)
         ]
         wanted: dict[str, list[str]] = {}
         for choice, name in uses:
-            if name in params.experiments:
+            if name in params.experiments_on(None):
                 for flight in params.select_flights(choice):
                     wanted.setdefault(flight, []).extend(
                         families_needed(params.experiments[name].groups)

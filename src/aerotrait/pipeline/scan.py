@@ -9,18 +9,9 @@ from aerotrait.core.files import replacing, write_json
 from aerotrait.pipeline.planner import Planner, missing_files, unknown_methods
 from aerotrait.pipeline.stages import code_of
 from aerotrait.settings import paths
-from aerotrait.settings.plans import (
-    AnalysisPlan,
-    FlightPlan,
-    MapPlan,
-    SamplesPlan,
-    SelectionPlan,
-    TrainingPlan,
-    TrialPlan,
-)
+from aerotrait.settings.plans import SamplesPlan
 from aerotrait.settings.project import ProjectFolder
 
-_PLANS = (TrialPlan, FlightPlan, SamplesPlan, AnalysisPlan, TrainingPlan, MapPlan, SelectionPlan)
 # Later stages depend on these folders, also in a project that has nothing to put in them yet.
 _FOLDERS = (
     *(paths.VALIDATED, paths.FEATURES, paths.TRIAL_CLIPS),
@@ -31,16 +22,10 @@ _FOLDERS = (
 def scan(project: ProjectFolder) -> None:
     params = project.params()
     raise_all([*missing_files(project, params), *unknown_methods(params)])
-    planner = Planner(project, params)
-    plans = list(planner.all_plans())
-    if params.scenes:
-        from aerotrait.pipeline.scene_plans import satellite_plans  # it imports NumPy
-
-        plans += satellite_plans(planner)
+    plans = list(Planner(project, params).all_plans())
     with replacing(project / paths.PLAN) as draft:
-        for kind in _PLANS:
-            (draft / kind.folder).mkdir(parents=True)
-            (draft / kind.folder / "kind").write_bytes(kind.folder.encode())  # DVC drops empty ones
+        (samples := draft / SamplesPlan.folder).mkdir(parents=True)
+        (samples / "kind").write_bytes(samples.name.encode())  # DVC drops an empty dependency
         for plan in plans:
             write_json(
                 plan.model_dump(mode="json", context=project.relative), plan.path(plan.name, draft)

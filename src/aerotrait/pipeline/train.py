@@ -4,11 +4,12 @@ import logging
 import math
 from dataclasses import asdict
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from aerotrait.core.errors import about
 from aerotrait.core.files import replacing
-from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.datasets.sample_table import DRONE_SAMPLES, SampleTable
 from aerotrait.features.height.tape import METRES, check_against_tape
 from aerotrait.features.texture.pixel_sizes import shared_pixel_m
 from aerotrait.modelling.experiment import Result, run_experiment
@@ -17,7 +18,7 @@ from aerotrait.pipeline.identity import card_of, keeps_model
 from aerotrait.report.experiment_files import write_results
 from aerotrait.report.style import Subject, save_figure
 from aerotrait.settings import paths
-from aerotrait.settings.plans import SceneSamplesPlan, TrainingPlan
+from aerotrait.settings.plans import TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.location import runs_location
 from aerotrait.tracking.packaged import PackagedModel
@@ -43,7 +44,9 @@ def train(project: ProjectFolder, name: str) -> None:
         card = card_of(project, plan, table, pixel_m, write_results(result, subject, outputs))
         for title, figure in figures.items():
             save_figure(figure, outputs / f"{title}.png", vector=True)
-        packaged = PackagedModel(card, result.model, result.predictions, table.info)
+        packaged = PackagedModel(
+            card, result.model, result.predictions, _learned_from(project, name, table)
+        )
         packaged.save(model, example=table.features.head(2))
         with open_store(project, runs_location(project)) as store:
             log_experiment(store, card, result.runs, outputs)
@@ -54,12 +57,28 @@ def _experiment(
     project: ProjectFolder, plan: TrainingPlan, table: SampleTable, subject: Subject
 ) -> tuple[Result, dict[str, Figure]]:
     """The result, and any figures besides the usual ones."""
-    if SceneSamplesPlan.exists(project, plan.name):
-        from aerotrait.pipeline.scene_training import train_on_scenes
+    if table.kind != "scenes":
+        samples, search = table.samples(plan.trait), table.search(plan.search)
+        return run_experiment(samples, search, plan.seed, project.cache), {}
+    from aerotrait.report.upscaling import FieldImages, against_measurements, side_by_side
+    from aerotrait.satellite.training import train_on_scenes
 
-        return train_on_scenes(project, plan, table, subject)
-    samples, search = table.samples(plan.trait), table.search(plan.search)
-    return run_experiment(samples, search, plan.seed, project.cache), {}
+    (result, fields), figures = train_on_scenes(project, plan, table), {}
+    if len(sources := result.tables["sources"]):
+        figures["sources"] = against_measurements(
+            result.tables["source_predictions"], sources, subject
+        )
+    if fields:
+        figures["side_by_side"] = side_by_side([FieldImages(*each) for each in fields], subject)
+    return result, figures
+
+
+def _learned_from(project: ProjectFolder, name: str, table: SampleTable) -> pd.DataFrame:
+    """The records that cannot judge the model. Those behind its labels are among them."""
+    if not (drone := project / paths.SAMPLES / name / DRONE_SAMPLES).exists():
+        return table.info
+    both = pd.concat([table.info, SampleTable.read(drone).info], ignore_index=True)
+    return both[~both.duplicated(["trial", "plot_id"]) | (both.index < len(table.info))]
 
 
 def _tape_check(plan: TrainingPlan, table: SampleTable) -> dict[str, object]:

@@ -1,24 +1,26 @@
-"""The stages that choose Sentinel-2 scenes, and clip them to trials or to parcels."""
+"""Choosing Sentinel-2 scenes, and clipping them to trials or to parcels."""
 
 import datetime as dt
 import logging
+import shutil
 from collections.abc import Iterable, Mapping
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
 from geopandas import GeoSeries
 
 from aerotrait.core.errors import AerotraitError, about, listing
-from aerotrait.datasets.trial import load_trial
-from aerotrait.features.sentinel.recipe import scene_recipe
+from aerotrait.core.files import replacing
+from aerotrait.datasets.scenes import clear_plots, scene_of
+from aerotrait.datasets.trial import Trial, Trials
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.imagery.sentinel.folders import folder_products
 from aerotrait.imagery.sentinel.pins import Area, last_settled_day, read_clips, update_clips
-from aerotrait.imagery.sentinel.products import SCL
-from aerotrait.settings.plans import Wanted
+from aerotrait.settings import paths
+from aerotrait.settings.plans import Scene, Survey
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
-from aerotrait.settings.schema.satellite import SENTINEL_BANDS, Archive, SceneSource
+from aerotrait.settings.schema.satellite import Archive
 
 log = logging.getLogger(__name__)
 
@@ -26,37 +28,60 @@ PARCELS = "parcels"
 DEGREES = "EPSG:4326"
 
 
-def describe_scenes(name: str, source: SceneSource, formulas: dict[str, str]) -> str:
-    """How an entry of `scenes` is understood. A catalogue is not asked."""
-    scene_recipe(source, formulas)
-    if source.folder is None:
-        return f"Scenes {name}: {listing(source.collection)} at {source.stac}"
-    products = folder_products(source.folder, source.bands)
-    dates = sorted({product.date for product in products})
-    bands = [band for band in (*SENTINEL_BANDS, SCL) if all(band in p.assets for p in products)]
-    return (
-        f"Scenes {name}: {len(products)} on {len(dates)} days from {dates[0]} to {dates[-1]}, all "
-        f"with {listing(bands, 12)}"
-    )
-
-
-def trial_areas(project: ProjectFolder, wanted: Iterable[Wanted]) -> dict[str, Area]:
-    """For each trial, its plots and mosaics, and the days around its records and flights."""
+def trial_areas(surveys: Iterable[Survey], trials: Trials) -> dict[str, Area]:
+    """For each trial, its plots and mosaics, and the days on which scenes are wanted."""
     shapes: dict[str, dict[str, GeoSeries]] = {}
     days: dict[str, set[dt.date]] = {}
-    for each in wanted:
-        for name, plan in each.trials.items():
-            trial = load_trial(project, plan)
-            flights = {key: f for key, f in each.flights.items() if f.trial == name}
-            dates = {*trial.measurements(each.trait)["date"].dropna().dt.date}
-            if dates := dates | {flight.date for flight in flights.values()}:
+    for survey in surveys:
+        for name in survey.trials:
+            if wanted := _days(survey, trial := trials[name]):
                 own = shapes.setdefault(name, {})
-                own[""] = in_degrees(trial.plots.geometry, plan.trial.plots.file)
-                own |= {key: footprints(key, flight) for key, flight in flights.items()}
-                days.setdefault(name, set()).update(_around(dates, each.within_days))
+                own[""] = in_degrees(trial.plots.geometry, trial.settings.plots.file)
+                own |= {key: footprints(key, f) for key, f in survey.flights_of(name).items()}
+                days.setdefault(name, set()).update(wanted)
     return {
         n: Area(pd.concat(own.values(), ignore_index=True), days[n]) for n, own in shapes.items()
     }
+
+
+def _days(survey: Survey, trial: Trial) -> set[dt.date]:
+    if survey.between:
+        return set(pd.date_range(*survey.between).date)
+    records = trial.measurements(survey.trait) if survey.trait else trial.records.table
+    flown = (flight.date for flight in survey.flights_of(trial.name).values())
+    dates, days = {*records["date"].dropna().dt.date, *flown}, survey.within_days
+    return {date + dt.timedelta(step) for date in dates for step in range(-days, days + 1)}
+
+
+def clip_aside(project: ProjectFolder, archive: Archive, survey: Survey, trials: Trials) -> Path:
+    """A folder in the cache with a survey's clips, which starts from those of the pipeline."""
+    name = str(survey.scenes)
+    folder, pinned = project.cache / "scenes" / name, project / paths.TRIAL_CLIPS / name
+    if pinned.exists() and not folder.exists():
+        with replacing(folder) as draft:
+            shutil.copytree(pinned, draft, copy_function=shutil.copyfile)
+    update_scenes(project, name, archive, trial_areas([survey], trials), folder)
+    return folder
+
+
+def clear_scenes(survey: Survey, trials: Trials, folder: Path) -> dict[str, Scene]:
+    """The wanted days on which some of a trial's plots are clear, as the flights of a map."""
+    found = {}
+    for trial in (trials[name] for name in sorted(survey.trials)):
+        days, plots = _days(survey, trial), trial.plots.geometry.drop(list(trial.excluded()))
+        wanted = (clip for clip in read_clips(folder, trial.name) if clip.date in days)
+        clear = (clip for clip in wanted if len(clear_plots(clip, plots)))
+        for date, clips in groupby(clear, lambda clip: clip.date):
+            found[f"{survey.scenes}_{trial.name}_{date}"] = scene_of(trial, *clips)
+    if not found:
+        when = (
+            "in those days" if survey.between else f"within {survey.within_days} days of a record"
+        )
+        raise AerotraitError(
+            f"No scene of {survey.scenes} shows a plot of {listing(survey.trials)} clear {when}. "
+            "Give other days as `between`, and check that the scenes cover the plots."
+        )
+    return found
 
 
 def footprints(name: str, flight: Flight) -> GeoSeries:
@@ -75,10 +100,6 @@ def in_degrees(shapes: GeoSeries, source: object) -> GeoSeries:
             f"{source} has no coordinate system, so no scene can be found for it. Set its `crs`."
         )
     return shapes.to_crs(DEGREES)
-
-
-def _around(dates: Iterable[dt.date], days: int) -> set[dt.date]:
-    return {date + dt.timedelta(step) for date in dates for step in range(-days, days + 1)}
 
 
 def update_scenes(

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,9 +13,10 @@ from ruamel.yaml import YAML, YAMLError
 from aerotrait.core.errors import AerotraitError, raise_all, suggestion
 from aerotrait.core.rules import LONGEST_SEASON_DAYS, TRIAL_SPAN_DAYS
 from aerotrait.settings import paths
-from aerotrait.settings.schema.base import Settings
-from aerotrait.settings.schema.maps import ModelReference
+from aerotrait.settings.schema.base import FlightChoice, Settings
+from aerotrait.settings.schema.maps import Map, ModelReference
 from aerotrait.settings.schema.root import Defaults, Params
+from aerotrait.settings.schema.satellite import SceneMap
 from aerotrait.settings.schema.selections import FLOWN_SUMMARIES, FLOWN_TRAITS, Aim
 from aerotrait.settings.schema.traits import Trait
 
@@ -213,30 +214,40 @@ def _dotted(place: tuple[object, ...]) -> str:
 
 def _broken_references(params: Params) -> Iterator[str]:
     for name, flight in params.flights.items():
-        if flight.trial not in params.trials:
-            hint = suggestion(flight.trial, params.trials)
-            yield f'flights.{name}.trial: there is no trial "{flight.trial}". {hint}'
+        yield from _unknown(f"flights.{name}.trial", "trial", [flight.trial], params.trials)
         if not flight.layers().input_files():
             yield f"flights.{name} has no imagery. Give it a layer, such as multispectral or rgb."
     for name in params.experiments:
-        if (trait := params.trait_of(name)) not in params.traits:
-            hint = suggestion(trait, params.traits)
-            yield f'experiments.{name}.trait: `traits` has no "{trait}". {hint}'
-    for name in params.maps:
-        if not params.models_of(name):
-            yield f"maps.{name} has no model. Add an experiment, or name one under `models`."
-    for section in ("experiments", "maps"):
-        for name, entry in getattr(params, section).items():
-            try:
-                if not getattr(entry, "scenes", None):
-                    params.select_flights(entry.flights)
-            except AerotraitError as error:
-                yield f"{section}.{name}.flights: {error}"
+        yield from _broken_experiment(params, name)
+    for section in ("maps", "scene_maps"):
+        for name, settings in getattr(params, section).items():
+            yield from (f"{section}.{name}.{text}" for text in _broken_map(params, settings))
+            if not params.models_of(settings):
+                kind = "scenes" if params.scenes_of(settings) else "flights"
+                yield (
+                    f"{section}.{name} has no model. Add an experiment on {kind}, or name one "
+                    "under `models`."
+                )
+    for name in params.scene_maps:
+        if name.casefold() in map(str.casefold, params.maps):
+            yield f"scene_maps.{name} has the name of a map, and so its folder. Rename one."
     yield from _mixed_seasons(params)
-    yield from _broken_scene_experiments(params)
-    yield from _broken_scene_maps(params)
     yield from _broken_selections(params)
     yield from _clashing_names(params)
+
+
+def _unknown(
+    place: str, kind: str, names: Iterable[str] | None, known: Collection[str]
+) -> Iterator[str]:
+    for name in sorted(set(names or ()) - set(known)):
+        yield f'{place}: there is no {kind} "{name}". {suggestion(name, known)}'
+
+
+def _broken_choice(params: Params, choice: FlightChoice | None) -> Iterator[str]:
+    try:
+        params.select_flights(choice)
+    except AerotraitError as error:
+        yield f"flights: {error}"
 
 
 def _mixed_seasons(params: Params) -> Iterator[str]:
@@ -257,46 +268,49 @@ def _mixed_seasons(params: Params) -> Iterator[str]:
         )
 
 
-def _broken_scene_experiments(params: Params) -> Iterator[str]:
-    for name, own in params.experiments.items():
-        if own.scenes is None:
-            continue
-        place, trait, flown = (
-            f"experiments.{name}",
-            params.trait_of(name),
-            params.experiments_on(None),
-        )
-        if own.scenes not in params.scenes:
-            hint = suggestion(own.scenes, params.scenes)
-            yield f'{place}.scenes: `scenes` has no "{own.scenes}". {hint}'
-        for trial in sorted(set(own.trials or ()) - set(params.trials)):
-            yield f'{place}.trials: there is no trial "{trial}". {suggestion(trial, params.trials)}'
-        if not params.trials:
-            yield f"{place} has no records to learn from. Add a trial."
-        if trait in params.traits and params.traits[trait].classes:
-            yield f"{place}: scenes are for quantities, and {trait} has classes. Remove those."
-        if own.labels and (drone := own.labels.experiment) not in flown:
-            hint = suggestion(drone, flown)
-            yield f'{place}.labels: no experiment on flights is "{drone}". {hint}'
-        elif own.labels and params.trait_of(drone) != trait:
+def _broken_experiment(params: Params, name: str) -> Iterator[str]:
+    own, trait, place = params.experiments[name], params.trait_of(name), f"experiments.{name}"
+    if trait not in params.traits:
+        yield f'{place}.trait: `traits` has no "{trait}". {suggestion(trait, params.traits)}'
+    if own.scenes is None:
+        yield from (f"{place}.{text}" for text in _broken_choice(params, own.flights))
+        return
+    yield from _unknown(f"{place}.scenes", "entry of `scenes`", [own.scenes], params.scenes)
+    yield from _unknown(f"{place}.trials", "trial", own.trials, params.trials)
+    if not params.trials:
+        yield f"{place} has no records to learn from. Add a trial."
+    if trait in params.traits and params.traits[trait].classes:
+        yield f"{place}: scenes are for quantities, and {trait} has classes. Remove those."
+    if own.labels:
+        drone, flown = own.labels.experiment, params.experiments_on(None)
+        yield from _unknown(f"{place}.labels", "experiment on flights", [drone], flown)
+        if drone in flown and params.trait_of(drone) != trait:
             yield f"{place}.labels: {drone} learns {params.trait_of(drone)}. Set `trait` to that."
 
 
-def _broken_scene_maps(params: Params) -> Iterator[str]:
-    for name in params.scene_maps:
-        if (scenes := params.scenes_of(name)) not in params.scenes:
-            hint = suggestion(scenes or "", params.scenes)
-            yield f"scene_maps.{name}.scenes has to name an entry of `scenes`. {hint}"
-        if name.casefold() in map(str.casefold, params.maps):
-            yield f"scene_maps.{name} has the name of a map, and so its folder. Rename one."
-        elif not params.models_of(name):
-            yield f"scene_maps.{name} has no model. Add an experiment with `scenes`."
-    for section, wanted in (("maps", "flights"), ("scene_maps", "scenes")):
-        for name, entry in getattr(params, section).items():
-            for model in (ModelReference.parse(text).name for text in entry.models or ()):
-                own = params.experiments.get(model)
-                if own and bool(own.scenes) != (wanted == "scenes"):
-                    yield f"{section}.{name}.models: {model} does not learn from {wanted}. Drop it."
+def _broken_map(params: Params, settings: Map | SceneMap) -> Iterator[str]:
+    if isinstance(settings, Map):
+        yield from broken_subject(params, settings)
+    elif (scenes := params.scenes_of(settings)) not in params.scenes:
+        yield f"scenes has to name an entry of `scenes`. {suggestion(scenes or '', params.scenes)}"
+    kind = "scenes" if isinstance(settings, SceneMap) or params.scenes_of(settings) else "flights"
+    for model in (ModelReference.parse(text).name for text in settings.models or ()):
+        if (own := params.experiments.get(model)) and bool(own.scenes) != (kind == "scenes"):
+            yield f"models: {model} does not learn from {kind}. Drop it."
+
+
+def broken_subject(params: Params, settings: Map) -> Iterator[str]:
+    """What is wrong with a map's choice of flights or scenes, each under its key."""
+    if (scenes := params.scenes_of(settings)) is None:
+        yield from _broken_choice(params, settings.flights)
+        if settings.trials or settings.between:
+            yield "flights: `trials` and `between` go with scenes. Name those, or remove them."
+        return
+    yield from _unknown("trials", "trial", settings.trials, params.trials)
+    if settings.flights != [scenes]:
+        yield f"flights: the scenes {scenes} need a map of their own. Name nothing beside them."
+    if settings.raster:
+        yield "raster: scenes are mapped as rasters under `scene_maps`. Remove it here."
 
 
 def _broken_selections(params: Params) -> Iterator[str]:
@@ -306,13 +320,11 @@ def _broken_selections(params: Params) -> Iterator[str]:
         place = f"selections.{name}"
         if not params.trials:
             yield f"{place} has no varieties to select from. Add a trial."
-        for trial in sorted(set(own.trials or ()) - set(params.trials)):
-            yield f'{place}.trials: there is no trial "{trial}". {suggestion(trial, params.trials)}'
+        yield from _unknown(f"{place}.trials", "trial", own.trials, params.trials)
+        yield from _unknown(f"{place}.traits", "trait", own.traits, known)
         for trait, aim in (own.traits or dict.fromkeys(params.traits, Aim())).items():
             measured = params.traits.get(trait, Trait())
-            if trait not in known:
-                yield f'{place}.traits: there is no trait "{trait}". {suggestion(trait, known)}'
-            elif measured.classes and aim.weight and measured.better is None is aim.better:
+            if measured.classes and aim.weight and measured.better is None is aim.better:
                 yield f"{place} ranks by {trait}. Set traits.{trait}.better to higher or lower."
 
 

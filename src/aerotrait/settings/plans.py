@@ -7,13 +7,13 @@ alone, so a change runs again what it affects and nothing else.
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.settings.schema.base import Date, Settings
+from aerotrait.settings.schema.base import Date, InputPath, Settings
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.layers import Layers
@@ -24,6 +24,8 @@ from aerotrait.settings.schema.season import Season
 from aerotrait.settings.schema.selections import Selection
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import PlotLayer, Trial
+
+MAPPED_SCENES = "maps.json"
 
 
 class Plan(Settings):
@@ -74,11 +76,24 @@ class FlightPlan(Plan):
     texture_rasters: bool
 
 
-class Survey(Settings):
-    """Some flights, by trial and date, with all their tags, and the trials that they cover."""
+class Scene(Flight):
+    """A day on which a satellite saw a trial. It stands where a flight does, and has no layers."""
 
-    flights: dict[str, Flight]
+    clips: list[InputPath]
+
+
+class Survey(Settings):
+    """Some trials, the flights or scenes that show them, and the records to set beside those."""
+
     trials: dict[str, TrialPlan]
+    flights: dict[str, Flight]
+    """By trial and date, with all their tags."""
+    trait: str = ""
+    """Empty for the records of any trait."""
+    within_days: int = 0
+    scenes: str | None = None
+    """An entry of `scenes`. Those near the records and flights count, or those `between`."""
+    between: tuple[Date, Date] | None = None
 
     def flights_of(self, trial: str) -> dict[str, Flight]:
         return {name: flight for name, flight in self.flights.items() if flight.trial == trial}
@@ -88,11 +103,20 @@ class SamplesPlan(Plan):
     folder = "samples"
 
     survey: Survey
-    trait: str
+    """With scenes, its flights are those that label their pixels."""
+    recipe: Recipe
     groups: dict[str, list[str]] | None
     combine: Literal["rows", "season"] | None
-    within_days: int
     season: Season
+    labelling: "Labelling | None"
+
+
+class Labelling(Settings):
+    """How a drone experiment labels satellite pixels."""
+
+    settings: Labels
+    samples: SamplesPlan
+    search: Search
 
 
 class TrainingPlan(Plan):
@@ -113,6 +137,23 @@ class MapPlan(Plan):
     settings: Map
     models: list[str]
     simulated: bool
+
+    @classmethod
+    def read(cls, project: ProjectFolder, name: str) -> Self:
+        """A map of scenes comes with those that the `clip` stage found for it."""
+        plan = super().read(project, name)
+        if plan.survey.scenes is None:
+            return plan
+        file = project / paths.TRIAL_CLIPS / plan.survey.scenes / MAPPED_SCENES
+        if not (found := file.exists() and read_json(file).get(name)):
+            raise AerotraitError(f"The scenes of the map {name} are not clipped. Run `dvc repro`.")
+        scenes = TypeAdapter(dict[str, Scene]).validate_python(found, context=project.root.joinpath)
+        return plan.of_scenes(scenes)
+
+    def of_scenes(self, scenes: dict[str, Scene]) -> Self:
+        return self.model_copy(
+            update={"survey": self.survey.model_copy(update={"flights": scenes})}
+        )
 
 
 class AnalysisPlan(Plan):
@@ -135,38 +176,12 @@ class SelectionPlan(Plan):
     simulated: bool
 
 
-class Wanted(Settings):
-    """The records and flights that an experiment needs scenes for."""
-
-    trait: str
-    trials: dict[str, TrialPlan]
-    flights: dict[str, Flight]
-    within_days: int
-
-
 class ClipPlan(Plan):
     folder = "scenes"
 
     archive: Archive
-    wanted: list[Wanted]
-
-
-class Labelling(Settings):
-    """How a drone experiment labels satellite pixels."""
-
-    settings: Labels
-    samples: SamplesPlan
-    search: Search
-    recipe: Recipe
-
-
-class SceneSamplesPlan(Plan):
-    folder = "samples/scenes"
-
-    scenes: str
-    wanted: Wanted
-    recipe: Recipe
-    labelling: Labelling | None
+    experiments: list[Survey]
+    maps: dict[str, Survey]
 
 
 class ParcelClipPlan(Plan):

@@ -1,7 +1,7 @@
 """From a drone experiment's flights to labelled satellite pixels."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,22 +9,22 @@ from geopandas import GeoSeries
 
 from aerotrait.core.errors import AerotraitError, about, listing
 from aerotrait.core.progress import track
-from aerotrait.datasets.sample_table import SampleTable
-from aerotrait.datasets.scene_samples import DRONE_SAMPLES, trial_clips
-from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.datasets.sample_table import DRONE_SAMPLES, SampleTable
+from aerotrait.datasets.trial import Trial, Trials, load_trials
 from aerotrait.features.coverage import enough, is_covered
 from aerotrait.features.grid_cells import CellFeatures
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.field.plots.layer import read_plots
-from aerotrait.imagery.sentinel.pins import Clip
 from aerotrait.modelling.samples import Samples, usable
 from aerotrait.modelling.search.nested import Findings
 from aerotrait.satellite.clipping import DEGREES, footprints, in_degrees
 from aerotrait.satellite.upscaling.folds import FieldFolds, labellers
+from aerotrait.satellite.upscaling.labelling import flight_clips
 from aerotrait.satellite.upscaling.pixel_labels import Averager, CellReader, Labelled, Region
 from aerotrait.satellite.upscaling.stack import Upscaling
 from aerotrait.settings import paths
-from aerotrait.settings.plans import Labelling, SceneSamplesPlan
+from aerotrait.settings.feature_names import valid_columns
+from aerotrait.settings.plans import Labelling, SamplesPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.search import Search, Validation
@@ -46,7 +46,7 @@ class Chain:
 
 def label_pixels(
     project: ProjectFolder,
-    plan: SceneSamplesPlan,
+    plan: SamplesPlan,
     ground: Samples,
     trait: Trait,
     validation: Validation,
@@ -63,15 +63,17 @@ def label_pixels(
     models = labellers(drone, seed)
     averager = Averager(models, split.held_out, labelling.settings, plan.recipe, table.plot_side_m)
     columns = list(dict.fromkeys(name for each in models for name in each.model.feature_names))
-    plans = labelling.samples.survey.trials | plan.wanted.trials
-    trials = {name: load_trial(project, each) for name, each in plans.items()}
+    trials, flights = (
+        load_trials(project, labelling.samples.survey, plan.survey),
+        plan.survey.flights,
+    )
     places = _Places.of(labelling, trials, flown, ground, split.tag)
     found: list[tuple[Region, Labelled | None]] = []
-    for name, flight in track(plan.wanted.flights.items(), "Labelling", len(plan.wanted.flights)):
-        clips = _nearest_first(
-            trial_clips(project, plan, flight.trial), flight, plan.wanted.within_days
+    for name, flight in track(flights.items(), "Labelling", len(flights)):
+        clips, regions = (
+            flight_clips(project, plan.survey, name),
+            list(places.regions(name, flight)),
         )
-        regions = list(places.regions(name, flight))
         with about(f"Flight {name}"):
             read = _reader(trials[flight.trial], flight, labelling, columns)
             found += [(region, averager.label(region, clips, read)) for region in regions]
@@ -80,19 +82,14 @@ def label_pixels(
     return Chain(drone, search, upscaling, fields)
 
 
-def _nearest_first(clips: list[Clip], flight: Flight, days: int) -> list[Clip]:
-    near = (clip for clip in clips if abs((clip.date - flight.date).days) <= days)
-    return sorted(near, key=lambda clip: abs(clip.date - flight.date))
-
-
 def _reader(trial: Trial, flight: Flight, labelling: Labelling, columns: list[str]) -> CellReader:
     features = CellFeatures(
-        Mosaics(trial.plots.geometry, flight.layers(), labelling.recipe), columns
+        Mosaics(trial.plots.geometry, flight.layers(), labelling.samples.recipe), columns
     )
 
     def read(cells: GeoSeries) -> pd.DataFrame:
         table = features.of_shapes(cells)
-        imaged = enough(table.filter(regex="^valid_"), flight).all(axis=1)
+        imaged = enough(table[[*valid_columns(table).values()]], flight).all(axis=1)
         return table.loc[is_covered(table, flight, columns), columns].reindex(table.index[imaged])
 
     return read
@@ -106,13 +103,12 @@ class _Places:
     """`trial`, `flight`, `field` and `outline` of each sample."""
     boundaries: GeoSeries | None
     tag: str
-    trial_tags: Mapping[str, Mapping[str, str]]
 
     @classmethod
     def of(
         cls,
         labelling: Labelling,
-        trials: Mapping[str, Trial],
+        trials: Trials,
         flown: Samples,
         ground: Samples,
         tag: str,
@@ -123,11 +119,10 @@ class _Places:
             for name, own in info.groupby("trial")
         )
         plots = info[["trial", "flight"]].assign(field=info[tag], outline=outlines)
-        tags = {name: trial.settings.tags for name, trial in trials.items()}
         if (layer := labelling.settings.boundaries) is None:
-            return cls(plots, None, tag, tags)
+            return cls(plots, None, tag)
         boundaries = read_plots(layer).set_index("plot_id").geometry
-        return cls(plots, in_degrees(boundaries, layer.file), tag, tags)
+        return cls(plots, in_degrees(boundaries, layer.file), tag)
 
     def regions(self, name: str, flight: Flight) -> Iterator[Region]:
         images, outlines = footprints(name, flight), GeoSeries(self.plots["outline"], crs=DEGREES)
@@ -139,16 +134,11 @@ class _Places:
         for label, boundary in fields[fields.intersects(covered)].items():
             inside = self.plots[outlines.intersects(boundary)]
             held = {*inside["field"]} or self._fields_around(name, flight)
-            held |= self._tagged(flight)
+            # A tag of the flight or of its trial holds for all that the flight shows.
+            held |= {flight.tags[self.tag]} if self.tag in flight.tags else set()
             outline = GeoSeries([boundary.intersection(covered)], crs=DEGREES)
             own = outlines[inside.index[inside["flight"] == name]]
             yield Region(str(label), flight.trial, name, flight.date, outline, frozenset(held), own)
-
-    def _tagged(self, flight: Flight) -> set[str]:
-        """The tag's value for all that a flight shows, where the flight or its trial has one."""
-        tags = {"trial": flight.trial, "year": str(flight.date.year)}
-        tags |= {**self.trial_tags[flight.trial], **flight.tags}
-        return {tags[self.tag]} if self.tag in tags else set()
 
     def _fields_around(self, name: str, flight: Flight) -> set[str]:
         """The fields that a region without a plot may belong to."""
@@ -160,8 +150,8 @@ class _Places:
         return fields if len(fields) == 1 else set()
 
 
-def _fields(plan: SceneSamplesPlan, found: list[tuple[Region, Labelled | None]]) -> pd.DataFrame:
-    rows, days = [], plan.wanted.within_days
+def _fields(plan: SamplesPlan, found: list[tuple[Region, Labelled | None]]) -> pd.DataFrame:
+    rows, days = [], plan.survey.within_days
     for region, labelled in found:
         row: dict[str, object] = {"trial": region.trial, "flight": region.flight}
         row |= {"field": region.name, "labelled_pixels": 0}

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from aerotrait.features.sentinel.clip_features import SUFFIX
 from aerotrait.modelling.prediction_scores import scores
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.folds import Fold
 from aerotrait.modelling.search.nested import Findings
 from aerotrait.modelling.skill import holm, paired_test
+from aerotrait.settings.feature_names import FeatureName
 
 NDVI_LINE = "ndvi_line"
 MODELS = {
@@ -27,7 +27,8 @@ MODELS = {
 def ndvi_line(samples: Samples, folds: Sequence[Fold]) -> pd.Series:
     """Held-out predictions of a straight line on NDVI: what a model has to beat to be of use."""
     found = np.full(len(samples), np.nan)
-    red, *nirs = (samples.features.get(f"band_{band}{SUFFIX}") for band in ("red", "nir", "nir2"))
+    bands = (FeatureName("bands", band, sentinel=True) for band in ("red", "nir", "nir2"))
+    red, *nirs = (samples.features.get(str(band)) for band in bands)
     if red is not None and (nir := next((n for n in nirs if n is not None), None)) is not None:
         ndvi = ((nir - red) / (nir + red)).to_numpy()
         design = np.column_stack([np.ones(len(ndvi)), ndvi])

@@ -10,6 +10,7 @@ import pandas as pd
 import shapely
 from geopandas import GeoSeries
 
+from aerotrait.core.rules import is_most
 from aerotrait.features.sentinel.clip_features import open_clip
 from aerotrait.imagery.pixel_grid import Grid, transformed
 from aerotrait.imagery.sentinel.pins import Clip
@@ -21,8 +22,6 @@ from aerotrait.settings.schema.satellite import Labels
 log = logging.getLogger(__name__)
 
 _CELLS_AT_ONCE = 20_000
-# A scene with less of a field clear gives way to one further off in time.
-_CLEAR_SHARE = 0.5
 
 CellReader = Callable[[GeoSeries], pd.DataFrame]
 """Gives the drone features of those cells that the imagery covers, by position. A cell in which
@@ -86,7 +85,7 @@ class Averager:
             with open_clip(clip.path, self.recipe) as scene:
                 grid, overlay = scene.grid, Overlay(scene.grid, region.outline)
                 pixels, features = scene.under(overlay)
-            if len(features) * overlay.share_inside[0] <= _CLEAR_SHARE * len(pixels):
+            if not is_most(len(features) * overlay.share_inside[0] / max(len(pixels), 1)):
                 continue
             rows, columns = (pixels[axis][features.index].to_numpy() for axis in ("row", "column"))
             boxes = shapely.box(columns, rows, columns + 1, rows + 1)

@@ -6,18 +6,24 @@ the training pixels for each fold and for the final model. The usual search runs
 residuals, and so the intervals, hold the drone model's error as well as the satellite's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.modelling.model.fitted import Ensemble
 from aerotrait.modelling.samples import FEWEST_PLOTS, Samples
 from aerotrait.modelling.search.folds import Fold
 from aerotrait.satellite.upscaling.folds import FieldFolds
 from aerotrait.satellite.upscaling.pixel_labels import Labelled
+from aerotrait.settings.schema.search import Search
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +59,14 @@ class Upscaling:
     def info(self) -> pd.DataFrame:
         return pd.concat([_info(each, self.split.tag) for each in self.regions], ignore_index=True)
 
-    @cached_property
-    def at_quadrats(self) -> np.ndarray:
-        return np.concatenate([each.pixels["quadrat"].to_numpy() for each in self.regions])
-
     def of_regions(self, values: Sequence[object]) -> np.ndarray:
         """One value for each region, repeated for its pixels."""
         return np.repeat(np.array(values), [len(each.pixels) for each in self.regions])
 
     def stack(self, pixels: str) -> Stack:
         """The samples and folds for training on `all` pixels, or on those at `quadrats`."""
-        allowed = self.at_quadrats if pixels == "quadrats" else self._sampled()
+        at_quadrats = np.concatenate([each.pixels["quadrat"] for each in self.regions])
+        allowed = at_quadrats if pixels == "quadrats" else self._sampled()
         chosen = []
         for number, held in enumerate([*self.split.held_out, frozenset()]):
             free = self.of_regions([not each.region.fields & held for each in self.regions])
@@ -86,6 +89,31 @@ class Upscaling:
             for number, fold in enumerate(self.split.folds(ground))
         ]
         return Stack(samples, folds, copy == len(folds))
+
+    def run(self, method: Callable[..., T], pixels: str, search: Search, cache: Path) -> T:
+        """What `run_search` or `run_experiment` makes of the stack."""
+        stack, own = (
+            self.stack(pixels),
+            search.model_copy(update={"validation": self.split.validation}),
+        )
+        return method(stack.samples, own, self.seed, cache, folds=stack.folds, final=stack.final)
+
+    @cached_property
+    def _folds(self) -> np.ndarray:
+        return self.of_regions([-1 if each.fold is None else each.fold for each in self.regions])
+
+    def held_out_labels(self) -> np.ndarray:
+        """Each pixel's label in the fold that holds it out."""
+        folds = self._folds
+        return np.where(folds >= 0, self.labels[np.arange(len(folds)), folds], np.nan)
+
+    def held_out_pixels(self, by_fold: Sequence[Ensemble]) -> np.ndarray:
+        """What a satellite model says of each pixel in that fold."""
+        found = np.full(len(self._folds), np.nan)
+        for fold in np.unique(self._folds[self._folds >= 0]):
+            own = self._folds == fold
+            found[own] = by_fold[fold].outputs(self.features[own])[:, 0]
+        return found
 
     def _sampled(self) -> np.ndarray:
         """Which pixels may be trained on. Labels have no say in it, so no test field has."""

@@ -1,12 +1,13 @@
-"""The `maps` section: registered models applied to flights."""
+"""The `maps` section: registered models applied to flights or scenes."""
 
+import datetime as dt
 import re
 from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.settings.schema.base import FlightChoice, Settings, Text, as_list
+from aerotrait.settings.schema.base import Date, FlightChoice, Name, Settings, Text, as_list
 from aerotrait.settings.schema.raster_maps import RasterMap
 
 
@@ -43,16 +44,30 @@ def _switch(given: object) -> object:
     return ({} if given else None) if isinstance(given, bool) else given
 
 
+def _ordered(days: tuple[dt.date, dt.date]) -> tuple[dt.date, dt.date]:
+    if days[0] > days[1]:
+        raise ValueError("must be [first day, last day].")
+    return days
+
+
 Reference = Annotated[Text, AfterValidator(_reference)]
+Period = Annotated[tuple[Date, Date], AfterValidator(_ordered)]
 
 
 class Map(Settings):
-    """Registered models applied to flights."""
+    """Registered models applied to flights or scenes."""
 
     flights: FlightChoice | None = None
-    """A list of names, or a filter on tags such as `{year: 2025}`. The default is all flights."""
+    """A list of names, or a filter on tags such as `{year: 2025}`. The default is all flights.
+    The name of an entry of `scenes` maps its scenes, each day's as one flight."""
+    trials: Annotated[list[Name] | None, BeforeValidator(as_list)] = None
+    """With scenes: the trials to map. The default is all trials."""
+    between: Period | None = None
+    """With scenes: the first and last day to map. The default is the days within `within_days` of
+    a trial's records."""
     models: Annotated[list[Reference] | None, BeforeValidator(as_list)] = None
-    """NAME for its champion, NAME@alias or NAME/3. The default is every experiment's champion."""
+    """NAME for its champion, NAME@alias or NAME/3. The default is the champion of every experiment
+    that learns from flights, or from these scenes."""
     pairs: list[tuple[Text, Text]] | None = None
     """Pairs of models to give joint High/Low classes. The default is the first two that predict
     numbers."""

@@ -94,17 +94,19 @@ class Params(Settings):
     def trait_of(self, experiment: str) -> str:
         return self.experiments[experiment].trait or experiment
 
-    def models_of(self, map_name: str) -> list[str]:
-        """The models of a map or a scene map."""
-        if map_name in self.maps:
-            return self.maps[map_name].models or self.experiments_on(None)
-        own = self.scene_maps[map_name].models
-        return own or [name for each in self.scenes for name in self.experiments_on(each)]
+    def models_of(self, settings: Map | SceneMap) -> list[str]:
+        if isinstance(settings, Map):
+            return settings.models or self.experiments_on(self.scenes_of(settings))
+        return settings.models or [n for each in self.scenes for n in self.experiments_on(each)]
 
     def experiments_on(self, scenes: str | None) -> list[str]:
         """The experiments that learn from an entry of `scenes`, or for None from flights."""
         return [name for name, each in self.experiments.items() if each.scenes == scenes]
 
-    def scenes_of(self, scene_map: str) -> str | None:
-        only = next(iter(self.scenes)) if len(self.scenes) == 1 else None
-        return self.scene_maps[scene_map].scenes or only
+    def scenes_of(self, entry: Experiment | Map | SceneMap) -> str | None:
+        """The entry of `scenes` that something reads. A flight of the same name comes first."""
+        if not isinstance(entry, Map):
+            is_only = isinstance(entry, SceneMap) and len(self.scenes) == 1
+            return entry.scenes or (next(iter(self.scenes)) if is_only else None)
+        names = entry.flights if isinstance(entry.flights, list) else []
+        return next((name for name in names if name in self.scenes.keys() - self.flights), None)

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from aerotrait.settings.schema.base import Date, InputPath, Name, Settings, Text, as_list
+from aerotrait.settings.schema.base import InputPath, Name, Settings, Text, as_list
 from aerotrait.settings.schema.features import DEFAULT_INDICES
-from aerotrait.settings.schema.maps import Reference
+from aerotrait.settings.schema.maps import Period, Reference
 from aerotrait.settings.schema.texture import Texture
 from aerotrait.settings.schema.trials import PlotLayer
 
@@ -105,7 +105,7 @@ class SceneMap(Settings):
 
     parcels: PlotLayer
     """The boundaries. `buffer_m` keeps mixed edge pixels out of the means, not out of the area."""
-    between: tuple[Date, Date]
+    between: Period
     """Every scene from the first of these days to the second is scored."""
     scenes: Name | None = None
     """An entry of `scenes`. The default is the only one."""
@@ -116,9 +116,3 @@ class SceneMap(Settings):
     field_tags: Annotated[list[Text], BeforeValidator(as_list)] = ["field", "parcel"]
     """The tags that name single fields. A model validated by one of them takes a parcel's interval
     from its held-out fields' errors, and any other the mean of the pixels' bounds."""
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.between[0] > self.between[1]:
-            raise ValueError("between must be [first day, last day].")
-        return self

@@ -1,0 +1,229 @@
+"""Reading a project's inputs as the pipeline would, and noting each problem instead of stopping."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.files import replacing
+from aerotrait.core.progress import track
+from aerotrait.core.wording import SIMULATED
+from aerotrait.datasets.joining import Matching, match_records
+from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.features.indices import pinned
+from aerotrait.features.mosaics import Mosaics
+from aerotrait.features.sentinel.recipe import scene_recipe
+from aerotrait.field.plots.layer import in_metres, read_plots
+from aerotrait.imagery.describe import describe
+from aerotrait.imagery.mosaic import open_mosaic
+from aerotrait.imagery.overview import Overview
+from aerotrait.imagery.sentinel.folders import folder_products
+from aerotrait.imagery.sentinel.products import SCL
+from aerotrait.intake.previews import Preview
+from aerotrait.modelling.samples import FEWEST_PLOTS
+from aerotrait.report.overlay import save_picture
+from aerotrait.satellite.clipping import clip_aside
+from aerotrait.settings import paths
+from aerotrait.settings.plans import SamplesPlan, TrialPlan
+from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.base import Settings
+from aerotrait.settings.schema.layers import Multispectral
+from aerotrait.settings.schema.root import Params
+from aerotrait.settings.schema.satellite import SENTINEL_BANDS
+
+_SAMPLE = {"rows": "one row per flight", "season": "one season", "scenes": "one row per scene"}
+
+
+@dataclass
+class Findings:
+    notes: list[str] = field(default_factory=list)
+    """How the inputs are understood."""
+    problems: list[str] = field(default_factory=list)
+    """What would stop `dvc repro`, each with its remedy."""
+    pictures: list[Path] = field(default_factory=list)
+
+    @contextmanager
+    def noting(self, subject: str) -> Iterator[None]:
+        """Write down an error and go on."""
+        try:
+            yield
+        except AerotraitError as error:
+            if not any(problem.endswith(str(error)) for problem in self.problems):
+                self.problems.append(f"{subject}: {error}")
+
+
+class Checker:
+    """Adds to some findings. What is absent or faulty is noted once, and then passed over."""
+
+    def __init__(
+        self, project: ProjectFolder, params: Params, found: Findings, draws: bool
+    ) -> None:
+        self.project, self.params, self.found, self.draws = project, params, found, draws
+        self.trials: dict[str, Trial] = {}
+        self.previews: dict[str, Preview] = {}
+
+    def run(
+        self, trial_plan: Callable[[str], TrialPlan], samples_plan: Callable[[str], SamplesPlan]
+    ) -> None:
+        params, found = self.params, self.found
+        if not _present(params) and self.project.is_simulated(params):
+            found.notes.append("The simulated inputs are not there yet: `dvc repro` writes them.")
+        with found.noting("features"):
+            pinned(params.features)
+        for name in params.trials:
+            with found.noting(f"Trial {name}"):
+                self._trial(name, trial_plan)
+        with replacing(self.project / paths.CHECK) as self.draft:
+            self.draft.mkdir()
+            for name in track(params.flights, "Checking flights", len(params.flights)):
+                self._flight(name)
+            for name in params.scenes:
+                with found.noting(f"Scenes {name}"):
+                    self._scenes(name)
+            for name in filter(self._is_ready, params.experiments):
+                with found.noting(f"Experiment {name}"):
+                    self._experiment(samples_plan(name))
+
+    def _trial(self, name: str, plan_of: Callable[[str], TrialPlan]) -> None:
+        settings = self.params.trials[name]
+        if _present(settings.plots):
+            plots = read_plots(settings.plots)
+            self.previews[name] = Preview(plots.set_index("plot_id").geometry)
+            area = in_metres(plots.geometry).area.median()
+            self.found.notes.append(f"Trial {name}: {len(plots)} plots of {area:.3g} m²")
+            if _present(settings):
+                self.trials[name] = load_trial(self.project, plan_of(name), plots)
+                self.found.notes += _record_notes(self.trials[name])
+
+    def _flight(self, name: str) -> None:
+        flight, found, views = self.params.flights[name], self.found, {}
+        preview = self.previews.get(flight.trial)
+        found.notes.append(f"Flight {name}: {flight.trial}, {flight.date}")
+        for key, layer in flight.rasters().items():
+            if not _present(layer):
+                continue
+            with found.noting(f"Flight {name}"):
+                described = describe(layer, preview.plots if preview else None)
+                first, *rest = described.lines()
+                found.notes += [f"  {key}: {first}", *(f"  {line}" for line in rest)]
+                if preview and described.coverage is not None:
+                    mosaic = Mosaics(preview.plots, flight, self.params.features).opened(key)
+                    poor = described.coverage.index[described.coverage < flight.min_valid]
+                    lacking, count = (
+                        f"; not {listing(poor)}" if len(poor) else "",
+                        len(preview.plots),
+                    )
+                    found.notes.append(f"    covers {count - len(poor)} of {count} plots{lacking}")
+                    if self.draws:
+                        views[key] = preview.views(layer, mosaic, poor, described.quick_overview)
+        if any(views.values()):
+            self._draw(name, f"Flight {name}", flight.trial, views, flight)
+        if trial := self.trials.get(flight.trial):
+            with found.noting(f"Flight {name}"):
+                trial.excluded(flight.exclude)
+
+    def _draw(
+        self, name: str, title: str, trial: str, views: dict[str, dict[str, Overview]], of: Settings
+    ) -> None:
+        title += f" [{SIMULATED}]" if self.project.is_simulated(of) else ""
+        save_picture(self.previews[trial].sheet(views, title), self.draft / f"{name}.png")
+        self.found.pictures.append(self.project / paths.CHECK / f"{name}.png")
+
+    def _scenes(self, name: str) -> None:
+        scene_recipe(source := self.params.scenes[name], self.params.features.formulas)
+        if source.folder is None:
+            self.found.notes.append(f"Scenes {name}: {listing(source.collection)} at {source.stac}")
+        elif _present(source):
+            products = folder_products(source.folder, source.bands)
+            dates = sorted({product.date for product in products})
+            bands = [b for b in (*SENTINEL_BANDS, SCL) if all(b in p.assets for p in products)]
+            self.found.notes.append(
+                f"Scenes {name}: {len(products)} on {len(dates)} days from {dates[0]} to "
+                f"{dates[-1]}, all with {listing(bands, 12)}"
+            )
+
+    def _is_ready(self, name: str) -> bool:
+        """Whether an experiment's settings are sound, and its trials and scenes at hand."""
+        params, own = self.params, self.params.experiments[name]
+        if any(f"experiments.{name}." in problem for problem in self.found.problems):
+            return False
+        if own.scenes is None:
+            flights = params.select_flights(own.flights)
+            return all(params.flights[flight].trial in self.trials for flight in flights)
+        is_sound = not own.labels or (self._is_ready(own.labels.experiment) and _present(params))
+        at_hand = {*(own.trials or params.trials)} <= self.trials.keys()
+        return is_sound and at_hand and _present(params.scenes[own.scenes])
+
+    def _experiment(self, plan: SamplesPlan) -> None:
+        notes, scenes, clipped = self.found.notes, plan.survey.scenes, None
+        asks_later = scenes is not None and self.params.scenes[scenes].stac
+        if asks_later and not (self.project / paths.TRIAL_CLIPS / str(scenes)).exists():
+            notes.append(f"Experiment {plan.name}: `dvc repro` asks the catalogue for its scenes")
+            return
+        if scenes and not asks_later:
+            archive = self.params.scenes[scenes].archive()
+            clipped = clip_aside(self.project, archive, plan.survey, self.trials)
+        matching = match_records(plan, self.trials, clipped)
+        samples, unused = (
+            sum(map(len, own.values())) for own in (matching.matched, matching.unused)
+        )
+        plots = sum(own["plot_id"].nunique() for own in matching.matched.values())
+        how = f"{_SAMPLE[matching.kind]} each" + (
+            ", in the scenes fetched so far" if asks_later else ""
+        )
+        notes.append(f"Experiment {plan.name}: {samples} samples from {plots} plots, {how}")
+        notes += _unused_notes(pd.concat(matching.unused))
+        if scenes and self.draws:
+            self._draw_scenes(scenes, matching)
+        if plots < FEWEST_PLOTS and not asks_later:
+            raise AerotraitError(
+                f"Only {plots} measured plots match its {'scenes' if scenes else 'flights'} "
+                f"({unused} records do not), and a model needs {FEWEST_PLOTS}. Measure more, or "
+                "check the dates and `within_days`."
+            )
+
+    def _draw_scenes(self, scenes: str, matching: Matching) -> None:
+        """For each trial, the scene that most of its records take."""
+        for trial, matched in matching.matched.items():
+            name, preview = f"{scenes}.{trial}", self.previews[trial]
+            if len(matched) and not (self.draft / f"{name}.png").exists():
+                taken = matched[matched["flight"] == matched["flight"].mode()[0]]
+                clip = next(c for c in matching.clips[trial] if c.scene == taken["flight"].iloc[0])
+                layer, others = (
+                    Multispectral(file=clip.path),
+                    preview.plots.index.drop(taken["plot_id"]),
+                )
+                views = {
+                    str(clip.date): preview.views(layer, open_mosaic(layer), others, whole=True)
+                }
+                self._draw(
+                    name, f"Scenes {scenes}: {trial}", trial, views, self.params.scenes[scenes]
+                )
+
+
+def _present(settings: Settings) -> bool:
+    return all(path.exists() for path in settings.input_files())
+
+
+def _record_notes(trial: Trial) -> Iterator[str]:
+    if excluded := trial.excluded():
+        yield f"  excluded: {listing(sorted(excluded))}"
+    for name, records in trial.records.table.groupby("trait", sort=False):
+        trait, dates = trial.traits[str(name)], records["date"].nunique()
+        if trait.classes:
+            counts = records["value"].value_counts()
+            values = listing(f"{counts.get(at, 0)} {own}" for at, own in enumerate(trait.classes))
+        else:
+            values = f"{records['value'].min():g} to {records['value'].max():g} {trait.unit}"
+        visits = f" on {dates} dates" if dates > 1 else ""
+        yield f"  {name}: {records['plot_id'].nunique()} plots{visits}, {values}".rstrip()
+    yield from _unused_notes(trial.records.unused)
+
+
+def _unused_notes(unused: pd.DataFrame) -> list[str]:
+    return [
+        f"  {n} records are not used: {why}" for why, n in unused["reason"].value_counts().items()
+    ]
