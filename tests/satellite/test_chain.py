@@ -230,3 +230,10 @@ def test_neither_kind_of_model_scores_the_others_pixels(project):
     result = command(project, "score", "--model", "satellite", "--flights", "farm_a", "-o", "out")
     assert result.exit_code == 1
     assert "cannot be scored" in result.output
+    result = command(project, "score", "--model", "drone", "--flights", "sentinel2", "-o", "out")
+    assert "learned from single flights, so scenes cannot be scored" in result.output
+
+
+def test_no_record_behind_the_labels_judges_their_model(finished):
+    trained = PackagedModel.load(finished / "models/trained/upscaled/data/content").trained
+    assert set(trained["plot_id"]) >= set(table(finished, "predictions", "drone")["plot_id"])

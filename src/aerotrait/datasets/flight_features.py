@@ -11,7 +11,7 @@ from aerotrait.core.tables import read_parquet
 from aerotrait.field.plots.layer import read_plots
 from aerotrait.imagery.sources import find_images
 from aerotrait.settings import paths
-from aerotrait.settings.groups import FAMILIES, family_of
+from aerotrait.settings.feature_names import FAMILIES, FeatureName
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.layers import Layers
@@ -45,7 +45,7 @@ def stored_features(project: ProjectFolder, name: str) -> pd.DataFrame:
 
 
 def feature_columns(table: pd.DataFrame, families: Sequence[str] = tuple(FAMILIES)) -> list[str]:
-    return [column for column in table.columns if family_of(column) in families]
+    return [column for column in table.columns if FeatureName.parse(column).family in families]
 
 
 def write_textures(plots: gpd.GeoSeries, layers: Layers, recipe: Recipe, folder: Path) -> None:

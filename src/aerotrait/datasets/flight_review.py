@@ -13,18 +13,17 @@ from aerotrait.core.files import write_json
 from aerotrait.features.coverage import enough
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.review import review_masks
+from aerotrait.settings.feature_names import valid_columns
 
 log = logging.getLogger(__name__)
 
 
-def write_review(scene: Mosaics, table: pd.DataFrame, folder: Path) -> None:
+def write_review(mosaics: Mosaics, table: pd.DataFrame, folder: Path) -> None:
     """Write review.json, and a preview of each mask."""
-    covered = {
-        column.removeprefix("valid_"): int(enough(table[column], scene.layers).sum())
-        for column in table.filter(regex="^valid_")
-    }
+    shares = valid_columns(table).items()
+    covered = {layer: int(enough(table[own], mosaics.layers).sum()) for layer, own in shares}
     masks: list[dict[str, Any]] = []
-    for mask in review_masks(scene, cover="cover" in table):
+    for mask in review_masks(mosaics, cover="cover" in table):
         picture = f"mask_{mask.applies_to[0]}.png"
         Image.fromarray(mask.preview).save(folder / picture)
         about = {key: getattr(mask, key) for key in ("applies_to", "method", "thresholds")}
