@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -27,10 +27,10 @@ _REMEMBER_FROM_BYTES = 1 << 18
 _SETTLED_AFTER_S = 2
 # Parsing the modules instead would add half a second to every `dvc repro`.
 _OWN_IMPORT = re.compile(r"^ *from (aerotrait[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+# A docstring or comment, or else a string, which is captured: one may hold what looks like either.
 _STRING_OR_COMMENT = re.compile(
-    r'''(?P<prose>\n *"""(?s:.*?)"""|\#.*)'''
-    r'''|"""(?s:.*?)"""|"(?:\\.|[^"\\\n])*"'''
-    r"""|'''(?s:.*?)'''|'(?:\\.|[^'\\\n])*'"""
+    r'''(?=[\n#"'])(?:\n *+"""(?s:.*?)"""|#.*|("""(?s:.*?)"""|"(?:[^"\\\n]++|\\.)*+"'''
+    r"""|'''(?s:.*?)'''|'(?:[^'\\\n]++|\\.)*+'))"""
 )
 
 
@@ -175,21 +175,19 @@ def code_digest(module: str) -> str:
         fresh = _loaded_with(queue.pop()) - reached
         reached |= fresh
         queue += fresh
-    return _joint_digest(reached)
+    return digest_of(sorted(set(map(_linked, reached))))
 
 
 def package_digest() -> str:
     """The digest of all our code, which tells two installations of one release apart."""
-    return _joint_digest(_modules())
+    return digest_of(sorted(set(map(_linked, _modules()))))
 
 
-def _joint_digest(modules: Iterable[str]) -> str:
-    """An import counts by the code that it comes from. Modules without code count as one."""
-    linked = {
-        digest_of(code, sorted((_source(origin)[0], name) for origin, name in imports))
-        for code, imports in map(_source, modules)
-    }
-    return digest_of(sorted(linked))
+@cache
+def _linked(module: str) -> str:
+    """An import counts by the code that it comes from. Modules without code come out alike."""
+    code, imports = _source(module)
+    return digest_of(code, sorted((_source(origin)[0], name) for origin, name in imports))
 
 
 @cache
@@ -204,14 +202,14 @@ def _loaded_with(module: str) -> set[str]:
 def _source(module: str) -> tuple[str, set[tuple[str, str]]]:
     """The digest of a module's code without our imports, and the origin of each imported name."""
     text = "\n" + _modules()[module].read_text(encoding="utf-8")
-    text = _STRING_OR_COMMENT.sub(lambda found: "" if found["prose"] else found[0], text)
+    text = "".join(filter(None, _STRING_OR_COMMENT.split(text)))
     imports = {
         (origin, name)
         for origin, names in _OWN_IMPORT.findall(text)
         for name in re.findall(r"\w+", names)
     }
     lines = map(str.rstrip, _OWN_IMPORT.sub("", text).splitlines())
-    return digest_of([line for line in lines if line]), imports
+    return digest_of("\n".join(filter(None, lines))), imports
 
 
 @cache
