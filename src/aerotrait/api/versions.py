@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from aerotrait.pipeline.identity import is_current
 from aerotrait.pipeline.registering.promotion import CONSIDERED_TAG, UNDECIDED, consider
 from aerotrait.settings import paths
 from aerotrait.settings.plans import TrainingPlan
@@ -95,6 +94,8 @@ def promote(name: str, version: int | None, *, project: Path | str = ".") -> Non
 
 def _lift_pin(model: Registered) -> None:
     """Let the pipeline decide: now, or once it has run on the files as they are today."""
+    from aerotrait.pipeline.identity import is_current  # listing versions needs no pandas
+
     model.set_tag(CONSIDERED_TAG, UNDECIDED)
     project = model.store.project
     trained = project / paths.TRAINED / model.name
