@@ -12,6 +12,7 @@ from aerotrait.intake.draft import Added, Draft, Hints
 from aerotrait.intake.flights import add_flights
 from aerotrait.intake.ledger import files_in
 from aerotrait.intake.plots import add_plots
+from aerotrait.intake.scenes import add_scenes
 from aerotrait.pipeline.versioning import version_inputs
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.project import ProjectFolder
@@ -65,10 +66,12 @@ def add(
     given = [Path(file) for file in files]
     raise_all([f"{path} does not exist. Correct the path." for path in given if not path.exists()])
     draft = Draft(home, parse_settings(Hints, hints))
-    named, inside = list(filter(Path.is_file, given)), _users_files(draft, given)
+    scenes = add_scenes(draft, given, in_place)
+    named = [path for path in given if path.is_file() and path not in scenes]
+    inside = [path for path in _users_files(draft, given) if path not in scenes]
     add_plots(draft, named, inside)
     add_books(draft, named, inside)
-    add_flights(draft, given, in_place)
+    add_flights(draft, given, scenes, in_place)
     for point in draft.ledger.left_out(named):
         draft.ask(point, *named)
     draft.added.left_out = draft.ledger.left_out(given)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyproj
 import shapely
-from rasterio import Affine
+from rasterio import Affine, DatasetReader
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # Grids that differ by less than this, anywhere, are the same grid.
 _ALIGNED_WITHIN_PX = 0.02
+# Sentinel-2's finest pixels are 10 m.
+_COARSE_M = 8
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Grid:
     crs: CRS | None
     height: int
     width: int
+
+    @classmethod
+    def of(cls, dataset: DatasetReader) -> "Grid":
+        return cls(dataset.transform, dataset.crs, dataset.height, dataset.width)
 
     @property
     def window(self) -> Window:
@@ -62,6 +68,10 @@ class Grid:
         """The width and the height of a pixel."""
         metric = Affine.scale(*self.metres_per_unit()) @ self.transform
         return math.hypot(metric.a, metric.d), math.hypot(metric.b, metric.e)
+
+    def is_coarse(self) -> bool:
+        """Whether the pixels are of a satellite's size, and not a drone's."""
+        return max(self.resolution_m()) > _COARSE_M
 
     def shifted(self, east_m: float, north_m: float) -> "Grid":
         if not (east_m or north_m):

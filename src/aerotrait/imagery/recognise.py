@@ -33,7 +33,9 @@ class Recognised(Verdict):
         return Header(self.path).grid
 
 
-def recognise(paths: Iterable[Path], indices: Collection[str] = ()) -> list[Recognised]:
+def recognise(
+    paths: Iterable[Path], indices: Collection[str] = (), without: Collection[Path] = ()
+) -> list[Recognised]:
     """Say what each raster is. Folders are searched at any depth, and other files left out."""
     rasters: dict[Path, Path | None] = {}
     for given in paths:
@@ -41,6 +43,7 @@ def recognise(paths: Iterable[Path], indices: Collection[str] = ()) -> list[Reco
             rasters |= {path: working_folder(path, given) for path in raster_files(given)}
         elif given.suffix.lower() in SUFFIXES:
             rasters[given] = None
+    rasters = {path: working for path, working in rasters.items() if path not in without}
     copies = copies_among([path for path, working in rasters.items() if not working])
     found = []
     for path, working in rasters.items():

@@ -16,10 +16,12 @@ from aerotrait.settings.params import parse_settings
 from aerotrait.settings.schema.layers import Layers, Thermal
 
 
-def usable_rasters(draft: Draft, given: Sequence[Path]) -> list[tuple[Recognised, Path]]:
+def usable_rasters(
+    draft: Draft, given: Sequence[Path], scenes: set[Path]
+) -> list[tuple[Recognised, Path]]:
     """Each raster that is a layer, with the path that led to it. The others are asked or named."""
     usable, named = [], set(filter(Path.is_file, given))
-    for file in {file.path.resolve(): file for file in recognise(given, INDICES)}.values():
+    for file in {file.path.resolve(): file for file in recognise(given, INDICES, scenes)}.values():
         file = _as_hinted(_looked_at(file), draft.hints, file.path in named)
         name = file.path.as_posix()
         if file.kind is None:
@@ -36,6 +38,9 @@ def usable_rasters(draft: Draft, given: Sequence[Path]) -> list[tuple[Recognised
 
 
 def _looked_at(file: Recognised) -> Recognised:
+    if (file.is_band or file.kind in ("multispectral", "rgb")) and file.grid.is_coarse():
+        reason = "has pixels of a satellite's size. If it is Sentinel-2, write it under `scenes`"
+        return replace(file, kind=None, reason=reason)
     if file.kind == "rgb" and is_painted(Header(file.path)):
         return replace(file, kind=None, reason="has the colours of a legend, and not of a field")
     if file.kind == "thermal" and not _holds_temperatures(file.path):

@@ -30,14 +30,15 @@ Place = tuple[str, ...]
 """The keys that lead to a layer in params.yaml."""
 
 
-def add_flights(draft: Draft, given: list[Path], in_place: bool) -> None:
+def add_flights(draft: Draft, given: list[Path], scenes: set[Path], in_place: bool) -> None:
+    """Add the rasters among the files and folders, but for the files of `scenes`."""
     days: dict[tuple[str, dt.date], list[Found]] = defaultdict(list)
     flown = {
         trial: {flight.date for flight in draft.params.flights.values() if flight.trial == trial}
         for trial in draft.layers
     }
     elsewhere = []
-    for found, date in dated_rasters(draft, given).items():
+    for found, date in dated_rasters(draft, given, scenes).items():
         if trial := _trial_of(draft, found.file, date, flown):
             days[trial, date].append(found)
             flown[trial].add(date)

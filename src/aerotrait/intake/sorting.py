@@ -49,9 +49,9 @@ class FoundFlight:
     """What tells it from another flight of the same day, if there is one."""
 
 
-def dated_rasters(draft: Draft, given: Sequence[Path]) -> dict[Found, dt.date]:
+def dated_rasters(draft: Draft, given: Sequence[Path], scenes: set[Path]) -> dict[Found, dt.date]:
     """The usable rasters, each with the day it was flown. What cannot be told is asked."""
-    files = [Found(file, path) for file, path in usable_rasters(draft, given)]
+    files = [Found(file, path) for file, path in usable_rasters(draft, given, scenes)]
     date = draft.hints.date
     named = dates_in({place.name for each in files for place in each.places})
     own = {each: _dates_of(each, named) for each in files}

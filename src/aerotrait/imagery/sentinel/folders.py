@@ -2,9 +2,10 @@
 
 import datetime as dt
 import logging
+import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +16,7 @@ from aerotrait.core.dated_names import dates_in
 from aerotrait.core.digests import member_files
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.imagery.opening import open_file
+from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.sentinel.products import (
     CLOUD_MASK,
     Asset,
@@ -30,6 +32,10 @@ log = logging.getLogger(__name__)
 _METADATA = "MTD_MSIL2A.xml"
 _MAX_METADATA_BYTES = 5_000_000
 _RASTERS = (".jp2", ".tif", ".tiff")
+SUFFIXES = (*_RASTERS, ".zip")
+_PRODUCT_NAME = re.compile(r"S2[A-D]_(MSIL(1C|2A)_\d{8}T\d{6}|T?\d\d[A-Z]{3}_\d{8}\w*_L2A)")
+# Those of Level-1C lack the resolution.
+_BAND_FILE_NAME = re.compile(r"T\d\d[A-Z]{3}_\d{8}T\d{6}_[A-Z\d]{3}_\d\dm")
 _TIME_IN_NAME = re.compile(
     r"(?<!\d)20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])T([01]\d|2[0-3])([0-5]\d){2}"
 )
@@ -61,10 +67,43 @@ class _File:
             return member.read(size)
 
 
+def products_among(files: Iterable[Path]) -> dict[Path, Path]:
+    """For each file that is Sentinel-2's beyond doubt, its product: a folder, a zip or itself."""
+    found = {file: product for file in files if (product := _product_around(file))}
+    # A mosaic may be named after the scene that it is to be compared with, or be kept with it.
+    doubtful = {product for file, product in found.items() if _is_fine(file)}
+    return {file: product for file, product in found.items() if product not in doubtful}
+
+
+def is_band_file(path: Path) -> bool:
+    """Whether a file is named as one band of a Level-2A product."""
+    stem, is_raster = path.stem, path.suffix.lower() in _RASTERS
+    named = _BAND_FILE_NAME.search(stem) or (_PRODUCT_NAME.search(stem) and "L2A" in stem)
+    return bool(is_raster and named and _BAND_IN_NAME.search(stem))
+
+
+def _product_around(file: Path) -> Path | None:
+    path = Path(os.path.abspath(file))  # noqa: PTH100 (a link keeps its own name)
+    for folder in reversed(path.parents):
+        if _PRODUCT_NAME.match(folder.name) or all(
+            (folder / n).exists() for n in (_METADATA, "GRANULE")
+        ):
+            return folder
+    named = _PRODUCT_NAME.search(path.stem) and path.suffix.lower() in SUFFIXES
+    return path if named or is_band_file(path) else None
+
+
+def _is_fine(file: Path) -> bool:
+    if file.suffix.lower() not in (".tif", ".tiff"):
+        return False
+    with open_file(file, file) as dataset:
+        return bool(dataset.crs) and not Grid.of(dataset).is_coarse()
+
+
 def folder_products(folder: Path, bands: list[str] | None = None) -> list[Product]:
     """Every scene in a folder, at any depth. `bands` names those of stacks that do not."""
     files = list(_files(folder))
-    if found := [f.place for f in files if "MSIL1C" in str(f.place)]:
+    if found := [f.place for f in files if "MSIL1C" in f"{folder.name}/{f.place}"]:
         raise AerotraitError(
             f"{folder.as_posix()}/{found[0].parts[0]} holds Level-1C, which is not corrected for "
             "the atmosphere. Replace it with the Level-2A product."
