@@ -49,12 +49,12 @@ class Cloud:
         The draw depends on the points' coordinates alone, not on their order in the file.
         """
         drawn = np.full(fine.height * fine.width, _NO_POINT, np.uint64)
-        counts = np.zeros(coarse.height * coarse.width, np.int64)
+        counts = np.zeros(coarse.height * coarse.width + 1, np.int64)  # the last is for outside
         for x, y, z, lots in self._chunks("Finding the ground in"):
             _draw(_cells(fine, x, y), z.view(np.uint32), lots, drawn)
-            _count(_cells(coarse, x, y), counts)
+            np.add.at(counts, _cells(coarse, x, y), 1)
         elevations = drawn.astype(np.uint32).view(np.float32)  # `_NO_POINT` reads as NaN
-        return elevations.reshape(fine.height, -1), counts.reshape(coarse.height, -1)
+        return elevations.reshape(fine.height, -1), counts[:-1].reshape(coarse.height, -1)
 
     def upper_percentile(self, grid: Grid, counts: np.ndarray, percent: float) -> np.ndarray:
         """The exact percentile of elevation in each cell, keeping only the points above it."""
@@ -180,13 +180,6 @@ def _draw(cells: np.ndarray, bits: np.ndarray, lots: np.ndarray, drawn: np.ndarr
         if cells[at] >= 0:
             ticket = np.uint64(lots[at]) << np.uint64(32) | np.uint64(bits[at])
             drawn[cells[at]] = min(drawn[cells[at]], ticket)
-
-
-@njit(cache=True, nogil=True)
-def _count(cells: np.ndarray, counts: np.ndarray) -> None:
-    for cell in cells:
-        if cell >= 0:
-            counts[cell] += 1
 
 
 @njit(cache=True, nogil=True)

@@ -42,8 +42,7 @@ _NETWORK = {
 }
 
 
-def grid_of(dataset: rasterio.DatasetReader) -> Grid:
-    return Grid(dataset.transform, dataset.crs, dataset.height, dataset.width)
+grid_of = Grid.of
 
 
 def blocks_under(grid: Grid, shapes_px: np.ndarray, margin_px: int = 0) -> list[Window]:
@@ -110,7 +109,7 @@ class _Scene:
 
     def grid(self) -> Grid:
         fine = [band for band in ("B04", "B08", "B03", "B02") if band in self.product.assets]
-        return grid_of(self.file((fine or self.product.bands)[0]).dataset)
+        return Grid.of(self.file((fine or self.product.bands)[0]).dataset)
 
     def clear(self, grid: Grid) -> np.ndarray:
         """Which pixels are neither cloud, shadow or snow, nor near a cloud or its shadow."""
@@ -140,7 +139,7 @@ class _Scene:
     def read(self, band: str, grid: Grid, resampling: Resampling, index: int = 0) -> np.ndarray:
         """A band on a grid, with NaN for fill."""
         file, index = self.file(band), index or self.product.assets[band].index
-        own = grid_of(file.dataset)
+        own = Grid.of(file.dataset)
         window = own.window_under(grid, margin=1)
         if not (window.width and window.height):
             return np.full((grid.height, grid.width), np.nan, np.float32)

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -47,15 +46,14 @@ def stac_products(
     days = "/".join(f"{end.astimezone(dt.UTC):%Y-%m-%dT%H:%M:%SZ}" for end in ends)
     products: list[Product] = []
     try:
-        with warnings.catch_warnings(action="ignore"):
-            client = Client.open(address, stac_io=StacApiIO(max_retries=retry), timeout=TIMEOUT_S)
-            for collection in collections:
-                items = _items(client, collection, bounds, days, optional=len(collections) > 1)
-                had = {(each.date, tile_of(each.name)) for each in products}
-                found = (item_product(item).seen_from(zone) for item in items)
-                products += [each for each in found if (each.date, tile_of(each.name)) not in had]
-            # A mistyped collection is not an error to every server: it just has no items.
-            known = [] if products else [each.id for each in client.get_collections()]
+        client = Client.open(address, stac_io=StacApiIO(max_retries=retry), timeout=TIMEOUT_S)
+        for collection in collections:
+            items = _items(client, collection, bounds, days, optional=len(collections) > 1)
+            had = {(each.date, tile_of(each.name)) for each in products}
+            found = (item_product(item).seen_from(zone) for item in items)
+            products += [each for each in found if (each.date, tile_of(each.name)) not in had]
+        # A mistyped collection is not an error to every server: it just has no items.
+        known = [] if products else [each.id for each in client.get_collections()]
     except (APIError, STACError, ValueError, KeyError, NotImplementedError, Warning) as error:
         raise AerotraitError(
             f"The STAC API at {address} gave no usable answer ({str(error)[:300]}). Check the "
