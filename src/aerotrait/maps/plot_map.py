@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.trial import Trial
-from aerotrait.maps.ranking import rank_plots
+from aerotrait.maps.ranking import class_positions, rank_plots
 from aerotrait.maps.relative import in_range, joint_classes, joint_column, z_scores
 from aerotrait.maps.scoring import Scored
 from aerotrait.maps.trait_map import ModelColumn, TraitMap, is_simulated
@@ -64,14 +63,12 @@ class PlotMap:
         columns: dict[str, list[pd.DataFrame]] = {flight: [] for flight in self.flights}
         for model, scored, standing in self._standings:
             columns[scored.rows.flight].append(_model_columns(model, scored, standing["rank"]))
-        blocks = (
-            _beside(self._labels(f), *own) for f, own in columns.items() if own or not self.models
-        )
+        shown = {flight: own for flight, own in columns.items() if own} or columns
+        blocks = (_beside(self._labels(flight), *own) for flight, own in shown.items())
         table = pd.concat(blocks, ignore_index=True)
         for pair in self.pairs:
-            table[joint_column(pair)] = joint_classes(
-                table[f"{pair[0]}_z"], table[f"{pair[1]}_z"], pair
-            )
+            first, second = (table[f"{column}_z"] for column in pair)
+            table[joint_column(pair)] = joint_classes(first, second, pair)
         return self._labelled(table)
 
     @cached_property
@@ -132,18 +129,14 @@ def _standing(card: Card, scored: Scored) -> pd.DataFrame:
     honest = scored.honest
     if card.trait.classes:
         # A class ranks by its expected position, from 0 for the lowest.
-        chances = honest[[f"probability_{name}" for name in card.trait.classes]].to_numpy(float)
-        positions = np.arange(chances.shape[1])
-        value = pd.Series(chances @ positions, honest.index)
+        value, chances = class_positions(honest, card.trait.classes)
         reached, tail = chances.cumsum(axis=1), (1 - card.search.level) / 2
         lower, upper = ((reached < share).sum(axis=1) for share in (tail, 1 - tail))
-        own = pd.DataFrame(
-            {"value": value, "lower": value.clip(upper=lower), "upper": value.clip(lower=upper)}
-        )
+        bounds = {"lower": value.clip(upper=lower), "upper": value.clip(lower=upper)}
+        own = pd.DataFrame({"value": value, **bounds})
     else:
         possible = in_range(honest["value"], card.trait.range).fillna(False).astype(bool)
         own = honest[["value", "lower", "upper"]].where(possible, axis=0)
     better = scored.rows.trial.traits.get(card.trait_name, card.trait).better
-    bounds = own["lower"], own["upper"], card.search.level
-    ranks = rank_plots(own["value"], *bounds, "higher" if better is None else better)
+    ranks = rank_plots(own["value"], own["lower"], own["upper"], card.search.level, better)
     return ranks.join(own).join(honest["in_domain"]).join(scored.extra["measured"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import permutations
 from pathlib import Path
 from typing import Any, Self
@@ -13,11 +14,12 @@ import pyogrio
 from aerotrait.core.files import read_json, write_json
 from aerotrait.core.rules import is_few
 from aerotrait.core.tables import write_csv, write_layers
+from aerotrait.field.plots.layer import in_metres
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.relative import joint_column
 from aerotrait.maps.units import per_area
 from aerotrait.settings import paths
-from aerotrait.settings.plans import MapPlan, SceneMapPlan
+from aerotrait.settings.plans import MapPlan, SceneMapPlan, TrialPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.tracking.card import CONTENT, Card
@@ -88,6 +90,11 @@ class TraitMap:
         """The columns of the models that have joint classes."""
         return [own for own in permutations(self.findings, 2) if joint_column(own) in self.table]
 
+    @cached_property
+    def outlines_m(self) -> dict[str, gpd.GeoSeries]:
+        """The `plots` in metres, to draw."""
+        return {name: in_metres(own.geometry) for name, own in self.plots.items()}
+
     def unlike_means(self, column: str) -> pd.Series:
         """For each mean of a parcel, whether most of its pixels are outside the domain."""
         return is_few(self.table[f"{column}_in_domain_share"].dropna())
@@ -101,13 +108,13 @@ class TraitMap:
         stem, sources = _names(self.plan)
         write_csv(self.table, folder / f"{stem}.csv")
         write_layers(self._layers(stem), folder / f"{stem}.gpkg")
-        trials = self.plan.survey.trials.values() if isinstance(self.plan, MapPlan) else ()
+        plans = (*_trials(self.plan).values(), self.plan)
         about = {
             "simulated": self.simulated,
             "models": {model.column: self._about(model) for model in self.models},
             "left_off": self.left_off,
             sources: self.sources,
-            "inputs": {path: d for plan in (*trials, self.plan) for path, d in plan.inputs.items()},
+            "inputs": {path: d for plan in plans for path, d in plan.inputs.items()},
         }
         write_json(about, folder / _ABOUT)
 
@@ -118,7 +125,10 @@ class TraitMap:
         plan: MapPlan | SceneMapPlan,
         plots: Mapping[str, gpd.GeoDataFrame],
     ) -> Self:
-        """A project's map. It is given its `plots`, which the files repeat for every flight."""
+        """A project's map, with those of the trials' `plots` that it covers.
+
+        Its own outlines, which the files repeat for every flight or day, are not read.
+        """
         folder, (stem, sources) = project / paths.MAPS / plan.name, _names(plan)
         # The GeoPackage has its text exactly, which the CSV guards against spreadsheets.
         about, file = read_json(folder / _ABOUT), folder / f"{stem}.gpkg"
@@ -131,7 +141,8 @@ class TraitMap:
             card = Card.read(copy_of_model(project, own["model"], own["digest"]) / CONTENT)
             models.append(ModelColumn(column, own["version"], card))
             findings[column] = {k: Findings(**found) for k, found in own.get("flights", {}).items()}
-        return cls(plan, models, about["left_off"], table, plots, about[sources], findings)
+        own_plots = {name: plots[name] for name in _trials(plan)}
+        return cls(plan, models, about["left_off"], table, own_plots, about[sources], findings)
 
     def _about(self, model: ModelColumn) -> dict[str, Any]:
         card = model.card
@@ -154,6 +165,10 @@ class TraitMap:
         first, *others = layers.values()
         alike = all(other.crs == first.crs for other in others)
         return {stem: pd.concat(layers.values())} if alike else layers
+
+
+def _trials(plan: MapPlan | SceneMapPlan) -> dict[str, TrialPlan]:
+    return plan.survey.trials if isinstance(plan, MapPlan) else {}
 
 
 def _names(plan: MapPlan | SceneMapPlan) -> tuple[str, str]:

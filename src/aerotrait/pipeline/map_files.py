@@ -1,5 +1,6 @@
 """The files of a map: its results, the tables that follow from them, pictures and rasters."""
 
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -52,13 +53,12 @@ def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None
 
 def _to_measure(plot_map: PlotMap) -> pd.DataFrame:
     """One field book for all the models: a walk through the field measures every trait."""
-    wanted: dict[tuple[str, str], dict[str, None]] = {}
-    for scored in (each for scores in plot_map.scores.values() for each in scores):
-        place = (scored.rows.trial.name, scored.rows.flight)
-        wanted.setdefault(place, {}).update(dict.fromkeys(scored.to_measure))
+    wanted: dict[tuple[str, str], list[str]] = {}
+    for each in chain(*plot_map.scores.values()):
+        wanted.setdefault((each.rows.trial.name, each.rows.flight), []).extend(each.to_measure)
     traits = {m.card.trait_name: m.card.trait for m in plot_map.models}
     books = [
-        book_to_fill(plot_map.trials[trial], list(plots), traits).assign(trial=trial, flight=flight)
+        book_to_fill(plot_map.trials[trial], plots, traits).assign(trial=trial, flight=flight)
         for (trial, flight), plots in wanted.items()
         if plots
     ]
@@ -67,9 +67,8 @@ def _to_measure(plot_map: PlotMap) -> pd.DataFrame:
 
 def book_to_fill(trial: Trial, plots: list[str], traits: dict[str, Trait]) -> pd.DataFrame:
     chosen = trial.plots[trial.plots.index.isin(plots)].reset_index()
-    return field_book_template(
-        chosen, {name: trial.traits.get(name, own) for name, own in traits.items()}
-    )
+    today = {name: trial.traits.get(name, own) for name, own in traits.items()}
+    return field_book_template(chosen, today)
 
 
 def _with_design(plot_map: PlotMap) -> pd.DataFrame:

@@ -17,7 +17,6 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from aerotrait.field.plots.layer import in_metres
 from aerotrait.report.layers import Layer
 from aerotrait.report.style import (
     COLOURS,
@@ -41,20 +40,19 @@ _MOST_VECTOR_PLOTS = 10_000
 
 @styled
 def field_map(
-    layer: Layer, plots: gpd.GeoSeries, title: str, caption: str, centred: bool = False
+    layer: Layer, plots_m: gpd.GeoSeries, title: str, caption: str, centred: bool = False
 ) -> Figure:
-    """Plots coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
+    """Plots, in metres, coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
     values = layer.rows[f"{layer.column}_z" if centred else layer.column]
     if layer.classes:
         values = values.astype(pd.CategoricalDtype(layer.classes, ordered=not layer.pair))
-    plots_m, subject = in_metres(plots), layer.subject
     west, south, east, north = plots_m.total_bounds
     height = float(np.clip(6.2 * (north - south) / (east - west), 2.5, 7.5))
-    figure = new_figure(title, subject, (7.6, height + 1.3))
+    figure = new_figure(title, layer.subject, (7.6, height + 1.3))
     axes = figure.subplots()
     axes.set_title(caption, fontsize=8)
     invalid = _fails(layer, "in_range")
-    colours, legend = _colours(figure, axes, values.mask(invalid), subject, centred)
+    colours, legend = _colours(figure, axes, values.mask(invalid), layer.subject, centred)
     colours[invalid] = to_rgba_array(OUT_OF_RANGE)
     shapes = visible(plots_m)
     _fill(axes, shapes, colours, outlined=centred and len(shapes) < 1000)

@@ -174,7 +174,7 @@ class Page:
     @property
     def simulated(self) -> bool:
         blocks = (block for section in self.sections.values() for block in section)
-        return any(own.simulated for own in self.verdicts) or any(own.simulated for own in blocks)
+        return any(v.standing.simulated for v in self.verdicts) or any(b.simulated for b in blocks)
 
 
 def render(page: Page) -> str:

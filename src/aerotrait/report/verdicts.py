@@ -14,7 +14,6 @@ from aerotrait.tracking.card import Card
 
 _FLIGHTS_NAMED = 2
 _FAR_LESS_SKILL = 0.2
-_HITS, _ERROR = ("accuracy", "{:.0%}".format), ("mae", number)
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Verdict:
-    name: str
+    standing: Standing
     about: str
-    simulated: bool
     warnings: list[str]
     lead: str
     bounds: str
@@ -81,12 +79,11 @@ class Verdict:
     facts: dict[str, str]
     in_short: dict[str, str]
     """Its row of the table that heads a report of many models."""
-    version: int
 
 
 def verdict(standing: Standing) -> Verdict:
     card = standing.card
-    lead, bars = _classes(card) if card.trait.classes else _quantity(card)
+    lead, bounds, bars = _classes(card) if card.trait.classes else _quantity(card)
     facts = {
         "Accuracy": " ".join(_accuracy(card)),
         "Intervals": _intervals(card),
@@ -97,16 +94,14 @@ def verdict(standing: Standing) -> Verdict:
     trait = [card.trait_name] if card.trait_name != card.name else []
     place = f"on map {listing(standing.maps, 3)}" if standing.maps else "on no map"
     return Verdict(
-        name=card.name,
+        standing,
         about=" · ".join([*trait, f"version {standing.version}", place]),
-        simulated=standing.simulated,
         warnings=list(_warnings(standing)),
         lead=lead,
-        bounds=_bounds(card.metrics.nested, *(_HITS if card.trait.classes else _ERROR)),
+        bounds=bounds,
         bars=bars,
         facts={label: text for label, text in facts.items() if text},
         in_short=_in_short(standing, bars),
-        version=standing.version,
     )
 
 
@@ -116,21 +111,21 @@ def _bounds(nested: Scores, metric: str, form: Callable[[float], str]) -> str:
     return f" (95% interval {form(nested[f'{metric}_lower'])} to {form(nested[f'{metric}_upper'])})"
 
 
-def _quantity(card: Card) -> tuple[str, list[Bar]]:
+def _quantity(card: Card) -> tuple[str, str, list[Bar]]:
     metrics, unit = card.metrics, card.trait.unit
     errors = {"This model": metrics.nested["mae"], "Guessing the mean": metrics.baseline["mae"]}
     longest = max(errors.values()) or 1
     bars = [Bar(name, f"off by {amount(own, unit)}", own / longest) for name, own in errors.items()]
-    return f"In testing, a plot's value was {bars[0].text} on average", bars
+    lead = f"In testing, a plot's value was {bars[0].text} on average"
+    return lead, _bounds(metrics.nested, "mae", number), bars
 
 
-def _classes(card: Card) -> tuple[str, list[Bar]]:
+def _classes(card: Card) -> tuple[str, str, list[Bar]]:
     nested, baseline = card.metrics.nested, card.metrics.baseline
     hits = {"This model": nested["accuracy"], "Guessing the commonest": baseline["accuracy"]}
-    return (
-        f"In testing, {nested['accuracy']:.0%} of plots got the right class",
-        [Bar(name, f"{own:.0%} right", own) for name, own in hits.items()],
-    )
+    bars = [Bar(name, f"{own:.0%} right", own) for name, own in hits.items()]
+    lead = f"In testing, {nested['accuracy']:.0%} of plots got the right class"
+    return lead, _bounds(nested, "accuracy", "{:.0%}".format), bars
 
 
 def _held_out(metrics: Metrics) -> str:

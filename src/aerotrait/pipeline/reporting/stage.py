@@ -70,9 +70,8 @@ def report(project: ProjectFolder) -> None:
 
 def read_maps(project: ProjectFolder, trials: Mapping[str, Trial]) -> list[TraitMap]:
     plots = {name: trial.plots for name, trial in trials.items()}
-    plans: list[MapPlan | SceneMapPlan] = [*MapPlan.read_all(project)]
-    plans = sorted([*plans, *SceneMapPlan.read_all(project)], key=lambda plan: plan.name)
-    return [TraitMap.read(project, plan, plots) for plan in plans]
+    plans = MapPlan.read_all(project) + SceneMapPlan.read_all(project)
+    return [TraitMap.read(project, plan, plots) for plan in sorted(plans, key=lambda p: p.name)]
 
 
 def _pictures(project: ProjectFolder, home: Path) -> dict[str, Picture]:
