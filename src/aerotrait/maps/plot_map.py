@@ -46,21 +46,13 @@ class PlotMap:
     def result(self) -> TraitMap:
         plots = {name: trial.plots for name, trial in self.trials.items()}
         findings = {c: {s.rows.flight: s.findings for s in own} for c, own in self.scores.items()}
-        flights = list(self.flights)
+        flights = list(self.plan.survey.flights)
         return TraitMap(self.plan, self.models, self.left_off, self.table, plots, flights, findings)
-
-    @cached_property
-    def flights(self) -> dict[str, dict[str, str]]:
-        """The tags of each flight or scene, with its `trial`. A season goes by its last flight."""
-        found = {name: flight.tags for name, flight in self.plan.survey.flights.items()}
-        for rows in (each.rows for scores in self.scores.values() for each in scores):
-            found.setdefault(rows.flight, {**rows.tags, "trial": rows.trial.name})
-        return found
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each plot and flight. A season's values are in its last flight's rows."""
-        columns: dict[str, list[pd.DataFrame]] = {flight: [] for flight in self.flights}
+        columns: dict[str, list[pd.DataFrame]] = {name: [] for name in self.plan.survey.flights}
         for model, scored, standing in self._standings:
             columns[scored.rows.flight].append(_model_columns(model, scored, standing["rank"]))
         shown = {flight: own for flight, own in columns.items() if own} or columns
@@ -101,7 +93,7 @@ class PlotMap:
         return table.assign(simulated=True) if self.simulated and len(table) else table
 
     def _labels(self, flight: str) -> pd.DataFrame:
-        trial = self.trials[self.flights[flight]["trial"]]
+        trial = self.trials[self.plan.survey.flights[flight].trial]
         labels = {"trial": trial.name, "plot_id": trial.plots.index, "flight": flight}
         return pd.DataFrame(labels, trial.plots.index).join(trial.plots.drop(columns="geometry"))
 

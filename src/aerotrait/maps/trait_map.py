@@ -78,7 +78,7 @@ class TraitMap:
 
     @property
     def flights(self) -> Mapping[str, Flight]:
-        """Those of the sources that are flights."""
+        """Those of a map of plots, where a scene stands as a flight."""
         return self.plan.survey.flights if isinstance(self.plan, MapPlan) else {}
 
     @property

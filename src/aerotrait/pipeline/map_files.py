@@ -37,12 +37,11 @@ def write_map(plot_map: PlotMap, folder: Path) -> None:
 
 
 def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None:
-    survey = plot_map.plan.survey
+    if (survey := plot_map.plan.survey).scenes:
+        raise AerotraitError("`raster` maps flights. For rasters of scenes, use `scene_maps`.")
     for model in plot_map.models:
         for scored in plot_map.scores[model.column]:
             trial, flight = scored.rows.trial, scored.rows.flight
-            if flight not in survey.flights:
-                raise AerotraitError("`raster` maps flights. For scenes, use `scene_maps`.")
             season = model.card.season_axis
             flights = survey.flights_of(trial.name) if season else {flight: survey.flights[flight]}
             target = folder / f"{plot_map.result.file_stem(model.column, flight)}.tif"
@@ -76,8 +75,8 @@ def _with_design(plot_map: PlotMap) -> pd.DataFrame:
     blocks = []
     designs = {name: design_columns(trial.plots) for name, trial in plot_map.trials.items()}
     for flight, rows in plot_map.table.groupby("flight", sort=False):
-        tags = plot_map.flights[str(flight)]
-        design = designs[tags["trial"]].loc[rows["plot_id"]].set_axis(rows.index).assign(**tags)
+        own = plot_map.plan.survey.flights[str(flight)]
+        design = designs[own.trial].loc[rows["plot_id"]].set_axis(rows.index).assign(**own.tags)
         blocks.append(design[design.columns.difference(rows.columns, sort=False)])
     table = plot_map.table
     return pd.concat([table.iloc[:, :3], pd.concat(blocks), table.iloc[:, 3:]], axis=1)

@@ -42,7 +42,7 @@ _MOST_VECTOR_PLOTS = 10_000
 def field_map(
     layer: Layer, plots_m: gpd.GeoSeries, title: str, caption: str, centred: bool = False
 ) -> Figure:
-    """Plots, in metres, coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
+    """Plots coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
     values = layer.rows[f"{layer.column}_z" if centred else layer.column]
     if layer.classes:
         values = values.astype(pd.CategoricalDtype(layer.classes, ordered=not layer.pair))

@@ -84,7 +84,7 @@ def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame)
         subject=Subject(card.trait_name, card.trait.unit, found.simulated),
         classes=tuple(card.trait.classes or ()),
         level=card.search.level,
-        date=str(found.flights[flight].date) if flight in found.flights else "",
+        date=str(found.flights[flight].date),
         note=note,
         warning=warning if card.metrics.has_skill else f"A weak model. {NO_SKILL}",
         origin=origin,

@@ -66,7 +66,7 @@ def viewer_data(maps: Sequence[TraitMap], mosaic: Callable[[Flight], Any]) -> di
 
 def _backdrops(layers: Sequence[Layer], flights: Mapping[str, Flight]) -> dict[str, str]:
     """For each flight, the one whose mosaic it is drawn over: its own, or its trial's nearest."""
-    used = {layer.flight: flights[layer.flight] for layer in layers if layer.flight in flights}
+    used = {layer.flight: flights[layer.flight] for layer in layers}
     chosen: dict[str, Flight] = {}
     for name, flight in used.items():
         is_first = all(own.trial != flight.trial for own in chosen.values())
