@@ -105,5 +105,6 @@ def test_the_names_in_the_architecture_exist():
         s for s in spans(REFERENCE / "architecture.md") if re.fullmatch(rf"({packages})[.\w]*", s)
     ]
     found = {name: pkgutil.resolve_name(f"aerotrait.{name}") for name in names}
-    formats = [value for name, value in found.items() if name.endswith("_FORMAT")]
-    assert set(formats) == {1}, "The page says that each format is at version 1."
+    formats = {name: str(value) for name, value in found.items() if name.endswith("_FORMAT")}
+    text = (REFERENCE / "architecture.md").read_text(encoding="utf-8")
+    assert formats == dict(re.findall(r"`(\S+_FORMAT)` \| (\d+)", text))

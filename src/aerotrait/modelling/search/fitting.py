@@ -1,16 +1,13 @@
 """One worker's job: prepare a training set, fit estimators on it and predict every sample."""
 
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import ThreadpoolController
 
+from aerotrait.core.threads import quietly_on_one_thread
 from aerotrait.modelling.model.fitted import Decoding, Fitted
 from aerotrait.modelling.model.predictors import outputs_of
 from aerotrait.modelling.model.preparation import Preparation, standardised
@@ -53,19 +50,6 @@ class Outcome:
     outputs: np.ndarray | None = None
     model: Fitted | None = None
     failure: str | None = None
-
-
-@contextmanager
-def quietly_on_one_thread() -> Iterator[None]:
-    """Fits run side by side, so each gets one thread. It also makes results the same anywhere."""
-    with _thread_pools().limit(limits=1), warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        yield
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def reason(error: Exception) -> str:

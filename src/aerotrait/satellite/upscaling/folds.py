@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.core.threads import quietly_on_one_thread
 from aerotrait.modelling.model.domain import Domain
 from aerotrait.modelling.model.fitted import Ensemble
 from aerotrait.modelling.results.explanations import rough_importance
 from aerotrait.modelling.samples import Samples
-from aerotrait.modelling.search.fitting import quietly_on_one_thread
 from aerotrait.modelling.search.folds import Fold, inner_folds, resolve, split
 from aerotrait.modelling.search.nested import Findings, OuterFold
 from aerotrait.modelling.search.searching import run_search
