@@ -69,6 +69,7 @@ class Reader:
         self._pool: list[_Held] = vars(_thread).setdefault("pool", [])
         self._own: list[_Held] = []
         self._by_row: dict[int, _Held] = {}
+        self._tallest = 0
         first = self._newest().file.dataset
         self.window, self._dtypes = Window(0, 0, first.width, first.height), first.dtypes
 
@@ -95,7 +96,9 @@ class Reader:
         """Each opening that holds rows of a window, with its part and their places in it."""
         (top, bottom), (left, right) = np.array(window.toranges(), int).tolist()
         down, across, _ = self._blocks
-        for held in self._own:
+        self._tallest = max(self._tallest, bottom - top)
+        # A mask reads a window again in slices, which says nothing of the rows still needed.
+        for held in self._own if 2 * (bottom - top) >= self._tallest else ():
             held.in_use = False
         for held, run in groupby(range(top // down, ceil(bottom / down)), self._holder):
             rows = list(run)
@@ -123,7 +126,8 @@ class Reader:
         # Every window of a file in strips needs them across its whole width.
         most_bytes = HELD_BYTES if self._blocks.columns >= self.window.width else HELD_BYTES // 2
         for held in self._pool[:]:
-            room_bytes = most_bytes if held.in_use else self._room_bytes
+            # Closing comes after decoding, so what is left behind goes before the room is full.
+            room_bytes = most_bytes if held.in_use else 0.7 * self._room_bytes
             if sum(h.size_bytes for h in self._pool) > room_bytes or len(self._pool) > _MOST_OPEN:
                 self._pool.remove(held)
                 held.file.close()
