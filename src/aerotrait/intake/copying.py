@@ -31,11 +31,11 @@ class Intake:
 
     def take(self, source: Path, folder: Path, in_place: bool = False) -> Path:
         """Where params.yaml should look for a file: in `folder`, unless it can stay where it is."""
-        source = Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps its own name)
+        source = full_path(source)
         if self.holds(source):
             self.inside.append(source)
             return source.relative_to(self.project.root.absolute())
-        members = [Path(os.path.abspath(file)) for file in member_files(source)]  # noqa: PTH100
+        members = list(map(full_path, member_files(source)))
         if not in_place and not all(file.is_relative_to(source.parent) for file in members):
             log.warning("%s needs files in other folders, so it stays there, unversioned.", source)
             in_place = True
@@ -48,8 +48,8 @@ class Intake:
 
     def holds(self, path: Path) -> bool:
         """Whether a file lies in one of the project's input folders."""
-        folders = ((self.project / folder).absolute() for folder in paths.INPUTS)
-        return any(Path(os.path.abspath(path)).is_relative_to(f) for f in folders)  # noqa: PTH100
+        root = self.project.root.absolute()
+        return any(full_path(path).is_relative_to(root / folder) for folder in paths.INPUTS)
 
     def overwrite(self, source: Path, target: Path) -> Path:
         """Put a file in the place of its earlier version, and say where that will be kept."""
@@ -60,10 +60,8 @@ class Intake:
     def same(self, path: Path, *others: Path | None) -> bool:
         """Whether a file has the content of one of the others."""
         alike = [o for o in others if o and o.is_file() and o.stat().st_size == path.stat().st_size]
-        return any(
-            input_digest(o, self.project.cache) == input_digest(path, self.project.cache)
-            for o in alike
-        )
+        cache = self.project.cache
+        return any(input_digest(other, cache) == input_digest(path, cache) for other in alike)
 
     def copy(self) -> None:
         for folder in paths.INPUTS:
@@ -89,6 +87,10 @@ class Intake:
                 f"{target.as_posix()} is taken by a file that differs from {source}. If this is a "
                 "newer version, copy it over that file yourself; otherwise rename it."
             )
+
+
+def full_path(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
 
 
 def _copy(source: Path, target: Path) -> None:

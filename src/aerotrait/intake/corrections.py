@@ -105,7 +105,8 @@ def _replace(
         if book.file == old:
             _change(entries[at], changes)
             books[at] = book.model_copy(update={**keys, "file": new})
-    if any(entries):
+    # Entries that are written out have been changed in place, which keeps their comments.
+    if any(entries) and not draft.editor.get("trials", trial, "records"):
         draft.editor.set(("trials", trial, "records"), entries)
     earlier = f", with {found.changed} value(s) changed. That is kept as {kept.as_posix()}"
     draft.added.done.append(

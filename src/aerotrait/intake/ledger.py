@@ -1,12 +1,12 @@
 """The account of the files given to `aerotrait add`: each is added, asked about or named."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from aerotrait.core.digests import member_files
 from aerotrait.imagery.byproducts import working_folder
+from aerotrait.intake.copying import full_path
 
 _BY_NAME_UP_TO = 20
 _WORKING = "is a folder of working files"
@@ -26,33 +26,29 @@ def files_in(folder: Path) -> list[Path]:
 
 class Ledger:
     def __init__(self) -> None:
-        self._settled: set[str] = set()
-        self._reasons: dict[str, str] = {}
+        self._settled: set[Path] = set()
+        self._reasons: dict[Path, str] = {}
 
     def account_for(self, *files: Path) -> None:
         """Note files that are in the project or in an open question, with their sidecars."""
-        self._settled.update(_key(file) for path in files for file in _with_companions(path))
+        self._settled.update(full_path(file) for path in files for file in _with_companions(path))
 
     def leave(self, path: Path, reason: str) -> None:
         """Note why a file is not added, in words that follow its name."""
-        self._reasons[_key(path)] = reason
-        self._settled.update(_key(file) for file in _with_companions(path) if file != path)
+        self._reasons[full_path(path)] = reason
+        self._settled.update(full_path(file) for file in _with_companions(path) if file != path)
 
     def left_out(self, given: Sequence[Path]) -> list[str]:
         """A line for each reason and outermost folder. Together they name all that is left."""
         groups: dict[tuple[Path, str], dict[Path, None]] = defaultdict(dict)
         for start in given:
             for path in files_in(start) if start.is_dir() else [start]:
-                if _key(path) not in self._settled:
+                if full_path(path) not in self._settled:
                     working = working_folder(path, start)
-                    reason = self._reasons.get(_key(path)) or _unread(path)
+                    reason = self._reasons.get(full_path(path)) or _unread(path)
                     top = start.joinpath(*path.relative_to(start).parts[:-1][:1])
                     groups[top, _WORKING if working else reason][working or path] = None
         return [_line(folder, reason, list(files)) for (folder, reason), files in groups.items()]
-
-
-def _key(path: Path) -> str:
-    return os.path.abspath(path)  # noqa: PTH100 (a link keeps its own name)
 
 
 def _with_companions(path: Path) -> list[Path]:

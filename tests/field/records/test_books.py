@@ -28,6 +28,7 @@ reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixt
         "plot,height\n101,81.5\n102,1234.5\n",
         "plot;height\r\n101;81,5\r\n102;1.234,5\r\n",
         "plot\theight\r101\t81,5\r102\t1\u00a0234,5",
+        "plot,height\n101,81.5\n102,1234.5\n\0\0",
         "plot|height\n101|81.5\n102|1'234.5\n",
         'plot,height\n101,81.5\n102,"1,234.5"\n',
         "\ufeffsep=;\n PLOT ; Height ;\n 101.0 ; 8.15e1 ;\n;;\n102;1234.5;\n;;\n",

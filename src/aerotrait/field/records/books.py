@@ -10,13 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
-from aerotrait.field.records.layouts import (
-    Source,
-    date_column,
-    long_columns,
-    trait_names,
-    trait_sources,
-)
+from aerotrait.field.records.layouts import date_column, long_columns, trait_names, trait_sources
+from aerotrait.field.records.readings import Source
 from aerotrait.field.records.stamps import unstamped
 from aerotrait.field.records.values import MISSING_CODE, measured_rows, read_values
 from aerotrait.field.tables import headings

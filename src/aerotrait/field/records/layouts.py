@@ -2,12 +2,10 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass
-
-import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.field.records.wide import wide_columns
+from aerotrait.field.records.readings import Source
+from aerotrait.field.records.wide import wide_sources
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.columns import (
     dates_of_measuring,
@@ -17,20 +15,6 @@ from aerotrait.field.tables.names import matching, name_key, split_unit
 from aerotrait.field.tables.sheets import Sheet
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import FieldBook
-
-
-@dataclass(frozen=True)
-class Source:
-    """Cells that hold readings of one trait."""
-
-    trait: str
-    heading: str
-    """What the settings call the trait in this file."""
-    column: int
-    rows: pd.Index
-    unit: str
-    date: dt.date | None = None
-    """The day of the visit, where the column has one of its own."""
 
 
 def long_columns(sheet: Sheet, book: FieldBook) -> tuple[int, int] | None:
@@ -72,7 +56,9 @@ def trait_sources(sheet: Sheet, book: FieldBook, traits: Mapping[str, Trait]) ->
         visits = given if isinstance(given, dict) else dict.fromkeys(given)
         for heading, date in visits.items():
             found = _in_long(sheet, name, heading, date, *long) if long else []
-            sources += found or _in_wide(sheet, book, name, trait, heading, date)
+            sources += found or wide_sources(
+                sheet, name, heading, trait.unit, book.date_order, date
+            )
     return sources
 
 
@@ -80,16 +66,6 @@ def trait_names(sheet: Sheet, book: FieldBook) -> list[str]:
     """The names under which the sheet could have a trait."""
     long = long_columns(sheet, book)
     return [name for name in sheet.rows[long[0]].unique() if name] if long else sheet.names
-
-
-def _in_wide(
-    sheet: Sheet, book: FieldBook, name: str, trait: Trait, heading: str, date: dt.date | None
-) -> list[Source]:
-    columns = wide_columns(sheet, name, heading, trait.unit, book.date_order, bool(date))
-    return [
-        Source(name, heading, at, sheet.rows.index, unit or split_unit(heading)[1], date or day)
-        for at, unit, day in columns
-    ]
 
 
 def _in_long(

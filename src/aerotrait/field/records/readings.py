@@ -1,11 +1,27 @@
-"""Combining readings into records, and listing those that are left out."""
+"""Where readings come from, combining them into records, and listing those that are left out."""
 
-import numpy as np
+import datetime as dt
+from dataclasses import dataclass
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 UNUSED_COLUMNS = ["source", "plot_id", "date", "trait", "value", "reason"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Cells that hold readings of one trait."""
+
+    trait: str
+    heading: str
+    """What the settings call the trait in this file."""
+    column: int
+    rows: pd.Index
+    unit: str
+    date: dt.date | None = None
+    """The day of the visit, where the column has one of its own."""
 
 
 def combine_readings(readings: pd.DataFrame, keys: list[str], classes: bool) -> pd.DataFrame:
@@ -44,10 +60,8 @@ def describe_sources(readings: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
 
 def _joined(table: pd.DataFrame, keys: list[str], separator: str) -> pd.DataFrame:
     """The first row of each group, with the `source` of all its rows, without a loop in Python."""
-    group = table.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
-    order = np.argsort(group, kind="stable")
-    starts = np.concatenate([[0], np.bincount(group).cumsum()])
-    texts = pa.table({"source": table["source"].iloc[order]})["source"].cast(pa.large_string())
-    lists = pa.LargeListArray.from_arrays(starts, texts.combine_chunks())
-    joined = pc.binary_join(lists, pa.scalar(separator, pa.large_string()))
-    return table.iloc[order[starts[:-1]]].assign(source=pd.array(joined, dtype="str"))
+    group = table.groupby(keys, sort=False, dropna=False).ngroup()
+    sources = pa.table({"group": group, "source": pa.array(table["source"], pa.large_string())})
+    lists = sources.group_by("group", use_threads=False).aggregate([("source", "list")])
+    joined = pc.binary_join(lists.sort_by("group")[1], pa.scalar(separator, pa.large_string()))
+    return table[~group.duplicated()].assign(source=pd.array(joined, dtype="str"))

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from aerotrait.field.records.layouts import Source
+from aerotrait.field.records.readings import Source
 from aerotrait.field.tables.sheets import Sheet
 
 _STAMP = r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(?:[T _]\d\d?:\d\d[^,;|]*)?"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from aerotrait.core.rules import is_few
 from aerotrait.field.records.events import days_after_sowing
-from aerotrait.field.records.layouts import Source
+from aerotrait.field.records.readings import Source
 from aerotrait.field.tables.notation import is_missing
 from aerotrait.field.tables.numbers import parse_numbers
 from aerotrait.field.tables.sheets import Sheet

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.field.records.readings import Source
 from aerotrait.field.tables.dates import parse_dates, split_date
 from aerotrait.field.tables.headings import is_numbered_reading
 from aerotrait.field.tables.ids import is_summary
@@ -29,25 +30,29 @@ class _Column:
     labels: tuple[str, ...]
 
 
-def wide_columns(
-    sheet: Sheet, trait: str, heading: str, unit: str, date_order: str | None, in_full: bool
-) -> list[tuple[int, str, dt.date | None]]:
+def wide_sources(
+    sheet: Sheet, trait: str, heading: str, unit: str, date_order: str | None, date: dt.date | None
+) -> list[Source]:
     """Each column of the trait that `heading` names, with its unit and the day of its visit.
 
-    A heading that is given `in_full`, or with its date, names one column.
+    A heading that is given a `date`, or has one in it, names one column.
     """
+
+    def source(at: int, stated: str, day: dt.date | None) -> Source:
+        return Source(trait, heading, at, sheet.rows.index, stated or split_unit(heading)[1], day)
+
     named = sheet.candidates(heading)
     own = [at for at in named if matching(heading, [sheet.headings[at]])]
-    alone = in_full or split_date(heading)[1] or any(not _day(sheet, at) for at in own)
+    alone = date or split_date(heading)[1] or any(not _day(sheet, at) for at in own)
     dated = [] if alone else [at for at in range(len(sheet.headings)) if _day(sheet, at)]
     described = (_described(sheet, at, heading, unit) for at in sorted({*named, *dated}))
     columns = [] if alone else list(filter(None, described))
     if not columns:
         at = sheet.find(heading)
-        return [] if at is None else [(at, sheet.unit(at), None)]
+        return [] if at is None else [source(at, sheet.unit(at), date)]
     columns = _readings_only(sheet, trait, columns)
     days = _days(sheet, trait, columns, date_order)
-    return [(column.at, column.unit, days.get(column.day)) for column in columns]
+    return [source(column.at, column.unit, days.get(column.day)) for column in columns]
 
 
 def trait_heading(sheet: Sheet, at: int) -> str:

@@ -153,7 +153,8 @@ def _decode(path: Path, stated: str | None) -> tuple[str, str]:
     with suppress(UnicodeError):
         # An older encoding takes any bytes, and would garble the accents of a Unicode file.
         if not stated or stated.startswith("utf") or not _is_unicode(data):
-            return data.decode(encoding).removeprefix("\ufeff"), codecs.lookup(encoding).name
+            text = data.decode(encoding).replace("\0", "").removeprefix("\ufeff")
+            return text, codecs.lookup(encoding).name
     raise AerotraitError(
         f"{path} is not in {encoding}. Set `encoding` for this file to the one that it is saved "
         "in, such as utf-8."

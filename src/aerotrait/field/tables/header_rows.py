@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
@@ -17,17 +16,10 @@ HEADER_ROWS = 100
 _MOST_TIERS = 3
 
 
-@dataclass(frozen=True)
-class Header:
-    headings: list[str]
-    subheadings: list[str]
-    parts: list[tuple[str, ...]]
-    rows: int
-    """How many of the rows that are not empty it takes up, with any titles."""
-
-
-def find_header(cells: Cells, text: pd.DataFrame, ids: Sequence[str], keyed: bool) -> Header:
-    """The header among the rows in `text`, none of which is empty."""
+def find_header(
+    cells: Cells, text: pd.DataFrame, ids: Sequence[str], keyed: bool
+) -> tuple[list[str], list[str], list[tuple[str, ...]], pd.DataFrame]:
+    """A sheet's `headings`, `subheadings`, `parts` and `rows`, from rows that are not empty."""
     at = _position(text.head(HEADER_ROWS), ids)
     main = text.iloc[at].tolist()
     key = (matching(ids[0], main) or [0])[0] if ids and keyed else 0
@@ -42,9 +34,9 @@ def find_header(cells: Cells, text: pd.DataFrame, ids: Sequence[str], keyed: boo
     parts = [tuple(filter(None, dict.fromkeys(column))) for column in zip(*tiers, strict=True)]
     subheadings = text.iloc[last].tolist() if last > at else [""] * len(main)
     if at and last == at and matching("observationUnitDbId", main):
-        return Header(main, text.iloc[at - 1].tolist(), [], at + 1)
+        return main, text.iloc[at - 1].tolist(), [], text.iloc[at + 1 :]
     headings = _names(tiers[at - first], parts, first < at)
-    return Header(headings, subheadings, parts if last > first else [], last + 1)
+    return headings, subheadings, parts if last > first else [], text.iloc[last + 1 :]
 
 
 def _position(top: pd.DataFrame, ids: Sequence[str]) -> int:

@@ -252,9 +252,8 @@ def as_sheet(
     if cells.kind == "layer":
         blank = [""] * text.shape[1]
         return Sheet(cells, text.iloc[0].tolist(), blank, cells.text.iloc[1:], decimal)
-    header = find_header(cells, text, ids, keyed)
-    rows = text.iloc[header.rows :]
-    return Sheet(cells, header.headings, header.subheadings, rows, decimal, header.parts)
+    headings, subheadings, parts, rows = find_header(cells, text, ids, keyed)
+    return Sheet(cells, headings, subheadings, rows, decimal, parts)
 
 
 def _refuse_long_rows(sheet: Sheet) -> None:
