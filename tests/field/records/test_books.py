@@ -28,7 +28,6 @@ reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixt
         "plot,height\n101,81.5\n102,1234.5\n",
         "plot;height\r\n101;81,5\r\n102;1.234,5\r\n",
         "plot\theight\r101\t81,5\r102\t1\u00a0234,5",
-        "plot,height\n101,81.5\n102,1234.5\n\0\0",
         "plot|height\n101|81.5\n102|1'234.5\n",
         'plot,height\n101,81.5\n102,"1,234.5"\n',
         "\ufeffsep=;\n PLOT ; Height ;\n 101.0 ; 8.15e1 ;\n;;\n102;1234.5;\n;;\n",
@@ -224,6 +223,11 @@ def test_one_setting_decides(understood, content, book, expected):
 def test_one_accented_heading_over_many_numbers(understood, heading, encoding):
     book = f"plot;{heading}\n" + "".join(f"{plot};81,5\n" for plot in range(200))
     assert understood(book.encode(encoding), [heading])[0] == ("0", "", "81.5")
+
+
+def test_a_stray_null_byte_is_passed_over(understood):
+    book = "plot,height\n\0" + "".join(f"{plot},81.5\n" for plot in range(200))
+    assert understood(book)[0] == ("0", "", "81.5")
 
 
 def test_a_merged_id_covers_its_rows_and_hidden_sheets_are_left_alone(understood, save, tmp_path):

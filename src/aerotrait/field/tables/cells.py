@@ -4,7 +4,6 @@ import codecs
 import csv
 import datetime as dt
 import io
-import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -30,6 +29,7 @@ MAX_TABLE_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
 MAX_CELLS = 30_000_000
 _INVISIBLE = r"[\x00\x{200b}\x{200e}\x{200f}\x{feff}]"
+_WITHOUT_NUMBERS = bytes.maketrans(b"0123456789,;.-\t\r\n", b" " * 17)
 _SAMPLE_CHARACTERS = 30_000
 _TIDIED_AT_ONCE = 100_000
 
@@ -143,8 +143,8 @@ def _decode(path: Path, stated: str | None) -> tuple[str, str]:
 
     data = path.read_bytes()
     # Only words show a language. Among thousands of numbers, a German heading passes for Thai.
-    words = b"" if stated else re.sub(rb"[\d,;.\s-]{2,}", b" ", data)
-    encoding = stated or chardet.detect(words, max_bytes=len(words) + 1)["encoding"]
+    words = data.translate(_WITHOUT_NUMBERS)
+    encoding = stated or chardet.detect(words, max_bytes=len(data) + 1)["encoding"]
     if not encoding:
         raise AerotraitError(
             f"{path} is not a text file. Save it as CSV, or if it is a workbook, end its name "
