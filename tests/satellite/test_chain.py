@@ -57,9 +57,7 @@ def chain_of(project):
         plan = TrainingPlan.read(ProjectFolder(), "upscaled")
         ground = usable(SampleTable.read(project / "data/samples/upscaled").samples(plan.trait))
         scenes = SamplesPlan.read(ProjectFolder(), "upscaled")
-        return label_pixels(
-            ProjectFolder(), scenes, ground, plan.trait, plan.search.validation, plan.seed
-        )
+        return label_pixels(ProjectFolder(), scenes, ground, plan)
 
 
 def change_cuts(project, change):
@@ -112,7 +110,7 @@ def test_records_take_the_nearest_clear_scene_and_the_others_are_listed(finished
 
 def test_labels_are_the_planted_means_of_the_scenes_own_pixels(finished):
     truth, pairs = pd.read_csv(finished / RECORDS / "truth.csv"), []
-    for each in chain_of(finished).upscaling.regions:
+    for each in chain_of(finished).regions:
         own = truth[truth["field"] == each.region.name]
         columns, rows = np.floor(~each.grid.transform @ (own["easting"], own["northing"])).astype(
             int
@@ -131,7 +129,7 @@ def test_labels_are_the_planted_means_of_the_scenes_own_pixels(finished):
 
 
 def test_no_record_of_a_test_field_reaches_its_folds_labels_or_predictions(finished, project):
-    before = chain_of(finished).upscaling
+    before = chain_of(finished)
     held = before.split.held_out[0]
     change_cuts(
         project,
@@ -139,7 +137,7 @@ def test_no_record_of_a_test_field_reaches_its_folds_labels_or_predictions(finis
             biomass=c["biomass"].mask(c["quadrat"].str[:2].isin(held), c["biomass"] * 3)
         ),
     )
-    after = chain_of(project).upscaling
+    after = chain_of(project)
     np.testing.assert_array_equal(after.labels[:, 0], before.labels[:, 0])
     assert np.nanmean(after.labels[:, 1]) > 1.1 * np.nanmean(before.labels[:, 1])
     stack = after.stack("all")
@@ -199,7 +197,7 @@ def test_without_boundaries_a_mosaic_is_held_out_with_every_field_on_it(project)
     with editing(project) as params:
         params["experiments"]["upscaled"]["labels"] = {"experiment": "drone", "cells_per_side": 1}
     stages(project, "scan", "gather")
-    upscaling = chain_of(project).upscaling
+    upscaling = chain_of(project)
     assert upscaling.regions[0].region.fields == {"A1", "A2", "A3"}
     stack = upscaling.stack("all")
     for fold, held in zip(stack.folds, upscaling.split.held_out, strict=True):

@@ -40,11 +40,12 @@ def test_ground_without_a_quadrat_is_held_out_with_what_it_belongs_to(
 ):
     mosaic(tmp_path / "a west.tif", np.full((200, 200), 0.8))
     mosaic(tmp_path / "b east.tif", np.full((200, 200), 0.8), 0.51, 100.1)
-    flight = Flight(trial="A", date=DAY, multispectral={"file": str(tmp_path)})
+    tags = {"trial": "A", "year": "2023", "site": "north"}
+    flight = Flight(trial="A", date=DAY, tags=tags, multispectral={"file": str(tmp_path)})
     quadrats = boxes((2, 2, 2.05, 2.05), (5, 5, 5.05, 5.05)).to_crs(4326)[: len(fields)]
     plots = pd.DataFrame({"trial": "A", "flight": "f", "field": fields, "outline": quadrats})
     boundaries = boxes((1, 1, 9, 9), (11, 1, 19, 9)).to_crs(4326) if bounded else None
-    _, east = _Places(plots, boundaries, tag, {"A": {"site": "north"}}).regions("f", flight)
+    _, east = _Places(plots, boundaries, tag).regions("f", flight)
     assert east.plots.empty
     assert east.fields == expected
 
@@ -56,9 +57,7 @@ def test_a_pixel_with_soil_under_the_mask_gets_no_label_but_one_with_a_gap_does(
     mosaic(tmp_path / "flight.tif", ndvi)
     flight = Flight(trial="A", date=DAY, multispectral={"file": str(tmp_path / "flight.tif")})
     trial = SimpleNamespace(plots=boxes((0, 0, 1, 1)))
-    read = _reader(
-        trial, flight, SimpleNamespace(recipe=Recipe(mask="threshold")), ["vi_ndvi_mean"]
-    )
+    read = _reader(trial, flight, Recipe(mask="threshold"), ["vi_ndvi_mean"])
     safe(tmp_path / "in", suffix="tif")
     clips = clipped(tmp_path / "out", folder=tmp_path / "in")
     model = SimpleNamespace(predict=lambda cells: (np.full(len(cells), 300.0), True))

@@ -12,6 +12,7 @@ from satellite.archives import CROP, boxes, stored, write
 
 import aerotrait
 from aerotrait import AerotraitError
+from aerotrait.imagery.sentinel import pins
 
 pytestmark = pytest.mark.xdist_group("scene scoring")
 
@@ -92,11 +93,8 @@ def test_score_takes_each_clear_day_and_no_model_is_judged_by_its_own_samples(fi
     np.testing.assert_allclose(values.iloc[:, 0], OLD, atol=0.25)
     assert values.iloc[:, 1].isna().tolist() == (ROW == 5).tolist()
     found = json.loads((tmp_path / "map.json").read_bytes())["models"]["lai"]["flights"]
-    assert "measured" not in found[f"s2_old_{TRAINED}"]
-    # On the other day, each record meets the model of the fold that held it out.
-    later = plots[plots["flight"] == f"s2_old_{LATER}"]
-    error = np.sqrt(((later["lai_out_of_fold"] - later["lai_measured"]) ** 2).mean())
-    assert found[f"s2_old_{LATER}"]["measured"]["before"]["rmse"] == pytest.approx(error)
+    assert not any("measured" in each for each in found.values())
+    assert plots.groupby("flight")["lai_out_of_fold"].count().tolist() == [26, 26]
 
 
 def test_days_are_chosen_by_between(finished):
@@ -140,6 +138,15 @@ def test_check_counts_the_records_that_find_a_scene(project):
     with editing(project) as params:
         params["experiments"]["lai"]["within_days"] = 1
     assert "Only 0 measured plots match its scenes" in aerotrait.check(project=project).problems[0]
+
+
+def test_check_asks_no_catalogue(project, monkeypatch):
+    monkeypatch.setattr(pins, "stac_products", lambda *query: pytest.fail("it was asked"))
+    with editing(project) as params:
+        params["scenes"]["s2"] = {"stac": "http://127.0.0.1/"}
+    assert "26 samples from 26 plots" in aerotrait.check(False, project=project).notes[-1]
+    shutil.rmtree(project / "data/scenes")
+    assert "`dvc repro` asks the catalogue" in aerotrait.check(False, project=project).notes[-1]
 
 
 def test_plots_that_share_pixels_are_warned_of(project, caplog):

@@ -53,16 +53,15 @@ def match_records(plan: SamplesPlan, trials: Trials, clipped: Path | None = None
     """`clipped` is a folder of clips to read in place of the pipeline's."""
     survey, measured = plan.survey, _measured(plan.survey, trials)
     kind = _kind(plan, measured)
-    found = Matching(
-        plan, measured, kind, _axis(plan, measured) if kind == "season" else None, {}, {}, {}
-    )
+    axis = _axis(plan, measured) if kind == "season" else None
+    found = Matching(plan, measured, kind, axis, clips={}, matched={}, unused={})
     for name, trial in measured.items():
         if survey.scenes:
             folder = clipped or trial.project / paths.TRIAL_CLIPS / survey.scenes
             found.clips[name] = read_clips(folder, name)
             own = match_to_scenes(trial, survey.trait, found.clips[name], survey.within_days)
         else:
-            flights = None if found.axis else survey.flights_of(name)
+            flights = None if axis else survey.flights_of(name)
             own = trial.matched(survey.trait, flights, survey.within_days)
         found.matched[name], found.unused[name] = own
     return found

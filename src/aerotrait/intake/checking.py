@@ -1,7 +1,7 @@
 """Reading a project's inputs as the pipeline would, and noting each problem instead of stopping."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import replacing
 from aerotrait.core.progress import track
 from aerotrait.core.wording import SIMULATED
-from aerotrait.datasets.joining import Matching, match_records
+from aerotrait.datasets.joining import match_records
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.features.indices import pinned
 from aerotrait.features.mosaics import Mosaics
@@ -21,6 +21,7 @@ from aerotrait.imagery.describe import describe
 from aerotrait.imagery.mosaic import open_mosaic
 from aerotrait.imagery.overview import Overview
 from aerotrait.imagery.sentinel.folders import folder_products
+from aerotrait.imagery.sentinel.pins import Clip
 from aerotrait.imagery.sentinel.products import SCL
 from aerotrait.intake.previews import Preview
 from aerotrait.modelling.samples import FEWEST_PLOTS
@@ -112,10 +113,8 @@ class Checker:
                 if preview and described.coverage is not None:
                     mosaic = Mosaics(preview.plots, flight, self.params.features).opened(key)
                     poor = described.coverage.index[described.coverage < flight.min_valid]
-                    lacking, count = (
-                        f"; not {listing(poor)}" if len(poor) else "",
-                        len(preview.plots),
-                    )
+                    lacking = f"; not {listing(poor)}" if len(poor) else ""
+                    count = len(preview.plots)
                     found.notes.append(f"    covers {count - len(poor)} of {count} plots{lacking}")
                     if self.draws:
                         views[key] = preview.views(layer, mosaic, poor, described.quick_overview)
@@ -148,7 +147,8 @@ class Checker:
     def _is_ready(self, name: str) -> bool:
         """Whether an experiment's settings are sound, and its trials and scenes at hand."""
         params, own = self.params, self.params.experiments[name]
-        if any(f"experiments.{name}." in problem for problem in self.found.problems):
+        faults = (f"experiments.{name}.", f"Scenes {own.scenes}:")
+        if any(fault in problem for problem in self.found.problems for fault in faults):
             return False
         if own.scenes is None:
             flights = params.select_flights(own.flights)
@@ -167,41 +167,32 @@ class Checker:
             archive = self.params.scenes[scenes].archive()
             clipped = clip_aside(self.project, archive, plan.survey, self.trials)
         matching = match_records(plan, self.trials, clipped)
-        samples, unused = (
-            sum(map(len, own.values())) for own in (matching.matched, matching.unused)
-        )
-        plots = sum(own["plot_id"].nunique() for own in matching.matched.values())
-        how = f"{_SAMPLE[matching.kind]} each" + (
-            ", in the scenes fetched so far" if asks_later else ""
-        )
+        unused, matched = pd.concat(matching.unused), matching.matched.values()
+        samples, plots = sum(map(len, matched)), sum(own["plot_id"].nunique() for own in matched)
+        how = f"{_SAMPLE[matching.kind]} each{', as fetched so far' if asks_later else ''}"
         notes.append(f"Experiment {plan.name}: {samples} samples from {plots} plots, {how}")
-        notes += _unused_notes(pd.concat(matching.unused))
-        if scenes and self.draws:
-            self._draw_scenes(scenes, matching)
+        notes += _unused_notes(unused)
+        for trial, own in matching.matched.items():
+            if scenes and self.draws and len(own):
+                with suppress(AerotraitError):  # no stage needs the picture
+                    self._draw_scene(scenes, trial, own, matching.clips[trial])
         if plots < FEWEST_PLOTS and not asks_later:
             raise AerotraitError(
                 f"Only {plots} measured plots match its {'scenes' if scenes else 'flights'} "
-                f"({unused} records do not), and a model needs {FEWEST_PLOTS}. Measure more, or "
-                "check the dates and `within_days`."
+                f"({len(unused)} records do not), and a model needs {FEWEST_PLOTS}. Measure more, "
+                "or check the dates and `within_days`."
             )
 
-    def _draw_scenes(self, scenes: str, matching: Matching) -> None:
-        """For each trial, the scene that most of its records take."""
-        for trial, matched in matching.matched.items():
-            name, preview = f"{scenes}.{trial}", self.previews[trial]
-            if len(matched) and not (self.draft / f"{name}.png").exists():
-                taken = matched[matched["flight"] == matched["flight"].mode()[0]]
-                clip = next(c for c in matching.clips[trial] if c.scene == taken["flight"].iloc[0])
-                layer, others = (
-                    Multispectral(file=clip.path),
-                    preview.plots.index.drop(taken["plot_id"]),
-                )
-                views = {
-                    str(clip.date): preview.views(layer, open_mosaic(layer), others, whole=True)
-                }
-                self._draw(
-                    name, f"Scenes {scenes}: {trial}", trial, views, self.params.scenes[scenes]
-                )
+    def _draw_scene(self, name: str, trial: str, matched: pd.DataFrame, clips: list[Clip]) -> None:
+        """The scene that most records take, once for all the experiments."""
+        if (self.draft / f"{name}.{trial}.png").exists():
+            return
+        clip = max(clips, key=lambda clip: (matched["flight"] == clip.scene).sum())
+        preview, layer = self.previews[trial], Multispectral(file=clip.path)
+        others = preview.plots.index.drop(matched["plot_id"][matched["flight"] == clip.scene])
+        views = {str(clip.date): preview.views(layer, open_mosaic(layer), others, whole=True)}
+        title = f"Scenes {name}: {trial}"
+        self._draw(f"{name}.{trial}", title, trial, views, self.params.scenes[name])
 
 
 def _present(settings: Settings) -> bool:
@@ -224,6 +215,5 @@ def _record_notes(trial: Trial) -> Iterator[str]:
 
 
 def _unused_notes(unused: pd.DataFrame) -> list[str]:
-    return [
-        f"  {n} records are not used: {why}" for why, n in unused["reason"].value_counts().items()
-    ]
+    counts = unused["reason"].value_counts().items()
+    return [f"  {count} records are not used: {reason}" for reason, count in counts]

@@ -35,7 +35,7 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
     records = trial.measurements(card.trait_name)
     name = _training_name(model.trained, trial.name, records)
     trained, tested = (t[t["trial"] == name] for t in (model.trained, model.out_of_fold))
-    here = _of_flight(tested, model, rows)
+    here, is_training = _of_flight(tested, model, rows), len(_of_flight(trained, model, rows))
     fold = pd.concat([here, tested]).groupby("plot_id")["fold"].first().reindex(plots)
     validated = here.groupby("plot_id")["predicted"].first().reindex(plots)
     if records.empty:
@@ -50,10 +50,13 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
             measured = usable.fillna(measured)
         # A hold-out leaves most plots without a model that never saw them.
         usable = usable.mask(plots.isin(trained["plot_id"]) & fold.isna())
+        if plan.survey.scenes and not is_training:
+            # A record lies near several scenes. Having taught the model on one, it judges on none.
+            known = _among(usable.rename("value").reset_index(), "value", trained, "observed")
+            usable = usable.mask(known.to_numpy())
     if classes := card.trait.classes:
         labels = dict(enumerate(classes))
         measured, usable = (values.map(labels).astype("str") for values in (measured, usable))
-    is_training = not _of_flight(trained, model, rows).empty
     return Evidence(measured, usable, fold, validated if is_training else None)
 
 

@@ -131,19 +131,19 @@ class Planner:
 
     def samples(self, name: str) -> SamplesPlan:
         own = self.params.experiments[name]
-        survey, labelling = self._survey(own, trait=self.params.trait_of(name)), None
+        survey = self._survey(own, trait=self.params.trait_of(name))
+        labelling, inputs = None, {}
         if own.labels:
             drone = self.samples(own.labels.experiment)
             search = self.params.experiments[drone.name].search()
             labelling = Labelling(settings=own.labels, samples=drone, search=search)
             flights = {n: f for n, f in drone.survey.flights.items() if f.trial in survey.trials}
             survey = survey.model_copy(update={"flights": flights})
+            inputs = self.project.input_digests(own.labels, *flights.values())
         return SamplesPlan(
             name=name,
             code=code_of("gather"),
-            inputs=self.project.input_digests(own.labels, *survey.flights.values())
-            if own.labels
-            else {},
+            inputs=inputs,
             survey=survey,
             recipe=self.recipe(own.scenes),
             groups=own.groups,
@@ -165,13 +165,13 @@ class Planner:
             search=search,
             recipe=samples.recipe,
             seed=self.params.seed,
-            simulated=self._is_simulated(samples.survey, samples),
+            simulated=self.project.is_simulated(samples, *self._source(samples.survey)),
         )
 
     def map(self, name: str, settings: Map) -> MapPlan:
         survey = self._survey(settings, between=settings.between)
-        inputs = self.project.input_digests(*survey.flights.values())
-        if survey.scenes:
+        inputs = self.project.input_digests(*survey.flights.values(), *self._source(survey))
+        if survey.scenes and settings is self.params.maps.get(name):
             # dvc.yaml does not make a map depend on the clips, so its plan does.
             clips = self.clips(survey.scenes)
             inputs[clips.path(clips.name).as_posix()] = self.project.digest(clips)
@@ -182,7 +182,7 @@ class Planner:
             survey=survey,
             settings=settings,
             models=self.params.models_of(settings),
-            simulated=self._is_simulated(survey),
+            simulated=self.project.is_simulated(survey, *self._source(survey)),
         )
 
     def _parcels(self, name: str) -> Iterator[Plan]:
@@ -259,27 +259,21 @@ class Planner:
             for name in flights
         }
 
-    def _is_simulated(self, survey: Survey, *others: Settings) -> bool:
-        scenes = [self.params.scenes[survey.scenes]] if survey.scenes else []
-        return self.project.is_simulated(survey, *scenes, *others)
+    def _source(self, survey: Survey) -> list[Settings]:
+        return [self.params.scenes[survey.scenes]] if survey.scenes else []
 
     @cached_property
     def _families(self) -> dict[str, list[str]]:
         """For each flight in use, the families of the experiments that train on it or map it."""
-        params = self.params
-        uses = [(params.experiments[name].flights, name) for name in params.experiments_on(None)]
-        uses += [
-            (settings.flights, ModelReference.parse(model).name)
-            for settings in params.maps.values()
-            for model in params.models_of(settings)
-        ]
+        params, flown = self.params, self.params.experiments_on(None)
+        uses = [(params.experiments[name].flights, name) for name in flown]
+        for own in params.maps.values():
+            uses += [(own.flights, ModelReference.parse(m).name) for m in params.models_of(own)]
         wanted: dict[str, list[str]] = {}
         for choice, name in uses:
-            if name in params.experiments_on(None):
-                for flight in params.select_flights(choice):
-                    wanted.setdefault(flight, []).extend(
-                        families_needed(params.experiments[name].groups)
-                    )
+            for flight in params.select_flights(choice) if name in flown else ():
+                families = families_needed(params.experiments[name].groups)
+                wanted.setdefault(flight, []).extend(families)
         return {flight: families_needed({"all": names}) for flight, names in wanted.items()}
 
 

@@ -44,9 +44,8 @@ def train(project: ProjectFolder, name: str) -> None:
         card = card_of(project, plan, table, pixel_m, write_results(result, subject, outputs))
         for title, figure in figures.items():
             save_figure(figure, outputs / f"{title}.png", vector=True)
-        packaged = PackagedModel(
-            card, result.model, result.predictions, _learned_from(project, name, table)
-        )
+        trained = _learned_from(project, name, table)
+        packaged = PackagedModel(card, result.model, result.predictions, trained)
         packaged.save(model, example=table.features.head(2))
         with open_store(project, runs_location(project)) as store:
             log_experiment(store, card, result.runs, outputs)
@@ -65,9 +64,8 @@ def _experiment(
 
     (result, fields), figures = train_on_scenes(project, plan, table), {}
     if len(sources := result.tables["sources"]):
-        figures["sources"] = against_measurements(
-            result.tables["source_predictions"], sources, subject
-        )
+        predictions = result.tables["source_predictions"]
+        figures["sources"] = against_measurements(predictions, sources, subject)
     if fields:
         figures["side_by_side"] = side_by_side([FieldImages(*each) for each in fields], subject)
     return result, figures
@@ -78,7 +76,8 @@ def _learned_from(project: ProjectFolder, name: str, table: SampleTable) -> pd.D
     if not (drone := project / paths.SAMPLES / name / DRONE_SAMPLES).exists():
         return table.info
     both = pd.concat([table.info, SampleTable.read(drone).info], ignore_index=True)
-    return both[~both.duplicated(["trial", "plot_id"]) | (both.index < len(table.info))]
+    again = both.duplicated(["trial", "plot_id", "observed"]) & (both.index >= len(table.info))
+    return both[~again]
 
 
 def _tape_check(plan: TrainingPlan, table: SampleTable) -> dict[str, object]:

@@ -18,13 +18,12 @@ from aerotrait.modelling.search.folds import resolve, split
 from aerotrait.modelling.search.nested import Findings
 from aerotrait.modelling.search.searching import run_search
 from aerotrait.modelling.skill import Design
-from aerotrait.satellite.upscaling.chain import Chain, label_pixels
+from aerotrait.satellite.upscaling.chain import label_pixels
 from aerotrait.satellite.upscaling.comparison import (
     MODELS,
     NDVI_LINE,
     agreement,
     compare,
-    held_out,
     ndvi_line,
     of_same_records,
 )
@@ -50,17 +49,15 @@ def train_on_scenes(
         validation = resolve(search.validation, ground)
         line = ndvi_line(ground, split(ground, validation, plan.seed))
         predicted = {"satellite": result.predictions["predicted"], NDVI_LINE: line}
-        _compare(
-            plan.name, result, ground, predicted, pd.Series(Design.of(ground, validation).units)
-        )
+        units = pd.Series(Design.of(ground, validation).units)
+        _compare(plan.name, result, ground, predicted, units)
         return result, []
-    chain = label_pixels(project, scenes, ground, plan.trait, search.validation, plan.seed)
-    settings, upscaling = scenes.labelling.settings, chain.upscaling
+    upscaling, settings = label_pixels(project, scenes, ground, plan), scenes.labelling.settings
+    result = upscaling.run(run_experiment, search, project.cache)
     name = f"upscaled_{settings.pixels}"
-    result = upscaling.run(run_experiment, settings.pixels, search, project.cache)
     n_pixels = int(upscaling.stack(settings.pixels).final.sum())
     result.metrics.update(n_samples=len(ground), n_plots=ground.n_plots, n_pixels=n_pixels)
-    rivals = dict(_rivals(chain, name, search, project.cache)) if settings.compare else {}
+    rivals = dict(_rivals(upscaling, name, search, project.cache)) if settings.compare else {}
     predicted = {name: result.predictions["predicted"]}
     predicted[NDVI_LINE] = ndvi_line(ground, upscaling.split.folds(ground))
     mapped = {name: upscaling.held_out_pixels(result.model.fold_models)}
@@ -68,32 +65,31 @@ def train_on_scenes(
         if rival.startswith("drone"):
             predicted[rival] = of_same_records(each, ground)
         else:
-            predicted[rival] = held_out(each)
+            predicted[rival] = pd.Series(each.outputs[:, 0], each.tested.info.index)
             mapped[rival] = upscaling.held_out_pixels([*map(each.ensemble, each.nested.outer)])
     _compare(plan.name, result, ground, predicted, ground.info[upscaling.split.tag])
     result.tables["label_agreement"] = agreement(upscaling.held_out_labels(), mapped)
-    result.tables["labelled_fields"] = chain.fields
+    result.tables["labelled_fields"] = upscaling.fields
     if rivals and search.explain:
         result.tables["source_importance"] = _importance(rivals, search, plan.seed)
-    result.metrics["satellite"]["labels"] = settings.model_dump(
-        mode="json", context=project.relative
-    )
+    labels = settings.model_dump(mode="json", context=project.relative)
+    result.metrics["satellite"]["labels"] = labels
     shown = {key: mapped[key] for key in ("satellite", name) if key in mapped}
     return result, _contrasting_fields(upscaling, shown)
 
 
-def _rivals(chain: Chain, own: str, search: Search, cache: Path) -> Iterator[tuple[str, Findings]]:
+def _rivals(
+    upscaling: Upscaling, own: str, search: Search, cache: Path
+) -> Iterator[tuple[str, Findings]]:
     """The other models, on the same folds. One that the data do not allow costs no one theirs."""
-    upscaling, flown = chain.upscaling, chain.drone.samples
-    ground, fields, seed = upscaling.ground, upscaling.split, upscaling.seed
-    with_scenes = flown.info[fields.tag].isin(ground.info[fields.tag]).to_numpy()
+    drone, ground, fields = upscaling.drone, upscaling.ground, upscaling.split
+    seen = drone.samples.info[fields.tag].isin(ground.info[fields.tag]).to_numpy()
+    flown = drone.samples.take(seen)
     searches: dict[str, Callable[[], Findings]] = {
-        "drone": lambda: chain.drone,
-        "drone_with_scenes": lambda: fields.search(
-            usable(flown.take(with_scenes)), chain.drone_search, seed, cache
-        ),
-        "satellite": lambda: fields.search(ground, search, seed, cache),
-        "upscaled_quadrats": lambda: upscaling.run(run_search, "quadrats", search, cache),
+        "drone": lambda: drone,
+        "drone_with_scenes": lambda: fields.search(usable(flown), drone.search, drone.seed, cache),
+        "satellite": lambda: fields.search(ground, search, drone.seed, cache),
+        "upscaled_quadrats": lambda: upscaling.run(run_search, search, cache, "quadrats"),
     }
     for name in (name for name in searches if name != own):
         try:

@@ -3,7 +3,6 @@
 The champion's stored accuracy cannot serve: it was measured on other records.
 """
 
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -22,7 +21,7 @@ from aerotrait.modelling.skill import paired_test, sample_errors
 from aerotrait.satellite.upscaling.chain import label_pixels
 from aerotrait.settings import paths
 from aerotrait.settings.groups import families_needed
-from aerotrait.settings.plans import SamplesPlan
+from aerotrait.settings.plans import SamplesPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.satellite import Labels
 from aerotrait.settings.schema.search import Search
@@ -32,30 +31,22 @@ from aerotrait.tracking.card import Card
 def rematch(project: ProjectFolder, challenger: Card, champion: Card) -> dict[str, float]:
     """Both mean errors, and the one-sided p-value that the challenger's is the larger."""
     raise_all(check_search(champion.search, bool(challenger.trait.classes)))
-    if (kinds := [kind_of(challenger), kind_of(champion)])[0] != kinds[1]:
-        raise AerotraitError(
-            "One learns from {}, and the other from {}.".format(*map(KINDS.get, kinds))
-        )
+    own, its = KINDS[kind_of(challenger)], KINDS[kind_of(champion)]
+    if own != its:
+        raise AerotraitError(f"One learns from {own}, and the other from {its}.")
     plan = SamplesPlan.read(project, challenger.name)
     old_plan = _champions_plan(plan, champion)
     new, old = SampleTable.read(project / paths.SAMPLES / plan.name), _table(project, old_plan)
     samples = usable(new.samples(challenger.trait))
     known = old.features.set_axis(_keys(samples, old.info))
     features = known.reindex(_keys(samples, samples.info)).set_axis(samples.features.index)
-    first, second = (
-        _errors(project, plan, samples, new.search(challenger.search), challenger),
-        _errors(
-            project,
-            old_plan,
-            replace(samples, features=features),
-            old.search(champion.search),
-            challenger,
-        ),
-    )
+    old_samples = Samples(features, samples.target, samples.info)
+    first = _errors(project, plan, samples, new.search(challenger.search), challenger)
+    second = _errors(project, old_plan, old_samples, old.search(champion.search), challenger)
     both = first[first.index.isin(second.index) & first.index.isin(known.index)]
     if both.empty:
         raise AerotraitError("They hold out different fields.")
-    errors = [own.loc[both.index, "error"].to_numpy() for own in (first, second)]
+    errors = [each.loc[both.index, "error"].to_numpy() for each in (first, second)]
     test = paired_test(errors[0], errors[1], both["unit"].to_numpy())
     half = np.nan_to_num(test["p_value"], nan=1) / 2
     return {
@@ -77,10 +68,8 @@ def _errors(
     validation = today.search.validation.model_copy(update={"beside": []})
     search = search.model_copy(update={"validation": validation})
     if plan.labelling:
-        chain = label_pixels(project, plan, samples, today.trait, validation, today.seed)
-        found = chain.upscaling.run(
-            run_search, plan.labelling.settings.pixels, search, project.cache
-        )
+        upscaling = label_pixels(project, plan, samples, TrainingPlan.read(project, plan.name))
+        found = upscaling.run(run_search, search, project.cache)
     else:
         found = run_search(samples, search, today.seed, project.cache)
     errors = {"error": sample_errors(found.tested.y, found.outputs), "unit": found.design.units}

@@ -16,7 +16,6 @@ from aerotrait.features.grid_cells import CellFeatures
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.field.plots.layer import read_plots
 from aerotrait.modelling.samples import Samples, usable
-from aerotrait.modelling.search.nested import Findings
 from aerotrait.satellite.clipping import DEGREES, footprints, in_degrees
 from aerotrait.satellite.upscaling.folds import FieldFolds, labellers
 from aerotrait.satellite.upscaling.labelling import flight_clips
@@ -24,68 +23,42 @@ from aerotrait.satellite.upscaling.pixel_labels import Averager, CellReader, Lab
 from aerotrait.satellite.upscaling.stack import Upscaling
 from aerotrait.settings import paths
 from aerotrait.settings.feature_names import valid_columns
-from aerotrait.settings.plans import Labelling, SamplesPlan
+from aerotrait.settings.plans import Labelling, SamplesPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.flights import Flight
-from aerotrait.settings.schema.search import Search, Validation
-from aerotrait.settings.schema.traits import Trait
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False)
-class Chain:
-    """All that lies between the quadrats and the satellite model."""
-
-    drone: Findings
-    drone_search: Search
-    upscaling: Upscaling
-    fields: pd.DataFrame
-    """Each flown field, with its scene and its number of labelled pixels, or why it has none."""
-
-
 def label_pixels(
-    project: ProjectFolder,
-    plan: SamplesPlan,
-    ground: Samples,
-    trait: Trait,
-    validation: Validation,
-    seed: int,
-) -> Chain:
+    project: ProjectFolder, plan: SamplesPlan, ground: Samples, training: TrainingPlan
+) -> Upscaling:
     """Train a drone model for each fold, and average its predictions over the scenes' pixels."""
-    labelling = plan.labelling
+    labelling, survey, seed = plan.labelling, plan.survey, training.seed
     assert labelling is not None
     table = SampleTable.read(project / paths.SAMPLES / plan.name / DRONE_SAMPLES)
-    flown, search = usable(table.samples(trait)), table.search(labelling.search)
-    split = FieldFolds.of(validation, flown, ground, seed)
+    flown, search = usable(table.samples(training.trait)), table.search(labelling.search)
+    split = FieldFolds.of(training.search.validation, flown, ground, seed)
     with about(f"Its drone model, {labelling.samples.name}"):
         drone = split.search(flown, search, seed, project.cache)
     models = labellers(drone, seed)
     averager = Averager(models, split.held_out, labelling.settings, plan.recipe, table.plot_side_m)
     columns = list(dict.fromkeys(name for each in models for name in each.model.feature_names))
-    trials, flights = (
-        load_trials(project, labelling.samples.survey, plan.survey),
-        plan.survey.flights,
-    )
+    trials = load_trials(project, labelling.samples.survey, survey)
     places = _Places.of(labelling, trials, flown, ground, split.tag)
     found: list[tuple[Region, Labelled | None]] = []
-    for name, flight in track(flights.items(), "Labelling", len(flights)):
-        clips, regions = (
-            flight_clips(project, plan.survey, name),
-            list(places.regions(name, flight)),
-        )
+    for name, flight in track(survey.flights.items(), "Labelling", len(survey.flights)):
+        clips, regions = flight_clips(project, survey, name), list(places.regions(name, flight))
         with about(f"Flight {name}"):
-            read = _reader(trials[flight.trial], flight, labelling, columns)
+            read = _reader(trials[flight.trial], flight, labelling.samples.recipe, columns)
             found += [(region, averager.label(region, clips, read)) for region in regions]
-    fields, regions_ = _fields(plan, found), [each for _, each in found if each]
-    upscaling = Upscaling(ground, regions_, split, labelling.settings.max_pixels, seed)
-    return Chain(drone, search, upscaling, fields)
+    labelled = [each for _, each in found if each]
+    return Upscaling(ground, labelled, split, labelling.settings, drone, _fields(plan, found))
 
 
-def _reader(trial: Trial, flight: Flight, labelling: Labelling, columns: list[str]) -> CellReader:
-    features = CellFeatures(
-        Mosaics(trial.plots.geometry, flight.layers(), labelling.samples.recipe), columns
-    )
+def _reader(trial: Trial, flight: Flight, recipe: Recipe, columns: list[str]) -> CellReader:
+    features = CellFeatures(Mosaics(trial.plots.geometry, flight.layers(), recipe), columns)
 
     def read(cells: GeoSeries) -> pd.DataFrame:
         table = features.of_shapes(cells)
@@ -106,12 +79,7 @@ class _Places:
 
     @classmethod
     def of(
-        cls,
-        labelling: Labelling,
-        trials: Trials,
-        flown: Samples,
-        ground: Samples,
-        tag: str,
+        cls, labelling: Labelling, trials: Trials, flown: Samples, ground: Samples, tag: str
     ) -> "_Places":
         info = pd.concat([flown.info, ground.info.assign(flight=None)], ignore_index=True)
         outlines = pd.concat(

@@ -39,11 +39,6 @@ def ndvi_line(samples: Samples, folds: Sequence[Fold]) -> pd.Series:
     return pd.Series(found, samples.info.index)
 
 
-def held_out(findings: Findings) -> pd.Series:
-    """A search's nested predictions, under the samples' index."""
-    return pd.Series(findings.outputs[:, 0], findings.tested.info.index)
-
-
 def of_same_records(drone: Findings, ground: Samples) -> pd.Series:
     """The drone's held-out prediction of each satellite sample's measurement, where it has one."""
     tested, key = drone.tested, ["trial", "plot_id", "observed"]

@@ -91,19 +91,14 @@ class Averager:
             boxes = shapely.box(columns, rows, columns + 1, rows + 1)
             features = features[shapely.covers(overlay.shapes[0].buffer(1e-3), boxes)]
             pixels = _with_quadrats(pixels.loc[features.index], grid, region.plots)
-            return self._labelled(region, clip, grid, pixels, features, read)
+            fold = next((k for k, held in enumerate(self.held_out) if held & region.fields), None)
+            labels, cells = self._averaged(region, grid, pixels, fold, read)
+            return Labelled(region, clip, grid, pixels, features, labels, fold, cells)
         return None
 
-    def _labelled(
-        self,
-        region: Region,
-        clip: Clip,
-        grid: Grid,
-        pixels: pd.DataFrame,
-        features: pd.DataFrame,
-        read: CellReader,
-    ) -> Labelled:
-        fold = next((k for k, held in enumerate(self.held_out) if held & region.fields), None)
+    def _averaged(
+        self, region: Region, grid: Grid, pixels: pd.DataFrame, fold: int | None, read: CellReader
+    ) -> tuple[np.ndarray, np.ndarray]:
         count = self.settings.cells_per_side**2
         labels = np.full((len(pixels), len(self.labellers)), np.nan)
         cells = np.full((len(pixels), count), np.nan, np.float32)
@@ -129,7 +124,7 @@ class Averager:
                 "of a part of them. To learn from thin stands too, remove `features.mask`.",
                 *(region.name, bare.sum(), len(bare)),
             )
-        return Labelled(region, clip, grid, pixels, features, labels, fold, cells)
+        return labels, cells
 
 
 def average(values: np.ndarray, in_domain: np.ndarray, min_cover: float) -> np.ndarray:

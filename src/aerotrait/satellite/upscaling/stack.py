@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,15 +19,16 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.modelling.model.fitted import Ensemble
 from aerotrait.modelling.samples import FEWEST_PLOTS, Samples
 from aerotrait.modelling.search.folds import Fold
+from aerotrait.modelling.search.nested import Findings
 from aerotrait.satellite.upscaling.folds import FieldFolds
 from aerotrait.satellite.upscaling.pixel_labels import Labelled
+from aerotrait.settings.schema.satellite import Labels
 from aerotrait.settings.schema.search import Search
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
-class Stack:
+class Stack(NamedTuple):
     samples: Samples
     folds: list[Fold]
     final: np.ndarray
@@ -41,23 +42,19 @@ class Upscaling:
     ground: Samples
     regions: Sequence[Labelled]
     split: FieldFolds
-    max_pixels: int
-    seed: int
+    settings: Labels
+    drone: Findings
+    fields: pd.DataFrame
+    """Each flown field, with its scene and its number of labelled pixels, or why it has none."""
 
     @cached_property
     def features(self) -> pd.DataFrame:
-        tables = [
-            each.features.reindex(columns=self.ground.features.columns) for each in self.regions
-        ]
-        return pd.concat(tables, ignore_index=True)
+        features = pd.concat([each.features for each in self.regions], ignore_index=True)
+        return features.reindex(columns=self.ground.features.columns)
 
     @cached_property
     def labels(self) -> np.ndarray:
         return np.concatenate([each.labels for each in self.regions])
-
-    @cached_property
-    def info(self) -> pd.DataFrame:
-        return pd.concat([_info(each, self.split.tag) for each in self.regions], ignore_index=True)
 
     def of_regions(self, values: Sequence[object]) -> np.ndarray:
         """One value for each region, repeated for its pixels."""
@@ -79,10 +76,11 @@ class Upscaling:
                 )
         rows, ground = np.concatenate(chosen), self.ground
         copy = np.repeat(np.arange(-1, len(chosen)), [len(ground), *map(len, chosen)])
+        info = pd.concat(_info(each, self.split.tag) for each in self.regions)
         samples = Samples(
             pd.concat([ground.features, self.features.iloc[rows]], ignore_index=True),
             pd.Series(np.append(ground.y, self.labels[rows, copy[len(ground) :]])),
-            pd.concat([ground.info, self.info.iloc[rows]], ignore_index=True),
+            pd.concat([ground.info, info.iloc[rows]], ignore_index=True),
         )
         folds = [
             Fold(copy == number, np.pad(fold.test, (0, len(rows))))
@@ -90,13 +88,11 @@ class Upscaling:
         ]
         return Stack(samples, folds, copy == len(folds))
 
-    def run(self, method: Callable[..., T], pixels: str, search: Search, cache: Path) -> T:
+    def run(self, method: Callable[..., T], search: Search, cache: Path, pixels: str = "") -> T:
         """What `run_search` or `run_experiment` makes of the stack."""
-        stack, own = (
-            self.stack(pixels),
-            search.model_copy(update={"validation": self.split.validation}),
-        )
-        return method(stack.samples, own, self.seed, cache, folds=stack.folds, final=stack.final)
+        samples, folds, final = self.stack(pixels or self.settings.pixels)
+        search = search.model_copy(update={"validation": self.split.validation})
+        return method(samples, search, self.drone.seed, cache, folds=folds, final=final)
 
     @cached_property
     def _folds(self) -> np.ndarray:
@@ -117,8 +113,8 @@ class Upscaling:
 
     def _sampled(self) -> np.ndarray:
         """Which pixels may be trained on. Labels have no say in it, so no test field has."""
-        order = np.random.default_rng(self.seed).permutation(len(self.labels))
-        return order < self.max_pixels
+        order = np.random.default_rng(self.drone.seed).permutation(len(self.labels))
+        return order < self.settings.max_pixels
 
 
 def _info(labelled: Labelled, tag: str) -> pd.DataFrame:
