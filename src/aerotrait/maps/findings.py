@@ -41,4 +41,5 @@ class Findings(BaseModel):
         return bool(is_most(self.outside_share))
 
     def __getitem__(self, name: str) -> Any:
+        """A field by its key in map.json."""
         return getattr(self, name)

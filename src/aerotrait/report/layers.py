@@ -15,7 +15,7 @@ from aerotrait.report.style import Subject
 from aerotrait.tracking.card import Card
 
 NO_SKILL = "It was not shown to tell plots apart better than a guess."
-_UNLIKE = "This flight is unlike the training data: the {} not hold."
+_UNLIKE = "This flight is unlike the training data:"
 _SIDES = "High and Low are above and below this field's mean prediction."
 
 
@@ -77,8 +77,8 @@ def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame)
     if findings.measured:
         origin += "\n" + textwrap.fill(f"This flight: {findings.measured.summary}", 110)
     if findings.unlike:
-        origin += "\n" + _UNLIKE.format("nested figure does")
-    warning = "" if findings.intervals_hold else _UNLIKE.format("intervals do")
+        origin += f"\n{_UNLIKE} the nested figure does not hold."
+    warning = "" if findings.intervals_hold else f"{_UNLIKE} the intervals do not hold."
     return Layer(
         *(found.plan.name, model.column, rows["trial"].iloc[0], flight, rows),
         subject=Subject(card.trait_name, card.trait.unit, found.simulated),
