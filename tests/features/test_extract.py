@@ -32,7 +32,8 @@ from aerotrait.features.indices import INDICES
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.zonal import measure as zonal
 from aerotrait.imagery import zones
-from aerotrait.imagery.rasters import Blocks, File
+from aerotrait.imagery.blocks import Blocks
+from aerotrait.imagery.rasters import File
 from aerotrait.settings.groups import family_of
 from aerotrait.settings.schema.features import DEFAULT_DESCRIPTORS, DEFAULT_INDICES, Recipe
 from aerotrait.settings.schema.layers import Layers

@@ -17,7 +17,7 @@ from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.review import review_masks
 from aerotrait.features.texture.glcm import window_texture
 from aerotrait.imagery import writing
-from aerotrait.imagery.rasters import Blocks
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.zones import pieces
 from aerotrait.settings.feature_names import WINDOW_MEASURES
 from aerotrait.settings.schema.features import Recipe

@@ -8,7 +8,7 @@ from rasterio import Affine
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
-from aerotrait.imagery.rasters import Blocks
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.spans import find_spans
 from aerotrait.imagery.zones import pieces
 

@@ -6,8 +6,9 @@ import shapely
 from rasterio import Affine
 
 from aerotrait.imagery import zones
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, InMemory, edges
+from aerotrait.imagery.rasters import InMemory, edges
 
 
 def field(side_px, blocks):

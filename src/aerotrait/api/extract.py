@@ -18,7 +18,7 @@ from aerotrait.features.mosaics import Mosaics
 from aerotrait.imagery.band_names import words_of
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.sources import describes
-from aerotrait.settings.groups import FAMILIES
+from aerotrait.settings.feature_names import FAMILIES
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.layers import Index, Layers
@@ -86,8 +86,8 @@ def extract(
     tagged = plots_under(layer, flight).set_index("plot_id")
     polygons = tagged.geometry
     usual = [*_USUAL_FAMILIES, *(["cover"] if "mask" in (features or {}) else [])]
-    scene = Mosaics(polygons, flight, recipe)
-    table = mosaic_features(scene, families or usual)
+    mosaics = Mosaics(polygons, flight, recipe)
+    table = mosaic_features(mosaics, families or usual)
     for family in families or ():
         if not feature_columns(table, [family]):
             raise AerotraitError(
@@ -96,7 +96,7 @@ def extract(
             )
     if review is not None:
         with adding_to(Path(review), keep=flight.input_files()) as draft:
-            write_review(scene, table, draft)
+            write_review(mosaics, table, draft)
     if texture_rasters is not None:
         with adding_to(Path(texture_rasters), keep=flight.input_files()) as draft:
             write_textures(polygons, flight, recipe, draft)

@@ -11,14 +11,13 @@ import pandas as pd
 import aerotrait
 from aerotrait.core.errors import AerotraitError, suggestion
 from aerotrait.core.files import read_json
-from aerotrait.core.tables import read_parquet
+from aerotrait.core.tables import read_output, read_parquet
 from aerotrait.datasets.flight_features import stored_features
 from aerotrait.datasets.trial import load_trial
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.planner import Planner
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED
 from aerotrait.pipeline.versioning import reproduce
-from aerotrait.report.experiment_files import read_output
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import as_list

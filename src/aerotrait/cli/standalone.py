@@ -103,13 +103,11 @@ def extract(output: Path, settings: dict[str, Any], **options: Any) -> None:
 @click.option("-o", "--output", type=OUTPUT_FOLDER, metavar="DIR", required=True)
 def compare(settings: dict[str, Any], **options: Any) -> None:
     """An experiment on a table that you already have."""
-    from aerotrait.modelling.results.metrics import Metrics
-
     if scheme := options.pop("validation"):
         options["validation"] = {"scheme": scheme}
     metrics = verb("compare")(**merged(given(**options), settings)).metrics
-    click.echo(f"{options['trait']}: {Metrics(metrics).headline}")
-    click.echo(f"Model: {metrics['winner']['name']}. Details: {options['output']}")
+    click.echo(f"{options['trait']}: {metrics.headline}")
+    click.echo(f"Model: {metrics.winner_name}. Details: {options['output']}")
 
 
 @click.command()

@@ -15,7 +15,7 @@ import click
 
 import aerotrait
 from aerotrait.core.errors import AerotraitError
-from aerotrait.core.libraries import quieten_libraries
+from aerotrait.core.libraries import set_up_libraries
 from aerotrait.core.progress import show_progress
 from aerotrait.core.redaction import without_secrets
 
@@ -26,7 +26,7 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         _watch()
         _collect_less()
-        quieten_libraries()
+        set_up_libraries()
         try:
             return super().invoke(ctx)
         except AerotraitError as error:

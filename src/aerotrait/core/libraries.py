@@ -1,9 +1,10 @@
-"""Settings that MLflow and Dask take only for a whole process."""
+"""Settings that GDAL, MLflow and Dask take only for a whole process."""
 
 import os
 import warnings
 
 _SETTINGS = {
+    "GDAL_CACHEMAX": "256",  # MB; its own default is 5% of the machine's memory
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow would otherwise keep trying a server that went down for four minutes.
@@ -14,7 +15,7 @@ _SETTINGS = {
 }
 
 
-def quieten_libraries() -> None:
+def set_up_libraries() -> None:
     """For the command line, whose process is its own. A user's settings stand."""
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)

@@ -47,7 +47,7 @@ class ObjectPath(_Path):
         It takes one request, and no content is fetched.
         """
         bucket, prefix = self.parts[1], "/".join([*self.parts[2:-1], f"{self.stem}."])
-        with _asking(self) as client:
+        with asking(self) as client:
             found = client.list_objects_v2(Bucket=bucket, Prefix=prefix, Delimiter="/")
         return {entry["Key"].split("/")[-1]: _version(entry) for entry in found.get("Contents", ())}
 
@@ -83,7 +83,7 @@ def gdal_access(path: ObjectPath, *, sidecars: bool) -> dict[str, Any]:
     """The arguments of `rasterio.Env` with which GDAL reaches the same server as boto3."""
     from rasterio.session import AWSSession
 
-    with _asking(path) as client:
+    with asking(path) as client:
         session, endpoint = _connection()[0], urlsplit(client.meta.endpoint_url)
         options = {
             "session": AWSSession(session, aws_unsigned=_anonymous()),
@@ -113,7 +113,7 @@ def _version(entry: dict[str, Any]) -> str:
 
 
 @contextmanager
-def _asking(path: ObjectPath) -> Iterator[Any]:
+def asking(path: ObjectPath) -> Iterator[Any]:
     """A client, whose failures become an error that names the object and what to set."""
     try:
         from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError

@@ -100,3 +100,11 @@ def _distinct(names: Iterable[str]) -> list[str]:
             name += "_"
         taken[name.lower()] = name
     return list(taken.values())
+
+
+def read_output(file: Path, text: Iterable[str]) -> pd.DataFrame:
+    """One of our CSV files, with these columns as text and without the quotes against formulas."""
+    table = pd.read_csv(file, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values="")
+    for name in table.select_dtypes("str"):
+        table[name] = table[name].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
+    return table

@@ -19,11 +19,8 @@ from rasterio.warp import reproject
 from rasterio.windows import Window
 
 from aerotrait.imagery.background import Background
-from aerotrait.imagery.blocks import Blocks as Blocks
-from aerotrait.imagery.blocks import Reader
-from aerotrait.imagery.opening import open_file as open_file
+from aerotrait.imagery.blocks import Blocks, Reader
 from aerotrait.imagery.opening import opened
-from aerotrait.imagery.opening import reading as reading
 from aerotrait.imagery.pixel_grid import Grid, same_crs
 
 

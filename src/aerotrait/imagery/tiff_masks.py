@@ -7,7 +7,7 @@ count as part of the field.
 import struct
 from pathlib import Path
 
-from aerotrait.core.remote import ObjectPath, _asking
+from aerotrait.core.remote import ObjectPath, asking
 
 _SUBFILE_TYPE, _MASK = 254, 4
 _MOST_DIRECTORIES = 100
@@ -40,7 +40,7 @@ def lists_a_mask(path: Path) -> bool:
 def _bytes_at(path: Path, start: int, size: int = 1 << 14) -> bytes:
     if isinstance(path, ObjectPath):
         place = {"Bucket": path.parts[1], "Key": "/".join(path.parts[2:])}
-        with _asking(path) as client:
+        with asking(path) as client:
             found = client.get_object(**place, Range=f"bytes={start}-{start + size - 1}")
             return bytes(found["Body"].read())
     with path.open("rb") as stream:

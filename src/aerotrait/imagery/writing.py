@@ -15,8 +15,9 @@ from rasterio.windows import Window
 from aerotrait.core.files import replacing
 from aerotrait.core.parallel import cores, outer_map
 from aerotrait.core.progress import track
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, Raster
+from aerotrait.imagery.rasters import Raster
 from aerotrait.imagery.zones import pieces
 
 _TILES = Blocks(256, 256, 4)

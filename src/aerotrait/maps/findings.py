@@ -39,7 +39,3 @@ class Findings(BaseModel):
     def unlike(self) -> bool:
         """Whether most plots are outside the model's domain."""
         return bool(is_most(self.outside_share))
-
-    def __getitem__(self, name: str) -> Any:
-        """A field by its key in map.json."""
-        return getattr(self, name)

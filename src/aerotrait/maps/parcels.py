@@ -10,8 +10,8 @@ from geopandas import GeoSeries
 from aerotrait.core.errors import AerotraitError, about, listing
 from aerotrait.features.sentinel.clip_features import open_clip
 from aerotrait.field.plots.layer import in_metres, read_plots
+from aerotrait.imagery.opening import open_file
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import open_file
 from aerotrait.imagery.sentinel.pins import Clip
 from aerotrait.imagery.sentinel.pixels import Overlay
 from aerotrait.maps.plot_map import MappedModel

@@ -16,8 +16,9 @@ from rasterio import Affine
 from rasterio.windows import Window
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, Patch, Raster, Read
+from aerotrait.imagery.rasters import Patch, Raster, Read
 from aerotrait.imagery.writing import write_cog
 from aerotrait.tracking.card import Card
 

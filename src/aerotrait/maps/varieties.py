@@ -67,7 +67,7 @@ def _describe(part: Analysis, scores: Sequence[Scored], layout: Layout) -> None:
     counts = outside.reindex(layout.variety.index).groupby(layout.variety).sum()
     part.estimates["plots_outside_domain"] = part.estimates["variety"].map(counts).astype(int)
     part.estimates["adjusted_for_block"] = bool(layout.factors)
-    unchecked = not all(each.findings["intervals_hold"] for each in scores)
+    unchecked = not all(each.findings.intervals_hold for each in scores)
     if unchecked and part.summaries["unmeasured_by"].eq("a model").all():
         part.summaries["note"] += "The plots are unlike those that the model learned from."
 
@@ -101,7 +101,7 @@ def _predicted(model: PackagedModel, scored: Scored) -> pd.DataFrame:
         value, z = honest["value"].where(possible), ndtri((1 + card.search.level) / 2)
         deviation = (honest["upper"] - honest["lower"]) / (2 * z)
         deviation = deviation.where(np.isfinite(deviation), card.metrics.nested["rmse"])
-    if not scored.findings["intervals_hold"]:
+    if not scored.findings.intervals_hold:
         deviation = deviation.clip(lower=float(model.trained["observed"].std()))
     proved = _proved_share(model)
     deviation = np.sqrt(deviation**2 + (1 - proved**2) * value.var(ddof=0)).clip(1e-9)
@@ -114,7 +114,7 @@ def _proved_share(model: PackagedModel) -> float:
     nested, tested = model.card.metrics.nested, model.out_of_fold
     if not nested["has_skill"]:
         return 0.0
-    unseen = model.card.metrics.get("new_varieties", nested).get("skill", 0) / nested["skill"]
+    unseen = (model.card.metrics.new_varieties or nested).get("skill", 0) / nested["skill"]
     slope = 1.0
     if not model.card.trait.classes:
         pairs = tested[["observed", "predicted"]]

@@ -1,6 +1,6 @@
 """The files of a finished experiment, in a project or from `aerotrait compare`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from aerotrait.core.files import write_json
-from aerotrait.core.tables import write_csv
+from aerotrait.core.tables import read_output, write_csv
 from aerotrait.modelling.experiment import Result
 from aerotrait.modelling.results.metrics import FILE, Metrics
 from aerotrait.report import accuracy, candidates, importance
@@ -50,14 +50,6 @@ def read_results(folder: Path) -> StoredResults:
             labels = row_labels(pd.read_csv(file, nrows=0)) if name in _BY_PLACE else _TEXT
             tables[name] = read_output(file, labels)
     return StoredResults(Metrics.read(folder), tables)
-
-
-def read_output(file: Path, text: Iterable[str]) -> pd.DataFrame:
-    """One of our CSV files, with these columns as text and without the quotes against formulas."""
-    table = pd.read_csv(file, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values="")
-    for name in table.select_dtypes("str"):
-        table[name] = table[name].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
-    return table
 
 
 def _figures(

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from aerotrait.core.errors import AerotraitError, suggestion
-from aerotrait.settings.feature_names import FAMILIES as FAMILIES
-from aerotrait.settings.feature_names import RELATIVE, FeatureName
+from aerotrait.settings.feature_names import FAMILIES, RELATIVE, FeatureName
 
 # Absolute elevation shifts by metres between flights, so only a group that names it uses it.
 STRUCTURE = ("dsm", "height")

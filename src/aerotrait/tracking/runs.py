@@ -88,10 +88,10 @@ def _parent_run(store: Store, card: Card) -> Iterator[str]:
         "seed": card.seed,
         **card.search.model_dump(mode="json", exclude_none=True),
         **{f"winner_{key}": value for key, value in metrics["winner"].items()},
-        "validation": f"nested {metrics['validation']}",
-        "n_plots": metrics["n_plots"],
+        "validation": f"nested {metrics.validation}",
+        "n_plots": metrics.n_plots,
     }
-    scores = dict(metrics["nested"])
+    scores = dict(metrics.nested)
     for part in ("baseline", "new_varieties"):
         scores |= {f"{part}_{key}": value for key, value in metrics.get(part, {}).items()}
     name = f"{card.name} (simulated)" if card.simulated else card.name

@@ -16,9 +16,10 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.features.formulas import parse
 from aerotrait.features.texture.glcm import window_margin_px, window_texture
 from aerotrait.features.texture.haralick import plot_textures
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, Patch, Raster
+from aerotrait.imagery.rasters import Patch, Raster
 from aerotrait.settings.feature_names import HARALICK, WINDOW_MEASURES
 from aerotrait.settings.schema.texture import Texture
 

@@ -23,9 +23,10 @@ from aerotrait.features.height.ground import FINER, by_cell, cell_quantile, find
 from aerotrait.features.height.rasters import Cells, Smooth, Sum, read_whole
 from aerotrait.features.height.soil import ground_cells, repeats_relief
 from aerotrait.features.masks.rasters import joined_on
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.pixel_grid import Grid, true_crs
-from aerotrait.imagery.rasters import Blocks, Raster
+from aerotrait.imagery.rasters import Raster
 from aerotrait.imagery.zones import place, share_inside
 from aerotrait.settings.schema.height import Height, Levelling, Points
 

@@ -11,9 +11,10 @@ from rasterio.windows import Window
 from scipy.ndimage import distance_transform_edt
 
 from aerotrait.core.parallel import parallel_map
+from aerotrait.imagery.blocks import Blocks
 from aerotrait.imagery.lattices import read_lattice
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import Blocks, Patch, Raster, Read, on_grid
+from aerotrait.imagery.rasters import Patch, Raster, Read, on_grid
 from aerotrait.imagery.zones import pieces
 
 _AT_ONCE_PX = 1 << 22

@@ -17,14 +17,12 @@ from rasterio.windows import Window
 from aerotrait.features.derived import with_margin
 from aerotrait.features.indices import chosen, formula_named
 from aerotrait.features.texture.glcm import window_margin_px, window_texture
+from aerotrait.imagery.opening import open_file, reading
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.rasters import open_file, reading
-from aerotrait.imagery.sentinel.clips import grid_of
 from aerotrait.imagery.sentinel.pixels import Overlay
 from aerotrait.settings.feature_names import WINDOW_MEASURES, FeatureName
 from aerotrait.settings.schema.features import Recipe
 
-SUFFIX = str(FeatureName(None, sentinel=True))
 DEFAULT_GROUPS = {
     "G1": ["bands"],
     "G2": ["vi"],
@@ -42,7 +40,7 @@ class ScenePixels:
 
     @property
     def grid(self) -> Grid:
-        return grid_of(self.dataset)
+        return Grid.of(self.dataset)
 
     def features(self, block: Window, pixels: pd.DataFrame) -> pd.DataFrame:
         """The features of those of a block's pixels that are clear, under their index."""

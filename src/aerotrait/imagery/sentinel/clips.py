@@ -42,9 +42,6 @@ _NETWORK = {
 }
 
 
-grid_of = Grid.of
-
-
 def blocks_under(grid: Grid, shapes_px: np.ndarray, margin_px: int = 0) -> list[Window]:
     """The blocks of a grid that lie within a margin of the bounds of shapes, in reading order."""
     bounds = shapely.bounds(shapes_px) + np.array([-1, -1, 1, 1]) * margin_px

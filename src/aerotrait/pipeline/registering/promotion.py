@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.wording import number, score
@@ -31,7 +32,7 @@ def consider(model: Registered, trained: Path) -> None:
     decision = f"Version {version} {'became' if promoted else 'did not become'} champion: {reason}."
     if not promoted and "compared_with" in figures:
         decision += f" If the change is meant, `aerotrait promote {model.name} {version}`."
-    if not card.metrics["nested"]["has_skill"]:
+    if not card.metrics.has_skill:
         decision += card.metrics.treatment_hint
     tags = {key: str(value) for key, value in figures.items()}
     model.tag_version(version, {**tags, "promoted": str(promoted).lower(), "decision": decision})
@@ -60,14 +61,14 @@ def _withdraw(model: Registered, data_digest: str) -> bool:
 
 
 def _judge(model: Registered, card: Card, version: int) -> tuple[bool, str, dict[str, float]]:
-    nested, champion = card.metrics["nested"], model.aliases().get(CHAMPION)
-    figures = {key: nested[key] for key in ("skill", "skill_lower") if key in nested}
+    nested, champion = card.metrics.nested, model.aliases().get(CHAMPION)
+    figures: dict[str, Any] = {k: v for k, v in nested.items() if k in ("skill", "skill_lower")}
     metric = "kappa" if card.trait.classes else "R²"
     skill = (
         f"nested {metric}{card.metrics.among} {score(nested.get('skill'))}, "
         f"95% lower bound {score(nested.get('skill_lower'))}"
     )
-    if not nested["has_skill"]:
+    if not card.metrics.has_skill:
         return False, f"it shows no skill ({skill})", figures
     if model.is_pinned():
         return False, f"it has skill ({skill}), but version {champion} was pinned", figures
@@ -78,7 +79,7 @@ def _judge(model: Registered, card: Card, version: int) -> tuple[bool, str, dict
 
 
 def _settings(card: Card) -> tuple[object, ...]:
-    labels = card.metrics.get("satellite", {}).get("labels")
+    labels = (card.metrics.satellite or {}).get("labels")
     return card.search, card.recipe, card.season_axis, labels
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from aerotrait.core.digests import code_digest, digest_of
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.progress import track
-from aerotrait.core.tables import read_parquet
+from aerotrait.core.tables import read_output, read_parquet
 from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.field.records.readings import UNUSED_COLUMNS
@@ -20,7 +20,7 @@ from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WO
 from aerotrait.pipeline.summary import summary
 from aerotrait.report import viewer
 from aerotrait.report.dvc_plots import write_dvc_plots
-from aerotrait.report.experiment_files import StoredResults, read_output, read_results
+from aerotrait.report.experiment_files import StoredResults, read_results
 from aerotrait.report.page import Block, Page, Picture, Shelf, render
 from aerotrait.report.sections import data, experiments, fields, varieties
 from aerotrait.report.verdicts import Standing
