@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def kind_of(card: Card) -> Kind:
     """That of the samples that a model learned from."""
-    return "season" if card.season_axis else "scenes" if "satellite" in card.metrics else "rows"
+    return "season" if card.season_axis else "scenes" if card.metrics.satellite else "rows"
 
 
 def model_rows(model: PackagedModel, survey: Survey, trials: Trials) -> list[Rows]:

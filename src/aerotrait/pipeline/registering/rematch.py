@@ -80,7 +80,7 @@ def _champions_plan(plan: SamplesPlan, champion: Card) -> SamplesPlan:
     """Today's records and imagery, with the champion's features and labels."""
     own: dict[str, Any] = {"groups": champion.search.groups, "recipe": champion.recipe}
     own |= {"season": champion.season_axis or plan.season, "labelling": None}
-    if stored := champion.metrics.get("satellite", {}).get("labels"):
+    if stored := (champion.metrics.satellite or {}).get("labels"):
         if plan.labelling is None:
             raise AerotraitError("It learned from labels, which the experiment no longer has.")
         settings = Labels(**stored | {"boundaries": plan.labelling.settings.boundaries})
