@@ -92,6 +92,10 @@ def suggest(
         A new .csv or .xlsx file.
     project : path
         The project's folder; the working folder by default.
+    trials : str or list of str, optional
+        With an entry of `scenes` in place of flights: the trial.
+    between : (str, str), optional
+        With scenes: the first and last day. By default, the days near the records.
 
     Returns
     -------

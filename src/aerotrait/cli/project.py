@@ -16,6 +16,7 @@ from aerotrait.cli.options import (
 from aerotrait.cli.terminal import verb
 
 MODEL_HELP = "NAME for its champion, NAME@alias or NAME/3; several with commas."
+FLIGHTS_HELP = "Flights in params.yaml, or an entry of its `scenes`."
 PORT = click.IntRange(1, 65535)
 
 
@@ -49,7 +50,7 @@ def init(folder: Path, example: str | None) -> None:
 @click.option("--replace", is_flag=True, help="The field book corrects one of the trial's.")
 @click.option("--in-place", is_flag=True, help="Leave imagery where it is, unversioned.")
 def add(files: tuple[Path, ...], **hints: Any) -> None:
-    """Add flights, plot layers and field books to the project."""
+    """Add flights, scenes, plot layers and field books to the project."""
     added = verb("add")(files, **given(**hints))
     click.echo("\n".join(added.done))
     for line in added.left_out:
@@ -88,7 +89,7 @@ def ui(port: int) -> None:
 
 @click.command()
 @click.option("--model", "models", type=NAMES, metavar="NAME", required=True, help=MODEL_HELP)
-@click.option("--flights", type=NAMES, required=True, help="Flights in params.yaml.")
+@click.option("--flights", type=NAMES, required=True, help=FLIGHTS_HELP)
 @click.option("--raster", is_flag=True, help="Also map the whole mosaic.")
 @settings_option("raster.cell_m=2, measure_next=30, recalibrate=false")
 @click.option("-o", "--output", type=OUTPUT_FOLDER, metavar="DIR", required=True)
@@ -98,13 +99,16 @@ def score(raster: bool, settings: dict[str, Any], **options: Any) -> None:
 
 
 @click.command()
-@click.option("--flights", type=NAMES, required=True, help="Flights in params.yaml.")
+@click.option("--flights", type=NAMES, required=True, help=FLIGHTS_HELP)
 @click.option("-n", "--count", type=click.IntRange(1), default=20, show_default=True)
 @click.option("--model", metavar="NAME", help="Prefer plots unlike this model's training plots.")
+@settings_option("trials=north, between=[2025-04-20,2025-05-10]")
 @click.option("-o", "--output", type=OUTPUT_FILE, required=True, help=".csv or .xlsx")
-def suggest(**options: Any) -> None:
+def suggest(settings: dict[str, Any], **options: Any) -> None:
     """Choose the plots to measure next, as a field book to fill in."""
-    table = verb("suggest")(**options)
+    if unknown := settings.keys() - {"trials", "between"}:
+        raise click.UsageError(f"--set takes trials and between, not {min(unknown)}.")
+    table = verb("suggest")(**options, **settings)
     click.echo(f"Wrote {len(table)} plots to measure to {options['output']}.")
 
 
