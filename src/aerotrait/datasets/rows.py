@@ -9,7 +9,7 @@ from aerotrait.core.errors import about
 from aerotrait.datasets.flight_features import feature_columns
 from aerotrait.datasets.trial import Trial
 from aerotrait.features.coverage import is_covered
-from aerotrait.features.season.columns import enough_season, season_features
+from aerotrait.features.season.columns import as_flown, enough_season, season_features
 from aerotrait.features.season.position import season_positions
 from aerotrait.settings.plans import Scene
 from aerotrait.settings.schema.flights import Flight
@@ -30,6 +30,9 @@ class Rows:
     features: pd.DataFrame
     left_out: pd.Series
     """Why a plot can be neither trained on nor scored; missing for the others."""
+    own: pd.DataFrame
+    """What the flights themselves gave, whatever the model uses. A season has each flight's
+    columns at that flight's own position, as in `vi_ndvi_mean_d203`, and nothing interpolated."""
 
     def values_of(self, matched: pd.DataFrame) -> pd.Series:
         """Each plot's measurement, from what `Trial.matched` gives."""
@@ -45,7 +48,9 @@ def flight_rows(
         covered &= is_covered(table, flight.layers(), columns)
     with about(f"Flight {name}"):
         left_out = _left_out(covered, trial.excluded(flight.exclude))
-    return Rows(trial, name, flight.tags, table[list(columns)], left_out)
+    return Rows(
+        trial, name, flight.tags, table[list(columns)], left_out, table[feature_columns(table)]
+    )
 
 
 def season_days(trial: Trial, flights: Mapping[str, Flight], season: Season) -> dict[str, float]:
@@ -77,7 +82,7 @@ def season_rows(
     tags = [flights[name].tags.items() for name in days]
     shared = {tag: value for tag, value in tags[0] if all((tag, value) in own for own in tags)}
     left_out = _left_out(enough_season(features, axis), trial.excluded())
-    return Rows(trial, list(days)[-1], shared, features, left_out)
+    return Rows(trial, list(days)[-1], shared, features, left_out, as_flown(seen, axis))
 
 
 def narrowed_season(rows: Rows, columns: Sequence[str], axis: SeasonAxis) -> Rows:

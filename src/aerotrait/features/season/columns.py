@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from fnmatch import filter as matching
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,21 @@ def season_features(
     features = features if columns is None else _required(features, columns)
     _note_held([cell for _, held in blocks for cell in held], features, axis)
     return features
+
+
+def as_flown(tables: FlightTables, axis: SeasonAxis) -> pd.DataFrame:
+    """Each flight's features side by side, named by its own position.
+
+    >>> as_flown([(10, pd.DataFrame({"cover": [0.25]}))], SeasonAxis(axis=[15]))
+       cover_d10
+    0       0.25
+    """
+    parts = []
+    for day in usable_days((day for day, _ in tables), axis):
+        mean = pd.concat(table for at, table in tables if at == day).groupby(level=0, sort=False)
+        position = day_position(day, axis.unit)
+        parts.append(mean.mean().rename(columns=partial(_in_season, position=position)))
+    return pd.concat(parts, axis=1).dropna(axis=1, how="all")
 
 
 def base_columns(season_columns: Iterable[str]) -> list[str]:
