@@ -67,11 +67,14 @@ def _write(path, side_m, pixel_m, dtype, ends, layout):
         for top in range(0, size, 256):
             y = x[top : top + 256, None]
             leaf = np.clip(0.5 + 2 * np.sin(x * 5) * np.sin(y * 3.6) + np.sin(x * 31), 0, 1)
+            if len(ends) == 1:
+                leaf *= (x % 8 > 2) & (y % 8 > 2)  # bare tracks, so that a DSM shows the ground
             bands = [
                 soil + (plant - soil) * leaf + abs(plant - soil) * 0.1 * _noise(random, leaf.shape)
                 for soil, plant in ends
             ]
-            file.write(np.array(bands).astype(dtype), window=Window(0, top, size, len(y)))
+            # The peers would count a negative reflectance, which aerotrait leaves out.
+            file.write(np.abs(bands).astype(dtype), window=Window(0, top, size, len(y)))
     return path
 
 

@@ -1,10 +1,8 @@
-"""The stages that dvc.yaml calls. Each imports only what it uses."""
+"""The stages that dvc.yaml calls. Each imports only what it uses, and `--help` none of it."""
 
 import importlib
 
-from aerotrait.core.digests import code_digest
 from aerotrait.modelling.method import METHOD
-from aerotrait.settings.project import ProjectFolder
 
 # Each stage, with the module in this package and the function that run it.
 STAGES = {
@@ -28,12 +26,16 @@ STAGES = {
 
 def run_stage(stage: str, *item: str) -> None:
     """DVC starts each in the project's root."""
+    from aerotrait.settings.project import ProjectFolder
+
     module, function = STAGES[stage]
     getattr(importlib.import_module(f"{__package__}.{module}"), function)(ProjectFolder(), *item)
 
 
 def code_of(stage: str) -> str:
     """The digest of all the code that a stage runs. Training is too dear to follow every edit."""
+    from aerotrait.core.digests import code_digest
+
     if stage == "train":
         return f"method {METHOD}"
     return code_digest(f"{__package__}.{STAGES[stage][0]}")
