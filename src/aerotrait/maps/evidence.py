@@ -8,7 +8,9 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.rows import Rows
 from aerotrait.field.records.matching import match_to_flights, once_per_plot
+from aerotrait.field.tables.headings import variety_tag
 from aerotrait.maps.predictions import kind_of
+from aerotrait.modelling.model.likeness import NewPlots, earlier_records
 from aerotrait.settings.plans import MapPlan
 from aerotrait.tracking.packaged import PackagedModel
 
@@ -28,6 +30,8 @@ class Evidence:
     """For a plot that was trained on, the fold that held it out."""
     validated: pd.Series | None
     """On a flight that was trained on: the predictions of the nested validation."""
+    earlier: pd.DataFrame
+    """The samples that the model learned from in other trials."""
 
 
 def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
@@ -57,7 +61,27 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
     if classes := card.trait.classes:
         labels = dict(enumerate(classes))
         measured, usable = (values.map(labels).astype("str") for values in (measured, usable))
-    return Evidence(measured, usable, fold, validated if is_training else None)
+    earlier = model.trained[model.trained["trial"] != name]
+    return Evidence(measured, usable, fold, validated if is_training else None, earlier)
+
+
+def new_plots(rows: Rows, plots: pd.Index, earlier: pd.DataFrame) -> NewPlots:
+    """What a refit may know of these plots."""
+    layout = rows.trial.layout
+    places = None if layout.places is None else layout.places.loc[plots]
+    return NewPlots(rows.own.loc[plots], places, layout.variety[plots], variety_records(earlier))
+
+
+def variety_records(samples: pd.DataFrame) -> pd.Series:
+    if (tag := variety_tag(samples.columns)) is None:
+        return pd.Series(dtype=float)
+    return earlier_records(samples["observed"].astype(float), samples[tag], occasions(samples))
+
+
+def occasions(samples: pd.DataFrame) -> pd.Series:
+    """A number for each trial, or for each of its flights."""
+    keys = list(samples.columns.intersection(["trial", "flight"]))
+    return samples.groupby(keys, dropna=False).ngroup()
 
 
 def _training_name(trained: pd.DataFrame, name: str, records: pd.DataFrame) -> str:

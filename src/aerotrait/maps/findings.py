@@ -15,6 +15,8 @@ class Check(BaseModel):
     """Whether a correction helps. The map may be set to go without."""
     before: dict[str, Any] | None = None
     changed: str | None = None
+    refitted: bool | None = None
+    """Whether plots have a refit's values. Then the three below are for raster cells only."""
     offset: float | None = None
     slope: float | None = None
     weights: dict[str, float] | None = None

@@ -7,8 +7,9 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.rows import Rows
-from aerotrait.maps.evidence import evidence_for
+from aerotrait.maps.evidence import evidence_for, new_plots
 from aerotrait.maps.findings import Check, Findings
+from aerotrait.modelling.model.adapted import Adapted
 from aerotrait.modelling.model.recalibration import recalibrate
 from aerotrait.modelling.model.sampling import plots_to_measure
 from aerotrait.settings.plans import MapPlan
@@ -26,14 +27,22 @@ class Scored:
 
     rows: Rows
     shown: pd.DataFrame
-    """What the model gives, corrected by the flight's own measurements where that helps."""
+    """What the model gives, adapted to the flight's own measurements where that helps."""
     honest: pd.DataFrame
     """The same, but for a plot that was trained on, from the model that never saw it."""
+    plain: pd.DataFrame
+    """`honest` with the correction alone, which knows of no place and no variety."""
     extra: pd.DataFrame
     """`measured`, `out_of_fold`, and `uncorrected` if there was a correction."""
     findings: Findings
     to_measure: pd.Index
-    correction: Callable[[pd.DataFrame], pd.DataFrame] | None
+    adapted: Adapted | None
+    """What the measured plots added to the model. It reads `rows.own` and `rows.trial.layout`."""
+
+    @property
+    def correction(self) -> Callable[[pd.DataFrame], pd.DataFrame] | None:
+        """For what is no plot, such as a raster's cells."""
+        return self.adapted.correction.apply if self.adapted else None
 
 
 def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
@@ -52,26 +61,28 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
     if evidence.validated is not None:
         unseen = evidence.validated.astype(unseen.dtype).fillna(unseen)
     extra = pd.DataFrame({"measured": evidence.measured, "out_of_fold": unseen})
-    findings, correction = _domain(model, features, honest), None
+    findings, plain, adapted = _domain(model, features, honest), honest, None
     if known.notna().any() and evidence.validated is None:
-        checked = recalibrate(honest, known, model.card.search.level)
+        plots = new_plots(rows, features.index, evidence.earlier)
+        checked = recalibrate(honest, known, model.card.search.level, plots)
         findings.measured = check = Check(**checked.report)
         if check.corrected and plan.settings.recalibrate:
             extra["uncorrected"] = shown["value"]
-            shown, honest, correction = checked.table, checked.table, checked.apply
+            shown = honest = checked.table
+            plain, adapted = checked.corrected, checked.adapted
         elif check.corrected:
             before, gain = checked.clauses
             check.summary = (
                 f"{before}. `recalibrate` is off, so the map has no correction ({gain})."
             )
-    findings.corrected = correction is not None
+    findings.corrected = adapted is not None
     findings.intervals_hold = _intervals_hold(findings)
     usual, chosen = 0 if findings.intervals_hold else PLOTS_FOR_A_CORRECTION, features.index[:0]
     if count := min(plan.settings.measure_next or usual, int(known.isna().sum())):
         chosen = plots_to_measure(features, count, known.notna(), model.estimator, model.card.seed)
     findings.suggests_plots = len(chosen) > 0
-    shown, honest, extra = (_for_all_plots(table, rows) for table in (shown, honest, extra))
-    return Scored(rows, shown, honest, extra, findings, chosen, correction)
+    shown, honest, plain, extra = (_for_all_plots(t, rows) for t in (shown, honest, plain, extra))
+    return Scored(rows, shown, honest, plain, extra, findings, chosen, adapted)
 
 
 def _intervals_hold(findings: Findings) -> bool:

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from aerotrait.core.errors import about
 from aerotrait.datasets.field_layout import nameless_lines, with_varieties
 from aerotrait.field.tables.headings import variety_tag
+from aerotrait.maps.evidence import occasions
 from aerotrait.maps.ranking import class_positions
 from aerotrait.maps.scoring import Scored
 from aerotrait.settings.schema.selections import Selection
@@ -92,7 +93,7 @@ def _visit(model: PackagedModel, scores: Sequence[Scored], layout: Layout) -> Vi
 
 def _predicted(model: PackagedModel, scored: Scored) -> pd.DataFrame:
     """Each plot's value and error, drawn in to what the model has shown on unseen varieties."""
-    card, honest = model.card, scored.honest
+    card, honest = model.card, scored.plain
     if card.trait.classes:
         value, chances = class_positions(honest, card.trait.classes)
         deviation = np.sqrt((chances @ np.arange(chances.shape[1]) ** 2 - value**2).clip(0.01))
@@ -118,20 +119,16 @@ def _proved_share(model: PackagedModel) -> float:
     slope = 1.0
     if not model.card.trait.classes:
         pairs = tested[["observed", "predicted"]]
-        pairs = pairs - pairs.groupby(_occasions(tested)).transform("mean")
+        pairs = pairs - pairs.groupby(occasions(tested)).transform("mean")
         slope = pairs["observed"] @ pairs["predicted"] / (pairs["predicted"] ** 2).sum()
     return float(np.clip(slope, 0, 1) * np.sqrt(np.clip(unseen, 0, 1)))
-
-
-def _occasions(tested: pd.DataFrame) -> pd.Series:
-    return tested.groupby(list(tested.columns.intersection(["trial", "flight"]))).ngroup()
 
 
 def _shared_error(model: PackagedModel) -> float:
     tested, tag = model.out_of_fold, variety_tag(model.out_of_fold.columns)
     if tag is None or model.card.trait.classes:
         return _SHARED[1]
-    errors, occasion = tested["observed"] - tested["predicted"], _occasions(tested)
+    errors, occasion = tested["observed"] - tested["predicted"], occasions(tested)
     errors -= errors.groupby(occasion).transform("mean")
     within = errors.groupby([occasion, tested[tag]])
     if (df := (within.size() - 1).sum()) < _FEWEST_REPLICATES or not errors.var():

@@ -35,7 +35,7 @@ def test_a_planted_bias_and_slope_are_removed():
     assert report["slope"] == pytest.approx(0.6, abs=0.12)
     assert report["before"]["bias"] == pytest.approx(4, abs=0.7)
     assert np.sqrt(((checked.table["value"] - truth) ** 2).mean()) < 1.1
-    pd.testing.assert_frame_equal(checked.apply(table)[40:], checked.table[40:])
+    pd.testing.assert_frame_equal(checked.adapted.correction.apply(table)[40:], checked.table[40:])
 
 
 @pytest.mark.parametrize("n", [6, 10, 20])

@@ -1,56 +1,79 @@
-"""Checking a model on a new flight's few measurements, and correcting it where that helps.
+"""Checking a model on a new flight's few measurements, and learning from them where that helps.
 
 Light, growth stage and processing shift a new flight's features, so its values are often biased
-though they still rank the plots. A correction is tried with each measured plot left out in turn.
+though they still rank the plots. A correction and a refit are tried with each measured plot left
+out in turn.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr, stdtrit
 
 from aerotrait.core.rules import is_few
-from aerotrait.modelling.model.intervals import SET_SEPARATOR, quantile_of, residuals_of, set_names
-from aerotrait.modelling.model.trait_model import output_table
+from aerotrait.modelling.model.adapted import (
+    Adapted,
+    Correction,
+    Errors,
+    chances_of,
+    classes_of,
+    numbers_of,
+    with_chances,
+    with_values,
+)
+from aerotrait.modelling.model.intervals import SET_SEPARATOR, quantile_of, residuals_of
+from aerotrait.modelling.model.likeness import Encoding, NewPlots
+from aerotrait.modelling.model.refit import refit
 from aerotrait.modelling.prediction_scores import correlation, defined, scores
 
 FEWEST_MEASURED = 5
-# A correction has to remove this share of the squared error. Less is within the reach of chance.
+# A change has to remove this share of the squared error. Less is within the reach of chance.
 _WORTHWHILE = 0.1
 # A few plots say little about the slope. It starts at 1 with this standard deviation, and stays
 # positive so that the plots keep their order.
 _SLOPE_SD = 0.4
 _LOWEST_SLOPE = 0.1
 _SIGNIFICANCE = 0.05
-_PROBABILITY = "probability_"
-
-Adjustment = Callable[[pd.DataFrame], pd.DataFrame]
+# In standard errors: how much better than the refit a correction has to prove.
+_CLEARLY = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Recalibration:
-    """The predictions to use, what was done and why, and the same correction for other rows."""
+    """The predictions to use, what was done and why, and the same change for other rows."""
 
     table: pd.DataFrame
     report: dict[str, Any]
-    apply: Adjustment
+    corrected: pd.DataFrame
+    """The predictions with the correction alone, which knows of no place and no variety."""
+    adapted: Adapted | None = None
     clauses: tuple[str, str] = ("", "")
-    """With a correction, the summary's two parts: the accuracy without it, and with it."""
+    """With a change, the summary's two parts: the accuracy without it, and with it."""
 
 
-def recalibrate(predicted: pd.DataFrame, measured: pd.Series, level: float) -> Recalibration:
-    """Score one flight's `predicted` table on its `measured` plots, and correct it if that helps.
+class _Tried(NamedTuple):
+    correction: Correction
+    left_out: pd.DataFrame
+    details: dict[str, Any]
+    helps: bool
 
-    `measured` has the same index, and is missing for plots that the predictions depend on. In a
-    corrected table, a measured plot has the value that the other measurements give it.
+
+def recalibrate(
+    predicted: pd.DataFrame, measured: pd.Series, level: float, plots: NewPlots | None = None
+) -> Recalibration:
+    """Score one flight's `predicted` table on its `measured` plots, and improve it by them.
+
+    `measured` has the same index, and is missing for plots that the predictions depend on. With
+    the `plots`, a refit is tried beside the correction. In a changed table, a measured plot has
+    the value that the other measurements give it.
     """
     rows = np.flatnonzero(measured.notna().to_numpy() & predicted["value"].notna().to_numpy())
     report: dict[str, Any] = {"n_measured": len(rows), "corrected": False}
 
     def unchanged(summary: str) -> Recalibration:
-        return Recalibration(predicted, report | {"summary": summary}, lambda table: table)
+        return Recalibration(predicted, report | {"summary": summary}, predicted)
 
     if not len(rows):
         return unchanged("No measured plot has a prediction, so nothing was checked.")
@@ -60,21 +83,56 @@ def recalibrate(predicted: pd.DataFrame, measured: pd.Series, level: float) -> R
     found = f"On {len(rows)} measured plots, {check.describe(before)}"
     if len(rows) < FEWEST_MEASURED:
         return unchanged(f"{found}; a correction takes at least {FEWEST_MEASURED}.")
-    if (correction := check.correction(before)) is None:
+    correction, left_out, details, helps = check.correction(before)
+    table = corrected = correction.apply(predicted)
+    corrected.iloc[rows] = left_out
+    adapted, how = Adapted(correction), f"with the {details['changed']} corrected"
+    if plots and (better := _refitted(check, predicted, rows, plots, corrected, adapted)):
+        adapted, table = better
+        details |= {"changed": check.everything, "refitted": True}
+        how = "with the model refitted to them, each left out in turn"
+    elif not helps:
         return unchanged(f"{found}; leaving each out shows that a correction would not help.")
-    apply, left_out, details = correction
-    table, after = apply(predicted), check.accuracy(left_out)
+    after = check.accuracy(table.iloc[rows])
+    gain = f"{how}, {check.describe(after)}"
+    report |= {"corrected": True, **details, "after": after, "summary": f"{found}; {gain}."}
+    return Recalibration(table, report, corrected, adapted, (found, gain))
+
+
+def _refitted(
+    check: "_Quantity | _Classes",
+    predicted: pd.DataFrame,
+    rows: np.ndarray,
+    plots: NewPlots,
+    corrected: pd.DataFrame,
+    plain: Adapted,
+) -> tuple[Adapted, pd.DataFrame] | None:
+    """The refit with its table, if it beats the model and the correction is not clearly better."""
+    encoding = Encoding.learn(numbers_of(predicted), plots)
+    points = encoding.points(numbers_of(predicted)[rows], plots.take(rows))
+    seen = np.isfinite(points[:, 0])
+    y = check.y[seen].astype(float)
+    if len(y) < FEWEST_MEASURED or not np.ptp(y):
+        return None
+    fitted, value, deviation = refit(encoding, points[seen], y)
+    errors = check.errors(seen, value, deviation)
+    left_out = corrected.iloc[rows].copy()
+    left_out.iloc[np.flatnonzero(seen)] = errors.table(check.given[seen], value, deviation)
+    losses = check.losses(left_out)
+    excess = losses - check.losses(corrected.iloc[rows])
+    if losses.mean() >= (1 - _WORTHWHILE) * check.losses(check.given).mean():
+        return None
+    if excess.mean() > _CLEARLY * excess.std() / np.sqrt(len(excess)):
+        return None
+    adapted = replace(plain, encoding=encoding, refit=fitted, errors=errors)
+    table = adapted.predict(predicted, plots.features, plots.places, plots.varieties)
     table.iloc[rows] = left_out
-    gain = f"with the {details['changed']} corrected, {check.describe(after)}"
-    summary = f"{found}; {gain}."
-    report |= {"corrected": True, **details, "after": after, "summary": summary}
-    return Recalibration(table, report, apply, (found, gain))
-
-
-Correction = tuple[Adjustment, pd.DataFrame, dict[str, Any]]
+    return adapted, table
 
 
 class _Quantity:
+    everything = "values and intervals"
+
     def __init__(self, given: pd.DataFrame, measured: pd.Series, level: float) -> None:
         self.given, self.y, self.level = given, measured.to_numpy(dtype=float), level
 
@@ -90,32 +148,33 @@ class _Quantity:
     def describe(found: dict[str, float]) -> str:
         return f"RMSE is {found['rmse']:.3g} and bias {found['bias']:+.2g}"
 
-    def correction(self, before: dict[str, float]) -> Correction | None:
+    def losses(self, table: pd.DataFrame) -> np.ndarray:
+        return (table["value"].to_numpy() - self.y) ** 2
+
+    def errors(self, seen: np.ndarray, value: np.ndarray, deviation: np.ndarray) -> Errors:
+        scale = np.sqrt(np.mean(((value - self.y[seen]) / deviation) ** 2))
+        return Errors(float(scale), self._reach(np.ones(1), len(value) - 1))
+
+    def correction(self, before: dict[str, float]) -> _Tried:
         """New values and intervals if they are closer, or new intervals if those fall short."""
         value, n = self.given["value"].to_numpy(), len(self.y)
         offsets, slopes = _lines(value, self.y)
         errors = offsets[:-1] + slopes[:-1] * value - self.y
-        changed, reach = "values and intervals", self._reach(errors, n - 1)
+        changed, reach, helps = self.everything, self._reach(errors, n - 1), True
         if np.mean(errors**2) >= (1 - _WORTHWHILE) * before["rmse"] ** 2:
             offsets, slopes = np.zeros(n + 1), np.ones(n + 1)
             changed, reach = "intervals", self._reach(value - self.y, n)
             # Outside the domain the model's own intervals get no benefit of the doubt.
             outside = is_few(self.given["in_domain"].mean())
             too_narrow = outside and 2 * reach > before.get("interval_width", 0)
-            if not (too_narrow or _falls_short(before, n, self.level)):
-                return None
-
-        def moved(table: pd.DataFrame, which: int | slice = -1) -> pd.DataFrame:
-            new = offsets[which] + slopes[which] * table["value"]
-            return table.assign(value=new, lower=new - reach, upper=new + reach)
-
-        details = {"changed": changed, "offset": float(offsets[-1]), "slope": float(slopes[-1])}
-        return moved, moved(self.given, slice(-1)), details
+            helps = bool(too_narrow or _falls_short(before, n, self.level))
+        line = {"offset": float(offsets[-1]), "slope": float(slopes[-1])}
+        left_out = with_values(self.given, offsets[:-1] + slopes[:-1] * value, reach)
+        correction = Correction(reach, line["offset"], line["slope"])
+        return _Tried(correction, left_out, {"changed": changed, **line}, helps)
 
     def _reach(self, errors: np.ndarray, freedom: int) -> float:
         """Half an interval's width, for normal errors: the ranks of so few would be too coarse."""
-        from scipy.special import stdtrit  # a flight without measurements need not wait for it
-
         return float(stdtrit(freedom, (1 + self.level) / 2) * np.sqrt(np.mean(errors**2)))
 
 
@@ -133,57 +192,51 @@ def _lines(value: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _falls_short(before: dict[str, float], n: int, level: float) -> bool:
     """Whether fewer measurements are covered than chance can explain."""
-    from scipy.special import bdtr
-
     covered = round(before.get("coverage", 1) * n)
     return bool(bdtr(covered, n, level) < _SIGNIFICANCE)
 
 
 class _Classes:
+    everything = "classes and sets"
+
     def __init__(self, given: pd.DataFrame, measured: pd.Series, level: float) -> None:
-        self.columns = [name for name in given if name.startswith(_PROBABILITY)]
-        self.classes = [name.removeprefix(_PROBABILITY) for name in self.columns]
-        self.given, self.level = given, level
+        self.given, self.level, self.classes = given, level, classes_of(given)
         self.y = pd.Index(self.classes).get_indexer(measured.astype("str"))
+        self.truth = np.eye(len(self.classes))[self.y]
 
     def accuracy(self, table: pd.DataFrame) -> dict[str, float]:
         pairs = zip(self.y, table["set"], strict=True)
         covered = [self.classes[k] in names.split(SET_SEPARATOR) for k, names in pairs]
-        found = scores(self.y, table[self.columns].to_numpy())
-        return defined(found | {"coverage": float(np.mean(covered))})
+        return defined(scores(self.y, chances_of(table)) | {"coverage": float(np.mean(covered))})
 
     @staticmethod
     def describe(found: dict[str, float]) -> str:
         return f"{found['accuracy']:.0%} of the classes are right"
 
-    def correction(self, before: dict[str, float]) -> Correction | None:
+    def losses(self, table: pd.DataFrame) -> np.ndarray:
+        return np.asarray(((chances_of(table) - self.truth) ** 2).sum(axis=1))
+
+    def errors(self, seen: np.ndarray, value: np.ndarray, deviation: np.ndarray) -> Errors:
+        scale = float(np.sqrt(np.mean(((value - self.y[seen]) / deviation) ** 2)))
+        chances = chances_of(Errors(scale, 1).table(self.given[seen], value, deviation))
+        return Errors(scale, self._limit(self.y[seen], chances))
+
+    def correction(self, before: dict[str, float]) -> _Tried:
         """Weigh each class by how much more often it was measured than expected."""
-        given, truth = self.given[self.columns].to_numpy(), np.eye(len(self.classes))[self.y]
-        seen, expected = truth.sum(axis=0) + 1, given.sum(axis=0) + 1
-        weights, without = seen / expected, (seen - truth) / (expected - given)
-        tried, changed = _weighted(given, without), "classes and sets"
-        closer = ((tried - truth) ** 2).sum() < (1 - _WORTHWHILE) * ((given - truth) ** 2).sum()
-        if not closer or np.mean(tried.argmax(axis=1) == self.y) <= before["accuracy"]:
+        given, changed, helps = chances_of(self.given), self.everything, True
+        seen, expected = self.truth.sum(axis=0) + 1, given.sum(axis=0) + 1
+        weights = seen / expected
+        tried = with_chances(self.given, given * (seen - self.truth) / (expected - given), 1)
+        closer = self.losses(tried).sum() < (1 - _WORTHWHILE) * self.losses(self.given).sum()
+        if not closer or self.accuracy(tried)["accuracy"] <= before["accuracy"]:
             doubted = is_few(self.given["in_domain"].mean()) and before["coverage"] < self.level
-            if not (doubted or _falls_short(before, len(self.y), self.level)):
-                return None
-            weights = without = np.ones(len(self.classes))
-            tried, changed = given, "sets"
-        limit = quantile_of(residuals_of(self.y, tried), self.level)
+            helps = bool(doubted or _falls_short(before, len(self.y), self.level))
+            weights, tried, changed = np.ones(len(self.classes)), self.given, "sets"
+        limit = self._limit(self.y, chances_of(tried))
+        named = dict(zip(self.classes, weights.tolist(), strict=True))
+        left_out = with_chances(tried, chances_of(tried), limit)
+        details = {"changed": changed, "weights": named}
+        return _Tried(Correction(limit, weights=weights), left_out, details, helps)
 
-        def moved(table: pd.DataFrame, by: np.ndarray = weights) -> pd.DataFrame:
-            new = _weighted(table[self.columns].to_numpy(dtype=float), by)
-            fresh = output_table(new, self.classes, "value")
-            fresh["set"] = set_names(1 - new <= limit + 1e-9, new, self.classes)
-            return table.assign(**{name: fresh[name].array for name in fresh})
-
-        details = {
-            "changed": changed,
-            "weights": dict(zip(self.classes, weights.tolist(), strict=True)),
-        }
-        return moved, moved(self.given, without), details
-
-
-def _weighted(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    odds = probabilities * weights
-    return odds / odds.sum(axis=1, keepdims=True)
+    def _limit(self, y: np.ndarray, chances: np.ndarray) -> float:
+        return min(quantile_of(residuals_of(y, chances), self.level), 1.0)
