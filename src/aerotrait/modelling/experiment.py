@@ -23,6 +23,7 @@ from aerotrait.modelling.samples import Samples, usable
 from aerotrait.modelling.search.catalogue import check_search
 from aerotrait.modelling.search.folds import Fold
 from aerotrait.modelling.search.nested import Findings
+from aerotrait.modelling.search.new_trials import new_trial_metrics
 from aerotrait.modelling.search.new_varieties import new_variety_metrics
 from aerotrait.modelling.search.searching import run_search
 from aerotrait.modelling.skill import bootstrap
@@ -74,7 +75,7 @@ def run_experiment(
     samples.require_tags([tag for tags in search.errors_by or [] for tag in tags], "errors_by")
     samples.require_tags(search.treatments, "treatments")
     subsets(samples, search.repeat_over)
-    findings = run_search(samples, search, seed, cache, folds, final, new_varieties=True)
+    findings = run_search(samples, search, seed, cache, folds, final, in_full=True)
     model, runs = trait_model(findings, search.level, seed), list_runs(findings)
     tables = diagnostic_tables(findings)
     if search.explain:
@@ -117,6 +118,7 @@ def _metrics(findings: Findings, model: TraitModel, within: pd.DataFrame | None)
     found = {
         "nested": headline,
         **new_variety_metrics(findings),
+        **new_trial_metrics(findings),
         "baseline": defined(scores(y, nested.baseline())),
         "training": defined(nested.training_scores()),
         **({} if within is None else {"within": _within(findings, within)}),

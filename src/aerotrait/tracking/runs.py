@@ -94,6 +94,8 @@ def _parent_run(store: Store, card: Card) -> Iterator[str]:
     scores = dict(metrics.nested)
     for part in ("baseline", "new_varieties"):
         scores |= {f"{part}_{key}": value for key, value in metrics.get(part, {}).items()}
+    for trial, own in (metrics.new_trials or {}).items():
+        scores |= {f"new_trial_{trial}_{key}": own.get(key) for key in ("r", "bias", "coverage")}
     name = f"{card.name} (simulated)" if card.simulated else card.name
     tags = {**_tags(card), "level": "experiment"}
     with _run(store, store.experiment_id(card.name), name, tags) as run_id:

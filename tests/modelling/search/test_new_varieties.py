@@ -56,7 +56,7 @@ def test_no_measurement_of_a_variety_reaches_its_fits_however_it_is_spelled():
     own = (samples.info["variety"] == "v3").to_numpy()
     samples.info.loc[3, "variety"] = "V3 "
     first, second = (
-        run_search(each, search, 0, new_varieties=True).new_varieties
+        run_search(each, search, 0, in_full=True).new_varieties
         for each in (samples, with_target(samples, samples.y + 50 * own))
     )
     np.testing.assert_allclose(first[own], second[own])

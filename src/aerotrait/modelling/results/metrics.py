@@ -26,6 +26,8 @@ class Metrics(dict[str, Any]):
     baseline: Scores = _entry("baseline")
     training: Scores = _entry("training")
     new_varieties: Scores = _entry("new_varieties", {})
+    new_trials: dict[str, Scores] | None = _entry("new_trials", None)
+    """By held-out trial. A model of an earlier release has None."""
     within: dict[str, Any] = _entry("within", {})
     validation: str = _entry("validation")
     validation_tag: str | None = _entry("validation_tag", None)

@@ -111,6 +111,8 @@ class Findings:
     final: OuterFold
     new_varieties: np.ndarray | None = None
     """Like `outputs`, from models that saw no plot of the sample's variety."""
+    new_trials: Evaluation | None = None
+    """One whose folds hold out whole trials. It may be `nested` itself."""
 
     @cached_property
     def tested(self) -> Samples:
@@ -172,14 +174,17 @@ class Searcher:
         outer = [OuterFold(f, self._studies(studied, f.train, folds, validation)) for f in folds]
         return Evaluation(self.samples, validation, outer)
 
-    def evaluate(self, nested: Evaluation, beside: Sequence[Evaluation] = ()) -> None:
+    def evaluate(
+        self, nested: Evaluation, beside: Sequence[Evaluation] = (), only_chosen: bool = False
+    ) -> None:
         """Run the inner loops, let each fold of `nested` choose, and fit every outer fold."""
         every = [each for evaluation in (nested, *beside) for each in evaluation.outer]
         studies = [study for each in every for study in each.studies.values()]
         run_studies(self.fitter, studies, "Inner folds")
         for each in nested.outer:
             each.chosen = self._choose([each])
-        self._fit([(each, c) for each in every for c in self.candidates], "Outer folds")
+        pairs = [(each, c) for each in every for c in self.candidates]
+        self._fit([(o, c) for o, c in pairs if c in o.chosen or not only_chosen], "Outer folds")
         # A choice can still fail on the whole training set. The next best then takes its place.
         while broken := [o for o in nested.outer if any(o.failure(c) for c in o.chosen)]:
             for each in broken:

@@ -15,6 +15,7 @@ from aerotrait.modelling.search.fitter import Fitter
 from aerotrait.modelling.search.fitting import Dataset
 from aerotrait.modelling.search.folds import Fold, resolve
 from aerotrait.modelling.search.nested import Evaluation, Findings, Searcher
+from aerotrait.modelling.search.new_trials import new_trial_evaluation
 from aerotrait.modelling.search.new_varieties import new_variety_outputs
 from aerotrait.settings.groups import resolve_groups
 from aerotrait.settings.schema.search import Search, Validation
@@ -31,12 +32,12 @@ def run_search(
     cache: Path | None = None,
     folds: list[Fold] | None = None,
     final: np.ndarray | None = None,
-    new_varieties: bool = False,
+    in_full: bool = False,
 ) -> Findings:
     """Validate every candidate and refit the best, on samples that are all `usable`.
 
     `folds` replaces the scheme's own outer folds and the schemes beside it. `final` masks the
-    samples to refit on, where that is not all of them. `new_varieties` asks for those outputs too.
+    samples to refit on, where that is not all of them. `in_full` also holds out varieties and trials.
     """
     classes = samples.classes or []
     candidates = list_candidates(search, _groups(samples, search), bool(classes))
@@ -55,8 +56,12 @@ def run_search(
         searcher.evaluate(nested, beside)
         refitted = searcher.refit(nested, final)
         findings = Findings(samples, search, seed, candidates, nested, beside, refitted)
-        if new_varieties:
-            findings = replace(findings, new_varieties=new_variety_outputs(findings, fitter))
+        if in_full:
+            findings = replace(
+                findings,
+                new_varieties=new_variety_outputs(findings, fitter),
+                new_trials=new_trial_evaluation(nested, None if folds else searcher),
+            )
     if failed := [each for each in candidates if nested.failure(each)]:
         log.warning(
             f"{len(failed)} of {len(candidates)} candidates failed, and the rest went on: "
