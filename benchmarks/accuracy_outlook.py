@@ -48,9 +48,6 @@ def cases(plots, features, trait):
             unlike = table["in_domain"].mean() < 0.5
             said = outlook(result.metrics, SEARCH.level, "", new["year"].iloc[0], unlike)
             yield said.model_dump(exclude={"summary"}) | {
-                "trait": trait,
-                "trained": len(trained),
-                "unlike": unlike,
                 "r": y.corr(table["value"]),
                 "off_in_sd": abs((table["value"] - y).mean()) / y.std(),
                 "coverage": y.between(table["lower"], table["upper"]).mean(),
@@ -60,13 +57,14 @@ def cases(plots, features, trait):
 if __name__ == "__main__":
     plots, features = barley()
     found = pd.DataFrame(
-        case for trait in ("yield", "height", "heading_day") for case in cases(plots, features, trait)
+        case
+        for trait in ("yield", "height", "heading_day")
+        for case in cases(plots, features, trait)
     )
     for said, figure, came_true in (
         ("ranking", "r", found["r"] >= 0.5),
-        ("level", "off_in_sd", found["off_in_sd"] < 1),
+        ("level", "off_in_sd", found["off_in_sd"] < 0.5),
         ("intervals", "coverage", found["coverage"] >= 0.8),
     ):
-        for by in ([said], [said, "unlike"]):
-            groups = found.assign(good=came_true).groupby(by, dropna=False)
-            print(groups[figure].agg(["size", "min", "median", "max"]).join(groups["good"].sum()))
+        groups = found.assign(came_true=came_true).groupby(said, dropna=False)
+        print(groups[figure].agg(["size", "min", "median", "max"]).join(groups["came_true"].sum()))

@@ -1,5 +1,9 @@
 """Results in plain words. Nothing heavy is imported, so that printing them is quick."""
 
+from collections.abc import Mapping
+
+from aerotrait.core.errors import listing
+
 SIMULATED = "SIMULATED data"
 
 
@@ -38,6 +42,16 @@ def counted(count: int, noun: str) -> str:
     ('1 plot', '6,197 plots')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def said_of(texts: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each text once, with the names that it is said of.
+
+    >>> said_of({"may": "Dry.", "june": "Wet.", "july": "Dry."})
+    [('Dry.', 'may, july'), ('Wet.', 'june')]
+    """
+    distinct = dict.fromkeys(texts.values())
+    return [(text, listing((n for n in texts if texts[n] == text), 3)) for text in distinct]
 
 
 def metric_name(metric: str) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from aerotrait.core.rules import is_most
+from aerotrait.maps.outlook import Outlook
 
 
 class Check(BaseModel):
@@ -33,6 +34,8 @@ class Findings(BaseModel):
     moved_features: dict[str, float] | None = None
     """Where the flight is `unlike`: the features that are furthest off, with their shifts."""
     measured: Check | None = None
+    outlook: Outlook | None = None
+    """On a trial that the model never saw, while too few plots are measured to tell."""
     corrected: bool = False
     intervals_hold: bool = False
     suggests_plots: bool = Field(False, exclude=True)
@@ -41,3 +44,8 @@ class Findings(BaseModel):
     def unlike(self) -> bool:
         """Whether most plots are outside the model's domain."""
         return bool(is_most(self.outside_share))
+
+    @property
+    def doubted(self) -> bool:
+        """Whether it takes measurements to believe the intervals."""
+        return self.unlike or (self.outlook is not None and self.outlook.intervals is False)

@@ -9,6 +9,7 @@ from pathlib import Path
 from aerotrait.core.errors import AerotraitError, about, listing, suggestion
 from aerotrait.core.files import replacing
 from aerotrait.core.forms import TO_MEASURE
+from aerotrait.core.wording import said_of
 from aerotrait.datasets.trial import load_trial
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.plot_map import MappedModel, PlotMap
@@ -111,11 +112,22 @@ def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
     for flight, own in flights.items():
         if own.measured:
             log.info("%s, flight %s: %s", name, flight, own.measured.summary)
-    if strange := {flight: own for flight, own in flights.items() if own.unlike}:
-        log.warning("%s: %s", name, _outside_domain(strange, folder))
+    for text, where in said_of({f: o.outlook.summary for f, o in flights.items() if o.outlook}):
+        log.warning("%s, %s: %s", name, where, text)
+    doubted = {flight: own for flight, own in flights.items() if own.doubted}
+    strange = {flight: own for flight, own in doubted.items() if own.unlike}
+    texts = [_outside_domain(strange)] if strange else []
+    if any(own.suggests_plots for own in doubted.values()):
+        texts.append(
+            f"For a correction, measure the plots in {(folder / TO_MEASURE).as_posix()}, and add "
+            "it with the values and the date. If the trait does not change with time, set its "
+            "`repeated: false`."
+        )
+    if texts:
+        log.warning("%s: %s", name, " ".join(texts))
 
 
-def _outside_domain(strange: dict[str, Findings], folder: Path) -> str:
+def _outside_domain(strange: dict[str, Findings]) -> str:
     moved = dict.fromkeys(name for own in strange.values() for name in own.moved_features or ())
     text = (
         f"most plots of {listing(strange)} are unlike the training plots. What moved most: "
@@ -126,12 +138,6 @@ def _outside_domain(strange: dict[str, Findings], folder: Path) -> str:
         text += f"{where} the intervals do not hold, and both values and ranks may be off."
     else:
         text += "The model's own accuracy does not carry over: go by that on the measured plots."
-    if any(own.suggests_plots for own in strange.values()):
-        book = (folder / TO_MEASURE).as_posix()
-        text += (
-            f" For a correction, measure the plots in {book}, and add it with the values and "
-            "the date. If the trait does not change with time, set its `repeated: false`."
-        )
     return text
 
 

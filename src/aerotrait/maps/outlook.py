@@ -65,7 +65,7 @@ def outlook(
     if doubt:
         ranking = "rough" if ranking == "good" else ranking
         level, intervals = (None if own else own for own in (level, intervals))
-    link = "but" if ranking != "poor" and not level or ranking == "poor" and level else "and"
+    link = "but" if (ranking != "poor" and not level) or (ranking == "poor" and level) else "and"
     summary = (
         f"The ranking {_RANKINGS[ranking]}, {link} the level {_LEVELS[level]}: on "
         f"{counted(len(trials), 'trial')} that the model had not seen, "

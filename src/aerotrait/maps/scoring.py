@@ -9,6 +9,7 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.rows import Rows
 from aerotrait.maps.evidence import evidence_for, new_plots
 from aerotrait.maps.findings import Check, Findings
+from aerotrait.maps.outlook import outlook
 from aerotrait.modelling.model.adapted import Adapted
 from aerotrait.modelling.model.recalibration import recalibrate
 from aerotrait.modelling.model.sampling import plots_to_measure
@@ -76,6 +77,10 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
                 f"{before}. `recalibrate` is off, so the map has no correction ({gain})."
             )
     findings.corrected = adapted is not None
+    if len(evidence.earlier) == len(model.trained) and not _is_settled(findings):
+        card, year = model.card, rows.tags.get("year")
+        unit = "classes" if card.trait.classes else card.trait.unit
+        findings.outlook = outlook(card.metrics, card.search.level, unit, year, findings.unlike)
     findings.intervals_hold = _intervals_hold(findings)
     usual, chosen = 0 if findings.intervals_hold else PLOTS_FOR_A_CORRECTION, features.index[:0]
     if count := min(plan.settings.measure_next or usual, int(known.isna().sum())):
@@ -85,11 +90,17 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
     return Scored(rows, shown, honest, plain, extra, findings, chosen, adapted)
 
 
+def _is_settled(findings: Findings) -> bool:
+    """Whether the flight's own measurements say how good the model is there."""
+    check = findings.measured
+    return check is not None and (check.corrected or check.n_measured >= _PLOTS_FOR_A_CHECK)
+
+
 def _intervals_hold(findings: Findings) -> bool:
-    """Enough measurements settle it. Without them, the flight has to be mostly in the domain."""
+    """Enough measurements settle it. Without them, there has to be no reason for doubt."""
     if (check := findings.measured) and check.corrected:
         return findings.corrected
-    return not findings.unlike or (check is not None and check.n_measured >= _PLOTS_FOR_A_CHECK)
+    return not findings.doubted or _is_settled(findings)
 
 
 def _for_all_plots(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:

@@ -26,7 +26,6 @@ from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.resolved import copy_of_model
 
 PARCELS = "parcels"
-_ABOUT = "map.json"
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class TraitMap:
             sources: self.sources,
             "inputs": {path: d for plan in plans for path, d in plan.inputs.items()},
         }
-        write_json(about, folder / _ABOUT)
+        write_json(about, folder / paths.ABOUT_MAP)
 
     @classmethod
     def read(
@@ -131,7 +130,7 @@ class TraitMap:
         """
         folder, (stem, sources) = project / paths.MAPS / plan.name, _names(plan)
         # The GeoPackage has its text exactly, which the CSV guards against spreadsheets.
-        about, file = read_json(folder / _ABOUT), folder / f"{stem}.gpkg"
+        about, file = read_json(folder / paths.ABOUT_MAP), folder / f"{stem}.gpkg"
         table = pd.concat(
             pyogrio.read_dataframe(file, layer=name, read_geometry=False, use_arrow=True)
             for name, _ in pyogrio.list_layers(file)

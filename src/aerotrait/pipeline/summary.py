@@ -1,7 +1,11 @@
 """Each experiment's accuracy and where the results are: the `report` stage."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.core.wording import SIMULATED
+from aerotrait.core.files import read_json
+from aerotrait.core.wording import SIMULATED, said_of
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.selecting.summaries import analysed
 from aerotrait.settings import paths
@@ -28,6 +32,7 @@ def summary(project: ProjectFolder) -> str:
         current.add(folder := project / paths.MAPS / name)
         lines.append(f"Map {name}: {folder.as_posix()}")
         lines += [f"  {model} is left off: {why}" for model, why in left_off(resolved).items()]
+        lines += _said_of_map(folder / paths.ABOUT_MAP)
     summaries = analysed(project)
     selections = {folder for folder in summaries if folder.parent == project / paths.SELECTIONS}
     for folder, own in summaries.items():
@@ -48,3 +53,11 @@ def summary(project: ProjectFolder) -> str:
     if (project / paths.REPORT).exists():
         lines.append(f"The report: {(project / paths.REPORT).as_posix()}")
     return "\n".join(lines)
+
+
+def _said_of_map(file: Path) -> Iterator[str]:
+    """From its map.json, as it stands: reading a whole `TraitMap` would take seconds."""
+    for column, model in read_json(file)["models"].items() if file.exists() else ():
+        flights = model.get("flights", {}).items()
+        texts = {name: own["outlook"]["summary"] for name, own in flights if "outlook" in own}
+        yield from (f"  {column}, {where}: {text}" for text, where in said_of(texts))

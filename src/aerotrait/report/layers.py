@@ -78,7 +78,10 @@ def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame)
         origin += "\n" + textwrap.fill(f"This flight: {findings.measured.summary}", 110)
     if findings.unlike:
         origin += f"\n{_UNLIKE} the nested figure does not hold."
-    warning = "" if findings.intervals_hold else f"{_UNLIKE} the intervals do not hold."
+    if findings.outlook:
+        origin += "\n" + textwrap.fill(findings.outlook.summary, 110)
+    why = _UNLIKE if findings.unlike else "On a trial that the model has not seen,"
+    warning = "" if findings.intervals_hold else f"{why} the intervals do not hold."
     return Layer(
         *(found.plan.name, model.column, rows["trial"].iloc[0], flight, rows),
         subject=Subject(card.trait_name, card.trait.unit, found.simulated),

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from aerotrait.core.errors import listing
-from aerotrait.core.wording import SIMULATED, counted, metric_name
+from aerotrait.core.wording import SIMULATED, counted, metric_name, score
 from aerotrait.modelling.skill import RESAMPLES
 from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.schema.masks import Mask
@@ -173,6 +173,9 @@ def _validation(card: Card) -> Iterator[str]:
         f"Its 95% intervals come from {RESAMPLES:,} bootstrap resamples by "
         f"{metrics.bootstrap_unit}."
     )
+    if metrics.new_trials:
+        rs = (f"{name} {score(own.get('r'))}" for name, own in metrics.new_trials.items())
+        yield f"With its season held out, r within each trial was: {_all(rs)}."
     kind = "Sets of plausible classes" if card.trait.classes else "Prediction intervals"
     yield (
         f"{kind} ({card.search.level:.0%}) are cross-conformal (CV+), and the model's domain is "

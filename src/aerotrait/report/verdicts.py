@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from aerotrait.core.errors import listing
 from aerotrait.core.rules import is_most
-from aerotrait.core.wording import amount, counted, metric_name, number, score
+from aerotrait.core.wording import amount, counted, metric_name, number, said_of, score
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.modelling.results.metrics import Metrics, Scores
@@ -162,6 +162,11 @@ def _intervals(card: Card) -> str:
     if "coverage" not in nested:
         return "Too few plots were held out to check how often they hold."
     held = f"In testing they held the measurement {nested['coverage']:.0%} of the time."
+    trials = (card.metrics.new_trials or {}).values()
+    if shares := [own["coverage"] for own in trials if "coverage" in own]:
+        held += (
+            f" On a trial that it had not seen, that was {min(shares):.0%} to {max(shares):.0%}."
+        )
     if card.trait.classes:
         return f"A plot's {level} set has {nested['set_size']:.1f} classes on average. {held}"
     reach = amount(nested["interval_width"] / 2, card.trait.unit)
@@ -247,7 +252,15 @@ def _warnings(standing: Standing) -> Iterator[str]:
             "Go by that for a variety with no measured plot, or measure a plot of each."
         )
     flights = standing.flights
-    if strange := dict.fromkeys(name for name, found in flights if not found.intervals_hold):
+    for text, where in said_of({n: found.outlook.summary for n, found in flights if found.outlook}):
+        yield f"New trial ({where}). {text}"
+    unheld = [(name, found) for name, found in flights if not found.intervals_hold]
+    if alike := [name for name, found in unheld if not found.unlike]:
+        yield (
+            f"The intervals do not hold for {listing(alike, 3)}. Measuring the plots in the map's "
+            "to_measure.csv allows a correction."
+        )
+    if strange := dict.fromkeys(name for name, found in unheld if found.unlike):
         yield (
             f"The accuracy below does not hold for {listing(strange, 3)}, which is unlike "
             "the training data. Values may be biased, and their order is less sure too. "

@@ -34,6 +34,7 @@ SELECTIONS = OUTPUTS / "selections"
 # Inside the folder of a trial, map or selection: what later stages read.
 ANALYSIS = Path("analysis")
 SUMMARY = ANALYSIS / "summary.json"
+ABOUT_MAP = Path("map.json")
 UNUSED_RECORDS = OUTPUTS / "unused_records.csv"
 FLIGHT_REVIEWS = OUTPUTS / "flights"
 CHECK = OUTPUTS / "check"

@@ -37,7 +37,7 @@ def run_search(
     """Validate every candidate and refit the best, on samples that are all `usable`.
 
     `folds` replaces the scheme's own outer folds and the schemes beside it. `final` masks the
-    samples to refit on, where that is not all of them. `in_full` also holds out varieties and trials.
+    samples to refit on, where that is not all. `in_full` holds out varieties and trials too.
     """
     classes = samples.classes or []
     candidates = list_candidates(search, _groups(samples, search), bool(classes))
