@@ -137,7 +137,12 @@ def described_indices(file: str | Path) -> dict[str, dict[str, Any]]:
 def _check_request(
     layer: PlotLayer, flight: Layers, families: Sequence[str] | None, output: Path | str | None
 ) -> None:
-    if not flight.input_files():
+    if layer.shapeless:
+        raise AerotraitError(
+            f"The plots of {layer.file} have only a row and a column, and imagery needs their "
+            "shapes. Give a plot layer, or coordinates with size_m."
+        )
+    if flight.table or not flight.input_files():
         raise AerotraitError("There is no imagery. Give a layer, such as multispectral or rgb.")
     for family in families or ():
         if family not in FAMILIES:

@@ -3,21 +3,25 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from geopandas import GeoDataFrame
+import shapely
+from geopandas import GeoDataFrame, GeoSeries
 
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.field.plots.layer import has_shapes, in_metres
 from aerotrait.field.plots.places import plot_places
 from aerotrait.field.tables.headings import DESIGN, is_about, variety_tag
 from aerotrait.field.tables.labels import spelling_keys
-from aerotrait.field.tables.names import name_key
+from aerotrait.field.tables.notation import line_numbers
+from aerotrait.settings.schema.trials import place_tags
 from aerotrait.varieties.layout import Layout, field_map, with_blank_levels
 
-# Of these two, the first that the plots both have are their row and column.
-_PLACE_TAGS = (("row", "column"), ("row", "col"), ("row", "range"), ("range", "column"))
+# Less than half, so that the plots stand apart.
+_HALF_CELL = 0.46
 
 
 def plot_layout(plots: GeoDataFrame, records: pd.DataFrame) -> Layout:
     """Every plot, in the order of the IDs. One without a variety has an empty name."""
-    places = plot_places(plots.geometry)
+    places = plot_places(plots.geometry) if has_shapes(plots) else _numbered(plots)
     padded = plots.index.str.replace(r"\d+", lambda digits: digits[0].zfill(12), regex=True)
     plots = plots.iloc[padded.argsort()]
     tags = pd.DataFrame(plots.drop(columns="geometry"))
@@ -27,6 +31,45 @@ def plot_layout(plots: GeoDataFrame, records: pd.DataFrame) -> Layout:
     places, labels = _places(labels, places.loc[plots.index])
     labels = with_blank_levels(labels, plots.index.isin(records["plot_id"]) | records.empty)
     return Layout(variety, places, labels, [name for name in labels if is_about(name, DESIGN)])
+
+
+def grid_places(plots: GeoDataFrame) -> pd.DataFrame:
+    """The `grid_row` and `grid_column` of plots without shapes. Fields are set side by side."""
+    places = _numbered(plots)
+    first, last = (places.groupby("field")["column"].agg(end) for end in ("min", "max"))
+    widths = last - first + 2
+    shifts = widths.cumsum() - widths - first + first.iloc[0]
+    column = places["column"] + places["field"].map(shifts)
+    return pd.DataFrame({"grid_row": places["row"], "grid_column": column})
+
+
+def outlines(plots: GeoDataFrame) -> GeoSeries:
+    """The plots as they are drawn: in metres, or without shapes as the cells of a grid."""
+    if has_shapes(plots):
+        return in_metres(plots.geometry)
+    row, column = grid_places(plots).to_numpy().T
+    cells = shapely.box(
+        column - _HALF_CELL, row - _HALF_CELL, column + _HALF_CELL, row + _HALF_CELL
+    )
+    return GeoSeries(cells, plots.index)
+
+
+def _numbered(plots: GeoDataFrame) -> pd.DataFrame:
+    """`field`, `row` and `column` from the tags alone."""
+    tags = pd.DataFrame(plots.drop(columns="geometry"))
+    lines = {pair: tags[list(pair)].apply(line_numbers) for pair in place_tags(tags.columns)}
+    pair, numbers = next((pair, own) for pair, own in lines.items() if own.notna().all(axis=None))
+    others = tags.drop(columns=[*pair, variety_tag(tags.columns)], errors="ignore")
+    if (places := field_map(numbers[pair[0]], numbers[pair[1]], others)) is None:
+        twins = numbers[numbers.duplicated(keep=False)]
+        ids = plots.get("plot_id", plots.index.to_series())
+        same = ids[twins.index[(twins == twins.iloc[0]).all(axis=1)]]
+        raise AerotraitError(
+            f"The plots {listing(same, 3)} have the same {pair[0]} and {pair[1]}. If they are in "
+            "different trials, choose this one with `where` under `plots`. If the numbers start "
+            "again in each field or replicate, add its column to `tags`."
+        )
+    return places
 
 
 def with_varieties(layout: Layout, excluded: set[str]) -> Layout | None:
@@ -47,9 +90,7 @@ def nameless_lines(trial: str, plots: GeoDataFrame, excluded: set[str]) -> Itera
 
 def _places(labels: pd.DataFrame, drawn: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The places, and the other labels. Tags win over shapes if they place every plot."""
-    keys = {name_key(name): name for name in labels}
-    for pair in (pair for pair in _PLACE_TAGS if set(pair) <= keys.keys()):
-        names = [keys[key] for key in pair]
+    for names in map(list, place_tags(labels)):
         row, column = (pd.to_numeric(labels[name], errors="coerce") for name in names)
         others = labels.drop(columns=names)
         if not (row.hasnans or column.hasnans):

@@ -14,12 +14,11 @@ from aerotrait.datasets.rows import Rows, flight_rows, narrowed_season, season_d
 from aerotrait.datasets.sample_table import Kind, SampleTable
 from aerotrait.datasets.scenes import match_to_scenes, require_nir, scene_features, scene_of
 from aerotrait.datasets.slipped_records import against_features
-from aerotrait.datasets.trial import Trials
+from aerotrait.datasets.trial import Trials, plot_side_m
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.season.columns import enough_season, fit_axis, season_groups
 from aerotrait.features.sentinel.clip_features import DEFAULT_GROUPS
 from aerotrait.features.texture.pixel_sizes import pixel_sizes
-from aerotrait.field.plots.layer import in_metres
 from aerotrait.field.records.readings import unused_records
 from aerotrait.imagery.sentinel.pins import Clip, read_clips
 from aerotrait.settings import paths
@@ -136,8 +135,7 @@ def sample_table(
     else:
         used = [name for name in info["flight"].unique() if name in survey.flights]
     pixels = pixel_sizes({name: survey.flights[name] for name in used}, table)
-    area = pd.concat(in_metres(trial.plots.geometry).area for trial in trials.values()).median()
-    return SampleTable(info, table, axis, defaults, round(float(area) ** 0.5, 3), pixels), left
+    return SampleTable(info, table, axis, defaults, plot_side_m(trials.values()), pixels), left
 
 
 def _doubtful(trait: str, rows: Rows, values: pd.Series) -> pd.DataFrame:

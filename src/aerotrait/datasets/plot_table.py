@@ -16,6 +16,7 @@ from aerotrait.field.tables.columns import (
 from aerotrait.field.tables.ids import at_foot, id_keys, is_summary
 from aerotrait.field.tables.labels import one_spelling, spelling_keys, without_gaps
 from aerotrait.field.tables.names import name_key
+from aerotrait.field.tables.notation import line_numbers
 from aerotrait.field.user_table import UserTable
 from aerotrait.varieties.layout import Layout, field_map, with_blank_levels
 
@@ -145,19 +146,13 @@ def _places(table: UserTable, names: Sequence[str]) -> pd.DataFrame:
     places = {}
     for role, name in zip(("row", "column"), names, strict=False):
         texts = _texts(table, name).dropna()
-        if texts.str.fullmatch("[A-Za-z]{1,2}").all():
-            places[role] = texts.str.upper().map(_lettered)
-        elif (parts := texts.str.extract(r"^([^\W\d_]+)[ _-]?(\d+)$"))[0].nunique() == 1:
-            places[role] = parts[1].astype(float)
+        if texts.str.match(r"[^\W\d_]").all() and (lines := line_numbers(texts)).notna().any():
+            places[role] = lines
         elif (numbers := table.numbers(name)) is not None:
             places[role] = numbers
         else:
             raise AerotraitError(f"{name} has to number the field's {role}s, and holds words.")
     return pd.DataFrame(places, table.rows, dtype=float)
-
-
-def _lettered(letters: str) -> int:
-    return sum(26**at * (ord(letter) - ord("A") + 1) for at, letter in enumerate(letters[::-1]))
 
 
 def _placed(

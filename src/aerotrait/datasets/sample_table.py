@@ -30,7 +30,7 @@ class SampleTable:
     axis: SeasonAxis | None
     default_groups: dict[str, list[str]] | None
     """What a season or scenes compare when the experiment names no groups."""
-    plot_side_m: float
+    plot_side_m: float | None
     texture_pixels: PixelSizes = field(default_factory=dict)
 
     @property

@@ -1,6 +1,6 @@
 """A trial's plots and validated records: the `validate` stage, and reading what it stored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,9 +9,9 @@ import pandas as pd
 
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.tables import read_parquet, write_parquet
-from aerotrait.datasets.field_layout import plot_layout
+from aerotrait.datasets.field_layout import grid_places, plot_layout
 from aerotrait.datasets.slipped_records import without_slips
-from aerotrait.field.plots.layer import centres_m, excluded_ids, read_plots
+from aerotrait.field.plots.layer import centres_m, excluded_ids, has_shapes, in_metres, read_plots
 from aerotrait.field.plots.tags import plot_tags
 from aerotrait.field.records.matching import is_repeated, match_to_flights, once_per_plot
 from aerotrait.field.records.measurements import Records, read_records
@@ -58,8 +58,9 @@ class Trial:
 
     @cached_property
     def places(self) -> pd.DataFrame:
-        """Each plot's centre in metres, and its tags."""
-        return centres_m(self.plots).join(pd.DataFrame(self.plots.drop(columns="geometry")))
+        """Each plot's centre in metres, or without shapes its place in the grid, and its tags."""
+        found = centres_m(self.plots) if has_shapes(self.plots) else grid_places(self.plots)
+        return found.join(pd.DataFrame(self.plots.drop(columns="geometry")))
 
     def is_repeated(self, trait: str) -> bool:
         stated = self.traits[trait].repeated
@@ -77,6 +78,12 @@ class Trial:
 
 
 Trials = Mapping[str, Trial]
+
+
+def plot_side_m(trials: Iterable[Trial]) -> float | None:
+    """The side of a square as large as the usual plot, if any has a shape."""
+    areas = [in_metres(own.plots.geometry).area for own in trials if has_shapes(own.plots)]
+    return round(float(pd.concat(areas).median()) ** 0.5, 3) if areas else None
 
 
 def load_trial(
@@ -113,6 +120,8 @@ def _validated(project: ProjectFolder, plan: TrialPlan, plots: gpd.GeoDataFrame)
     layer = pd.DataFrame(plots.drop(columns="geometry")).set_index("plot_id")
     tags = plot_tags(plan.trial, layer, records.tags.set_index("plot_id"))
     tagged = plots.set_index("plot_id").assign(**tags)
+    if not has_shapes(tagged):
+        grid_places(tagged)  # refuses two plots in one place
     records = without_slips(records, tagged, plan.traits, plan.trial.trust)
     return replace(records, tags=tags.reset_index())
 

@@ -16,6 +16,7 @@ _FAMILIES_OF_LAYER: dict[str, tuple[str, ...]] = {
     "dsm": ("dsm", "elevation"),
     "height": ("height",),
     "mask": ("cover",),
+    "table": ("table",),
 }
 
 

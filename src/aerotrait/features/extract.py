@@ -121,6 +121,12 @@ def _cache_files(mosaics: Mosaics, layer: str, families: list[str], cache: Path)
 
 def explain_missing(columns: Sequence[str], layers: Layers, recipe: Recipe) -> str:
     """Why a flight does not give these feature columns, and what to set."""
+    if layers.table:
+        return (
+            f"{layers.table.file.as_posix()} gives no {listing(columns, 4)}. If it has them under "
+            "other headings, name those under the table's `columns`. `aerotrait check` says which "
+            "columns are left out."
+        )
     mosaics = Mosaics(GeoSeries(), layers, recipe)
     reasons: dict[str, list[str]] = {}
     for column in columns:

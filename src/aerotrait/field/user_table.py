@@ -32,13 +32,17 @@ class UserTable:
     """
 
     def __init__(
-        self, source: pd.DataFrame | Path, settings: FieldBook, ids: Sequence[str] = ()
+        self,
+        source: pd.DataFrame | Path,
+        settings: FieldBook,
+        ids: Sequence[str] = (),
+        cache: Path | None = None,
     ) -> None:
         if isinstance(source, Path) and source.suffix.lower() == ".parquet":
             source = _read_parquet(source)
         self.frame = source.rename(columns=str) if isinstance(source, pd.DataFrame) else None
         if self.frame is None:
-            sheet = _only(read_sheets(settings, keyed=False))
+            sheet = _only(read_sheets(settings, keyed=False, cache=cache))
         else:
             self.frame = self.frame.set_axis(range(2, len(self.frame) + 2))
             sheet = _as_sheet(self.frame, str(settings.file))

@@ -1,5 +1,6 @@
 """Reading a project's inputs as the pipeline would, and noting each problem instead of stopping."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,8 +11,9 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import replacing
 from aerotrait.core.progress import track
-from aerotrait.core.wording import SIMULATED
+from aerotrait.core.wording import SIMULATED, counted
 from aerotrait.datasets.joining import match_records
+from aerotrait.datasets.table_flights import table_flight
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.features.indices import pinned
 from aerotrait.features.mosaics import Mosaics
@@ -34,6 +36,7 @@ from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.layers import Multispectral
 from aerotrait.settings.schema.root import Params
 from aerotrait.settings.schema.satellite import SENTINEL_BANDS
+from aerotrait.settings.schema.trials import place_tags
 
 _SAMPLE = {"rows": "one row per flight", "season": "one season", "scenes": "one row per scene"}
 
@@ -65,6 +68,8 @@ class Checker:
         self.project, self.params, self.found, self.draws = project, params, found, draws
         self.trials: dict[str, Trial] = {}
         self.previews: dict[str, Preview] = {}
+        self._said: dict[str, set[str]] = defaultdict(set)
+        """By trial, the notes on tables, which its flights mostly share."""
 
     def run(
         self, trial_plan: Callable[[str], TrialPlan], samples_plan: Callable[[str], SamplesPlan]
@@ -92,9 +97,14 @@ class Checker:
         settings = self.params.trials[name]
         if _present(settings.plots):
             plots = read_plots(settings.plots)
-            self.previews[name] = Preview(plots.set_index("plot_id").geometry)
-            area = in_metres(plots.geometry).area.median()
-            self.found.notes.append(f"Trial {name}: {len(plots)} plots of {area:.3g} m²")
+            if settings.plots.shapeless:
+                tags = place_tags(settings.plots.tags)[0]
+                size = "in " + " and ".join(counted(plots[tag].nunique(), tag) for tag in tags)
+                size += ", without shapes"
+            else:
+                self.previews[name] = Preview(plots.set_index("plot_id").geometry)
+                size = f"of {in_metres(plots.geometry).area.median():.3g} m²"
+            self.found.notes.append(f"Trial {name}: {len(plots)} plots {size}")
             if _present(settings):
                 self.trials[name] = load_trial(self.project, plan_of(name), plots)
                 self.found.notes += _record_notes(self.trials[name])
@@ -123,6 +133,12 @@ class Checker:
         if trial := self.trials.get(flight.trial):
             with found.noting(f"Flight {name}"):
                 trial.excluded(flight.exclude)
+                if flight.table and _present(flight.table):
+                    read = table_flight(trial, flight.table, flight.date)
+                    lines = [f"  {line}" for line in (read.naming(), *read.lines())]
+                    found.notes += [line for line in lines if line not in self._said[flight.trial]]
+                    self._said[flight.trial].update(lines)
+                    found.notes.append(f"  covers {read.covered} of {len(trial.plots)} plots")
 
     def _draw(
         self, name: str, title: str, trial: str, views: dict[str, dict[str, Overview]], of: Settings
@@ -147,7 +163,7 @@ class Checker:
     def _is_ready(self, name: str) -> bool:
         """Whether an experiment's settings are sound, and its trials and scenes at hand."""
         params, own = self.params, self.params.experiments[name]
-        faults = (f"experiments.{name}.", f"Scenes {own.scenes}:")
+        faults = (f"experiments.{name}.", f"experiments.{name}: a scene", f"Scenes {own.scenes}:")
         if any(fault in problem for problem in self.found.problems for fault in faults):
             return False
         if own.scenes is None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about
 from aerotrait.datasets.rows import season_days
-from aerotrait.datasets.trial import Trial
+from aerotrait.datasets.trial import Trial, plot_side_m
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.extract import explain_missing
 from aerotrait.features.grid_cells import CellFeatures, require_per_pixel
@@ -77,7 +77,8 @@ def write_raster_map(
     )
     mapper = Mapper(card, predict, prediction_bands(predict(example)), len(needed) * len(seen))
     pixels = next(grid for flight in reversed(seen) if (grid := flight.cells.grid()))
-    grid = pixels if settings.native else cell_grid(pixels, settings.cell_m or card.plot_side_m)
+    cell_m = settings.cell_m or card.plot_side_m or plot_side_m([trial])
+    grid = pixels if settings.native or not cell_m else cell_grid(pixels, cell_m)
     stored = {"flights": ", ".join(days), **(tags or {})}
     tiled = all(flight.cells.is_tiled() for flight in seen)
     write_predictions(grid, features, mapper, target, stored, portable=True, tiled=tiled)

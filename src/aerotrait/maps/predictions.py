@@ -10,6 +10,7 @@ from aerotrait.core.rules import is_most
 from aerotrait.datasets.rows import Rows, flight_rows, season_days, season_rows
 from aerotrait.datasets.sample_table import KINDS, Kind
 from aerotrait.datasets.scenes import scene_features
+from aerotrait.datasets.table_flights import table_flight
 from aerotrait.datasets.trial import Trial, Trials
 from aerotrait.features.extract import explain_missing, extract_features
 from aerotrait.features.season.columns import base_columns
@@ -90,6 +91,8 @@ def recipe_features(
     with about(f"Flight {name}"):
         if isinstance(flight, Scene):
             return scene_features(flight, trial.plots.geometry, recipe)
+        if flight.table:
+            return table_flight(trial, flight.table, flight.date).features
         return extract_features(
             trial.plots.geometry, flight.layers(), recipe, families, trial.project.cache
         )

@@ -14,7 +14,7 @@ import pyogrio
 from aerotrait.core.files import read_json, write_json
 from aerotrait.core.rules import is_few
 from aerotrait.core.tables import write_csv, write_layers
-from aerotrait.field.plots.layer import in_metres
+from aerotrait.datasets.field_layout import outlines
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.relative import joint_column
 from aerotrait.maps.units import per_area
@@ -90,9 +90,9 @@ class TraitMap:
         return [own for own in permutations(self.findings, 2) if joint_column(own) in self.table]
 
     @cached_property
-    def outlines_m(self) -> dict[str, gpd.GeoSeries]:
-        """The `plots` in metres, to draw."""
-        return {name: in_metres(own.geometry) for name, own in self.plots.items()}
+    def outlines(self) -> dict[str, gpd.GeoSeries]:
+        """The `plots` as they are drawn."""
+        return {name: outlines(own) for name, own in self.plots.items()}
 
     def unlike_means(self, column: str) -> pd.Series:
         """For each mean of a parcel, whether most of its pixels are outside the domain."""

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 FEWEST_PLOTS = 10
 COORDINATES = ["easting", "northing"]
+GRID = ["grid_column", "grid_row"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Samples:
 
     `target` is float, or an ordered Categorical of class names. `info` has `trial` and `plot_id`,
     which together name a plot; several rows may share one. It may have `flight`, and `easting`
-    and `northing` in metres, comparable within a trial. Every other column is a text tag.
+    and `northing` in metres, comparable within a trial. Plots without shapes have `grid_row` and
+    `grid_column` instead. Every other column is a text tag.
     """
 
     features: pd.DataFrame
@@ -69,8 +71,13 @@ class Samples:
         return set(COORDINATES) <= set(self.info)
 
     @property
+    def placed(self) -> bool:
+        """Whether it is known which plots are neighbours, if not how far apart."""
+        return self.located or set(GRID) <= set(self.info)
+
+    @property
     def tags(self) -> list[str]:
-        return [name for name in self.info if name not in ("plot_id", *COORDINATES)]
+        return [name for name in self.info if name not in ("plot_id", *COORDINATES, *GRID)]
 
     @property
     def naming(self) -> list[str]:

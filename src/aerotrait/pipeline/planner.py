@@ -103,17 +103,27 @@ class Planner:
         families = self._families.get(name) or families_needed()
         curves = families_needed({"curves": list(FLOWN_TRAITS.values())})
         extra = [f for f in curves if f not in families and self._has_varieties(flight.trial)]
+        inputs = self.project.input_digests(plots, layers)
+        if flight.table:
+            inputs["records"] = self._records_digest(flight.trial)
         return FlightPlan(
             name=name,
             code=code_of("extract"),
-            inputs=self.project.input_digests(plots, layers),
+            inputs=inputs,
             plots=plots,
             layers=layers,
             recipe=self.params.features,
             families=families,
             extra_families=extra,
             texture_rasters=flight.texture_rasters,
+            of_table=(flight.trial, flight.date) if flight.table else None,
         )
+
+    def _records_digest(self, name: str) -> str:
+        """Of all that can show a column of a table to be a trait."""
+        trial, keys = self.params.trials[name], {"column", "classes", "missing"}
+        traits = {trait: own.model_dump(include=keys) for trait, own in self.params.traits.items()}
+        return digest_of(self.project.digest(trial), self.trial(name).inputs, traits)
 
     def clips(self, scenes: str) -> ClipPlan:
         params, archive = self.params, self.params.scenes[scenes].archive()

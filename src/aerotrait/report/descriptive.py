@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from aerotrait.modelling.samples import COORDINATES
+from aerotrait.modelling.samples import COORDINATES, GRID
 
 PLOT = ["trial", "plot_id"]
 EVERYTHING = "all"
@@ -20,7 +20,7 @@ FEWEST_PLOTS = 4
 def dividing_tags(samples: pd.DataFrame, first: Sequence[str] = ()) -> list[str]:
     """The tags with 2 to 20 values, starting with `first`. Of tags that divide alike, only one."""
     last = [name for name in ("trial", "date", "flight", "year") if name not in first]
-    others = [n for n in samples if n not in ("plot_id", "observed", *COORDINATES, *last)]
+    others = [n for n in samples if n not in ("plot_id", "observed", *COORDINATES, *GRID, *last)]
     found: dict[bytes, str] = {}
     for name in (name for name in dict.fromkeys([*first, *others, *last]) if name in samples):
         codes, values = pd.factorize(samples[name])

@@ -36,17 +36,18 @@ _HATCH: dict[str, Any] = {"facecolor": "none", "hatch": "////", "edgecolor": "#F
 _SMALLEST_SHARE = 0.006
 # More plots than this are stored as pixels in a vector file, where each takes 200 bytes.
 _MOST_VECTOR_PLOTS = 10_000
+_MOST_TICKS = 12
 
 
 @styled
 def field_map(
-    layer: Layer, plots_m: gpd.GeoSeries, title: str, caption: str, centred: bool = False
+    layer: Layer, plots: gpd.GeoSeries, title: str, caption: str, centred: bool = False
 ) -> Figure:
     """Plots coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
     values = layer.rows[f"{layer.column}_z" if centred else layer.column]
     if layer.classes:
         values = values.astype(pd.CategoricalDtype(layer.classes, ordered=not layer.pair))
-    west, south, east, north = plots_m.total_bounds
+    west, south, east, north = plots.total_bounds
     height = float(np.clip(6.2 * (north - south) / (east - west), 2.5, 7.5))
     figure = new_figure(title, layer.subject, (7.6, height + 1.3))
     axes = figure.subplots()
@@ -54,7 +55,7 @@ def field_map(
     invalid = _fails(layer, "in_range")
     colours, legend = _colours(figure, axes, values.mask(invalid), layer.subject, centred)
     colours[invalid] = to_rgba_array(OUT_OF_RANGE)
-    shapes = visible(plots_m)
+    shapes = plots.to_numpy() if layer.lines else visible(plots)
     _fill(axes, shapes, colours, outlined=centred and len(shapes) < 1000)
     if invalid.any():
         legend.append(Patch(color=OUT_OF_RANGE, label="outside the trait's range"))
@@ -66,7 +67,10 @@ def field_map(
         legend.append(Patch(**{**_HATCH, "facecolor": "grey"}, label=label))
     if legend:
         figure.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 3))
-    frame_map(axes, max(east - west, (north - south) / 2))
+    if layer.lines:
+        _frame_grid(axes, shapes, layer.rows[list(layer.lines)])
+    else:
+        frame_map(axes, max(east - west, (north - south) / 2))
     return figure
 
 
@@ -135,6 +139,19 @@ def _hatch(axes: Axes, shapes: np.ndarray) -> None:
     patch = PathPatch(Path(np.concatenate(outlines), codes), linewidth=0, **_HATCH)
     patch.set(in_layout=False, rasterized=len(outlines) > _MOST_VECTOR_PLOTS)
     axes.add_artist(patch)
+
+
+def _frame_grid(axes: Axes, cells: np.ndarray, lines: pd.DataFrame) -> None:
+    """Rows and columns by their own labels, where a map has its scale bar."""
+    centres = shapely.get_coordinates(shapely.centroid(cells)).round()
+    axes.margins(0.01)
+    axes.autoscale_view()
+    axes.grid(False)
+    for axis, along, name in zip((axes.yaxis, axes.xaxis), centres.T[::-1], lines, strict=True):
+        places, first = np.unique(along, return_index=True)
+        step = -(-len(places) // _MOST_TICKS)
+        axis.set_ticks(places[::step], lines[name].iloc[first[::step]], parse_math=False)
+        axis.set_label_text(name)
 
 
 def frame_map(axes: Axes, width_m: float) -> None:

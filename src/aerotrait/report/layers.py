@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from aerotrait.core.wording import amount, counted
+from aerotrait.field.plots.layer import has_shapes
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.relative import joint_column, joint_labels
 from aerotrait.maps.trait_map import ModelColumn, TraitMap
 from aerotrait.report.style import Subject
+from aerotrait.settings.schema.trials import place_tags
 from aerotrait.tracking.card import Card
 
 NO_SKILL = "It was not shown to tell plots apart better than a guess."
@@ -39,6 +41,8 @@ class Layer:
     warning: str = ""
     origin: str = ""
     """The caption of a picture that travels without the report."""
+    lines: tuple[str, str] | None = None
+    """For plots without shapes, the tags of their row and column."""
 
 
 def layers_of(found: TraitMap) -> dict[tuple[str, str], Layer]:
@@ -82,6 +86,7 @@ def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame)
         origin += "\n" + textwrap.fill(findings.outlook.summary, 110)
     why = _UNLIKE if findings.unlike else "On a trial that the model has not seen,"
     warning = "" if findings.intervals_hold else f"{why} the intervals do not hold."
+    plots = found.plots[rows["trial"].iloc[0]]
     return Layer(
         *(found.plan.name, model.column, rows["trial"].iloc[0], flight, rows),
         subject=Subject(card.trait_name, card.trait.unit, found.simulated),
@@ -91,6 +96,7 @@ def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame)
         note=note,
         warning=warning if card.metrics.has_skill else f"A weak model. {NO_SKILL}",
         origin=origin,
+        lines=None if has_shapes(plots) else place_tags(plots.columns)[0],
     )
 
 

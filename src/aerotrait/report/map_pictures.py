@@ -13,7 +13,7 @@ from aerotrait.report.style import Subject, save_figure
 def write_pictures(found: TraitMap, folder: Path) -> None:
     pictures = list(_of_plots(found) if found.of_plots else _of_parcels(found))
     for title, layer in track(pictures, "Drawing maps", len(pictures)):
-        figure = field_map(layer, found.outlines_m[layer.trial], title, layer.origin)
+        figure = field_map(layer, found.outlines[layer.trial], title, layer.origin)
         save_figure(figure, folder / f"{found.file_stem(layer.column, layer.flight)}.png")
 
 

@@ -31,6 +31,7 @@ _FAMILIES = {
     "height": "crop height",
     "thermal": "temperature",
     "cover": "canopy cover",
+    "table": "the table's other columns",
     "texture": "grey-level co-occurrence texture",
 }
 _MASKS = {

@@ -17,7 +17,8 @@ from PIL import Image
 
 from aerotrait.core.progress import track
 from aerotrait.core.wording import SIMULATED
-from aerotrait.field.plots.layer import in_metres
+from aerotrait.datasets.field_layout import outlines
+from aerotrait.field.plots.layer import has_shapes, in_metres
 from aerotrait.imagery.overview import Overview, overview
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.maps.trait_map import TraitMap
@@ -110,24 +111,24 @@ def scales() -> dict[str, Any]:
     return {**shades, "missing": MISSING, "impossible": OUT_OF_RANGE, "zLimit": Z_LIMIT}
 
 
-def _on_screen(plots: gpd.GeoSeries) -> gpd.GeoSeries:
-    """In metres from the field's north-west corner, with y pointing south as on a screen."""
-    metric = in_metres(plots)
-    west, _, _, north = metric.total_bounds
+def _on_screen(drawn: gpd.GeoSeries) -> gpd.GeoSeries:
+    """From the field's upper left corner, with y pointing down as on a screen."""
+    west, _, _, north = drawn.total_bounds
     return gpd.GeoSeries(
-        shapely.transform(metric.to_numpy(), lambda p: (p - [west, north]) * [1, -1])
+        shapely.transform(drawn.to_numpy(), lambda p: (p - [west, north]) * [1, -1])
     )
 
 
 def field_data(plots: gpd.GeoDataFrame) -> str:
     """A trial's outlines, IDs and tags. `plots` is indexed by ID."""
-    outlines, owners = rings(shapely.simplify(visible(_on_screen(plots.geometry)), 0.01))
+    drawn, owners = rings(shapely.simplify(visible(_on_screen(outlines(plots))), 0.01))
     tags = pd.DataFrame(plots.drop(columns="geometry")).astype("str").fillna("")
     content = {
         "ids": list(plots.index),
         "tags": [[name, list(values)] for name, values in tags.items()],
-        "rings": [ring[:-1].round(_DECIMALS_M).ravel().tolist() for ring in outlines],
+        "rings": [ring[:-1].round(_DECIMALS_M).ravel().tolist() for ring in drawn],
         "owners": owners.tolist(),
+        "toScale": has_shapes(plots),
     }
     return packed(json.dumps(content, separators=(",", ":")))
 
@@ -139,7 +140,7 @@ def picture_data(view: Overview, plots: gpd.GeoSeries) -> dict[str, Any]:
     """
     grid = Grid(view.transform, view.crs, *view.rgba.shape[:2])
     pixels = shapely.get_coordinates(grid.locate(plots))
-    places = shapely.get_coordinates(_on_screen(plots).to_numpy())
+    places = shapely.get_coordinates(_on_screen(in_metres(plots)).to_numpy())
     fitted = np.linalg.lstsq(np.column_stack([pixels, np.ones(len(pixels))]), places)[0]
     return {
         "source": webp_address(Image.fromarray(view.rgba), quality=50),

@@ -16,6 +16,7 @@ FAMILIES = {
     "thermal": "thermal_",
     "cover": "cover",
     "texture": "texture_",
+    "table": "table_",
 }
 HARALICK = (
     "asm", "contrast", "correlation", "variance", "idm", "sum_average", "sum_variance",
@@ -34,7 +35,7 @@ _IN_SEASON = re.compile(rf"(.*?)_(dd?-?[\d.]+|{'|'.join(SUMMARIES)})")
 _OF_IMAGE = re.compile(r"(.+?)_(mean|median|std|min|max|p\d+|of_means)")
 _OF_SURFACE = re.compile(rf"(?:({RELATIVE})_)?(.+)")
 _PARTS = {
-    **dict.fromkeys(("bands", "vi", "rgb"), _OF_IMAGE),
+    **dict.fromkeys(("bands", "vi", "rgb", "table"), _OF_IMAGE),
     **dict.fromkeys(("dsm", "elevation", "height", "thermal"), _OF_SURFACE),
     "texture": re.compile(rf"(.+?)_({'|'.join(HARALICK + WINDOW_MEASURES)})"),
 }

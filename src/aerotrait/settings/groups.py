@@ -10,7 +10,7 @@ from aerotrait.settings.feature_names import FAMILIES, RELATIVE, FeatureName
 STRUCTURE = ("dsm", "height")
 # The same holds for temperature, which follows the air.
 RELATIVE_THERMAL = FeatureName("thermal", RELATIVE, "*")
-USUAL_FAMILIES = ("bands", "vi", "rgb", *STRUCTURE, "thermal")
+USUAL_FAMILIES = ("bands", "vi", "rgb", *STRUCTURE, "thermal", "table")
 DEFAULT_GROUPS = {
     "G1": ("bands",),
     "G2": ("vi",),
@@ -19,6 +19,7 @@ DEFAULT_GROUPS = {
     "G5": ("bands", "vi", *STRUCTURE),
     "G6": ("bands", "vi", "rgb", *STRUCTURE),
     "G7": ("bands", "vi", "rgb", *STRUCTURE, str(RELATIVE_THERMAL)),
+    "G8": ("bands", "vi", "rgb", *STRUCTURE, str(RELATIVE_THERMAL), "table"),
 }
 
 Groups = Mapping[str, Sequence[str]]

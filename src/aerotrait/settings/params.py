@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML, YAMLError
 
-from aerotrait.core.errors import AerotraitError, raise_all, suggestion
+from aerotrait.core.errors import AerotraitError, listing, raise_all, suggestion
 from aerotrait.core.rules import LONGEST_SEASON_DAYS, TRIAL_SPAN_DAYS
 from aerotrait.settings import paths
 from aerotrait.settings.schema.base import FlightChoice, Settings
@@ -35,7 +35,7 @@ _DAYS_BEFORE_SOWING = 200
 # Columns of the sample and prediction tables, which tags stand beside.
 _RESERVED_TAGS = {
     *("trial", "plot_id", "flight", "date", "easting", "northing"),
-    *("observed", "predicted", "fold", "geometry"),
+    *("observed", "predicted", "fold", "geometry", "grid_row", "grid_column"),
 }
 
 
@@ -146,7 +146,7 @@ def _entry(section: str, name: Any, own: Any, common: dict[str, Any], raw: dict[
 def _is_partial_layer(key: str, value: Any) -> bool:
     if key == "index" and isinstance(value, dict):
         return all(_is_partial_layer(_ANY_RASTER, layer) for layer in value.values())
-    return key in _RASTERS and isinstance(value, dict) and not _FILE_KEYS & {*value}
+    return key in (*_RASTERS, "table") and isinstance(value, dict) and not _FILE_KEYS & {*value}
 
 
 def _tags(entry: Any) -> dict[str, Any]:
@@ -216,7 +216,7 @@ def _broken_references(params: Params) -> Iterator[str]:
     for name, flight in params.flights.items():
         yield from _unknown(f"flights.{name}.trial", "trial", [flight.trial], params.trials)
         if not flight.layers().input_files():
-            yield f"flights.{name} has no imagery. Give it a layer, such as multispectral or rgb."
+            yield f"flights.{name} has no imagery. Give it a layer, such as rgb, or a table."
     for name in params.experiments:
         yield from _broken_experiment(params, name)
     for section in ("maps", "scene_maps"):
@@ -231,6 +231,8 @@ def _broken_references(params: Params) -> Iterator[str]:
     for name in params.scene_maps:
         if name.casefold() in map(str.casefold, params.maps):
             yield f"scene_maps.{name} has the name of a map, and so its folder. Rename one."
+    yield from _lacking_shapes(params)
+    yield from _lacking_pixels(params)
     yield from _mixed_seasons(params)
     yield from _broken_selections(params)
     yield from _clashing_names(params)
@@ -248,6 +250,56 @@ def _broken_choice(params: Params, choice: FlightChoice | None) -> Iterator[str]
         params.select_flights(choice)
     except AerotraitError as error:
         yield f"flights: {error}"
+
+
+def _flights_of(params: Params, choice: FlightChoice | None) -> list[str]:
+    return [] if any(_broken_choice(params, choice)) else params.select_flights(choice)
+
+
+def _lacking_shapes(params: Params) -> Iterator[str]:
+    uses: dict[str, Iterable[str]] = {
+        f"flights.{name}: imagery": [flight.trial]
+        for name, flight in params.flights.items()
+        if flight.input_files() and not flight.table
+    }
+    for section in ("experiments", "maps"):
+        for name, own in getattr(params, section).items():
+            if params.scenes_of(own):
+                uses[f"{section}.{name}: a scene"] = own.trials or params.trials
+    for name, own in params.experiments.items():
+        if own.validation.buffer_m and not own.scenes:
+            flights = (params.flights[each] for each in _flights_of(params, own.flights))
+            uses[f"experiments.{name}.validation: buffer_m"] = {own.trial for own in flights}
+    shapeless = {name for name, trial in params.trials.items() if trial.plots.shapeless}
+    for use, trials in uses.items():
+        if lacking := sorted(shapeless.intersection(trials)):
+            yield (
+                f"{use} needs the plots' shapes, and those of {listing(lacking)} have only a row "
+                "and a column. Give the trial a plot layer, or coordinates with size_m."
+            )
+    for name, parcels in params.scene_maps.items():
+        if parcels.parcels.shapeless:
+            yield f"scene_maps.{name}.parcels has only rows and columns. Give a layer of shapes."
+
+
+def _lacking_pixels(params: Params) -> Iterator[str]:
+    uses = {
+        f"maps.{n}.raster": _flights_of(params, m.flights)
+        for n, m in params.maps.items()
+        if m.raster
+    }
+    for name, own in params.experiments.items():
+        if own.labels and (drone := params.experiments.get(own.labels.experiment)):
+            uses[f"experiments.{name}.labels"] = _flights_of(params, drone.flights)
+    for name, flight in params.flights.items():
+        if flight.texture_rasters:
+            uses[f"flights.{name}.texture_rasters"] = [name]
+    for use, flights in uses.items():
+        if tables := [name for name in flights if params.flights[name].table]:
+            yield (
+                f"{use} needs pixels, and a table has none ({listing(tables, 3)}). Remove it, or "
+                "choose flights that have imagery."
+            )
 
 
 def _mixed_seasons(params: Params) -> Iterator[str]:

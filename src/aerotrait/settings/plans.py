@@ -74,6 +74,8 @@ class FlightPlan(Plan):
     extra_families: list[str] = Field(default_factory=list)
     """For the varieties' curves. A flight that cannot give one goes without."""
     texture_rasters: bool
+    of_table: tuple[str, Date] | None = Field(None, exclude_if=lambda own: own is None)
+    """For a table, the trial, whose traits are no features, and the date of the flight."""
 
 
 class Scene(Flight):

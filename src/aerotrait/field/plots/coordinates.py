@@ -38,7 +38,8 @@ def table_points(sheet: Sheet, layer: PlotLayer) -> gpd.GeoSeries:
     if columns is None:
         raise AerotraitError(
             f"{sheet.place} has no columns {listing(layer.coordinates or ['of coordinates'])}. "
-            f"Set `coordinates: [easting, northing]` to two of {listing(sheet.names, 30)}."
+            f"Set `coordinates: [easting, northing]` to two of {listing(sheet.names, 30)}. "
+            "For plots without shapes, set `tags: {row: ..., column: ...}` and no `size_m`."
         )
     first, second = (name_key(split_unit(sheet.headings[at])[0]) for at in columns)
     if second in _LONGITUDES or second in _PROJECTED[0]:

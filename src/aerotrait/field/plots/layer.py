@@ -12,9 +12,10 @@ from aerotrait.field.plots.metres import could_be_degrees, metric_frame, parse_c
 from aerotrait.field.plots.shapes import plot_polygons
 from aerotrait.field.tables.cells import is_table, is_vector, refuse_beyond, require_file
 from aerotrait.field.tables.ids import is_summary
+from aerotrait.field.tables.notation import is_missing, line_numbers
 from aerotrait.field.tables.sheets import Sheet, among, read_sheets, rows_with
 from aerotrait.field.tables.vectors import MAX_FEATURES
-from aerotrait.settings.schema.trials import Exclusion, PlotLayer
+from aerotrait.settings.schema.trials import Exclusion, PlotLayer, place_tags
 
 logger = logging.getLogger(__name__)
 
@@ -24,12 +25,18 @@ def read_plots(layer: PlotLayer) -> gpd.GeoDataFrame:
 
     The polygons are final: points have become quadrats, and buffers are taken off. The CRS is
     None if neither the file nor the settings give one that can be true. Plots that a trial or
-    flight excludes are still here; features under `skip`, or without an ID, are not.
+    flight excludes are still here; features under `skip`, or without an ID, are not. Plots that
+    have only a row and a column have None for their geometry.
     """
     features = _features(layer, _read_sheets(layer))
-    features = _distinct(_located(_identified(features[features["kept"]], layer), layer))
-    polygons = plot_polygons(features.geometry, features["plot_id"], layer)
-    _refuse_shared_ids(features, polygons, layer)
+    features = _identified(features[features["kept"]], layer)
+    if layer.shapeless:
+        features = _placed(features, layer)
+        polygons = features.geometry
+    else:
+        features = _distinct(_located(features, layer))
+        polygons = plot_polygons(features.geometry, features["plot_id"], layer)
+        _refuse_shared_ids(features, polygons, layer)
     features = features.loc[polygons.index].reset_index(drop=True)
     plots = gpd.GeoDataFrame({"plot_id": features["plot_id"]}, geometry=polygons.array)
     for tag in layer.tags:
@@ -68,6 +75,10 @@ def skipped_ids(layer: PlotLayer) -> set[str]:
     return set(ids[features["skipped"]]) - set(ids[features["kept"]]) - {""}
 
 
+def has_shapes(plots: gpd.GeoDataFrame) -> bool:
+    return not plots.geometry.isna().any()
+
+
 def in_metres(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     """The same shapes with coordinates in metres and no CRS, for drawing and measuring."""
     return gpd.GeoSeries(metric_frame(shapes)[0] if len(shapes) else [], index=shapes.index)
@@ -85,11 +96,11 @@ def _read_sheets(layer: PlotLayer) -> list[Sheet]:
     if not (is_vector(layer.file) or is_table(layer.file)):
         raise AerotraitError(
             f"{layer.file} is not a plot layer. Give a .shp, .zip, .gpkg, .geojson or .kml file, "
-            "or a CSV or workbook of coordinates."
+            "or a CSV or workbook of coordinates, or of rows and columns."
         )
     sheets = read_sheets(layer)
     if is_table(layer.file):
-        located = [s for s in sheets if coordinate_columns(s, layer.coordinates)] or sheets[:1]
+        located = [sheet for sheet in sheets if _says_where(sheet, layer)] or sheets[:1]
         sheets = [replace(s, rows=s.rows[~is_summary(s.ids(layer.id[:1]))]) for s in located]
     sheets = [sheet for sheet in sheets if len(sheet.rows)] or sheets[:1]
     if len(sheets) > 1 and not getattr(layer, kind := sheets[0].cells.kind):
@@ -99,6 +110,12 @@ def _read_sheets(layer: PlotLayer) -> list[Sheet]:
             "or to a list."
         )
     return sheets
+
+
+def _says_where(sheet: Sheet, layer: PlotLayer) -> bool:
+    if layer.shapeless:
+        return all(sheet.candidates(layer.tags[tag]) for tag in place_tags(layer.tags)[0])
+    return coordinate_columns(sheet, layer.coordinates) is not None
 
 
 def _features(layer: PlotLayer, sheets: list[Sheet]) -> gpd.GeoDataFrame:
@@ -114,7 +131,10 @@ def _features(layer: PlotLayer, sheets: list[Sheet]) -> gpd.GeoDataFrame:
             "chosen": sheet.matches(layer.where),
             **{f"tag {tag}": sheet.texts(name, f"tags.{tag}") for tag, name in layer.tags.items()},
         }
-        shapes = table_points(sheet, layer) if is_table(layer.file) else sheet.cells.geometry
+        if layer.shapeless:
+            shapes = gpd.GeoSeries([None] * len(sheet.rows), sheet.rows.index)
+        else:
+            shapes = table_points(sheet, layer) if is_table(layer.file) else sheet.cells.geometry
         tables.append(gpd.GeoDataFrame(columns, geometry=shapes))
         if shapes.crs != tables[0].crs:
             raise AerotraitError(
@@ -174,6 +194,31 @@ def _located(features: gpd.GeoDataFrame, layer: PlotLayer) -> gpd.GeoDataFrame:
     if crs and not layer.crs and "undefined" in crs.name.lower():
         crs = None  # a GeoPackage's way of having none
     return features.set_crs(crs, allow_override=True)
+
+
+def _placed(features: gpd.GeoDataFrame, layer: PlotLayer) -> gpd.GeoDataFrame:
+    """One row for each plot, which a table of flights or readings repeats."""
+    ids = features["plot_id"]
+    for tag in layer.tags:
+        labels = features[f"tag {tag}"].mask(is_missing(features[f"tag {tag}"]))
+        for plot in labels.groupby(ids).nunique().loc[lambda counts: counts > 1].index:
+            raise AerotraitError(
+                f"{layer.file}: the rows with the ID {plot} differ in {tag}: "
+                f"{listing(labels[ids == plot].dropna().unique())}. If the file holds several "
+                "trials, choose this one with `where`. Otherwise correct the cell, or set `id` to "
+                "the columns that tell plots apart."
+            )
+        known = labels.groupby(ids).transform("first")
+        features = features.assign(**{f"tag {tag}": known.fillna(features[f"tag {tag}"])})
+    features = features[~ids.duplicated()]
+    for tag in place_tags(layer.tags)[0]:
+        if (lost := line_numbers(features[f"tag {tag}"]).isna()).any():
+            names = features["plot_id"][lost] + " (" + features["source"][lost] + ")"
+            raise AerotraitError(
+                f"{layer.file}: plot {listing(names)} has no whole number for its {tag}. Correct "
+                "the cell, or list the plot under `skip`."
+            )
+    return features
 
 
 def _distinct(features: gpd.GeoDataFrame) -> gpd.GeoDataFrame:

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from aerotrait.field.plots.layer import in_metres
+from aerotrait.field.plots.layer import has_shapes, in_metres
 from aerotrait.field.plots.metres import as_complex
 from aerotrait.field.plots.shapes import SQUARE_RATIO, rectangle_sides
 from aerotrait.field.tables.names import name_key
@@ -25,6 +25,8 @@ def design_columns(plots: gpd.GeoDataFrame) -> pd.DataFrame:
     the south or west, and a line without plots keeps its number, as spatial models expect. They
     are left out if the plots have such tags of their own.
     """
+    if not has_shapes(plots):
+        return pd.DataFrame(index=plots.index)
     shapes = in_metres(plots.geometry)
     centres = shapes.centroid
     design = pd.DataFrame({"easting": centres.x, "northing": centres.y})

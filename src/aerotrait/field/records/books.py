@@ -24,6 +24,8 @@ from aerotrait.field.tables.sheets import Sheet, read_sheets
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import FieldBook
 
+OTHER_ROWS = "the row does not match `where`"
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -200,7 +202,7 @@ def _identify(book: FieldBook, sheet: Sheet, scope: Scope) -> pd.DataFrame:
 
 def _filters(book: FieldBook, sheet: Sheet, tags: Mapping[str, str]) -> list[tuple[str, pd.Series]]:
     """The rows that `where` keeps, and those that agree with each tag of the trial."""
-    filters = [("the row does not match `where`", sheet.matches(book.where))]
+    filters = [(OTHER_ROWS, sheet.matches(book.where))]
     chosen = set(map(name_key, book.where))
     for tag, value in tags.items():
         for column in sheet.named([name_key(tag)]) if name_key(tag) not in chosen else ():

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, raise_all, suggestion
-from aerotrait.field.records.books import Page, Scope, empty_columns, read_pages, unclaimed_readings
+from aerotrait.field.records.books import OTHER_ROWS, Page, Scope, empty_columns, read_pages, unclaimed_readings
 from aerotrait.field.records.layouts import trait_names
 from aerotrait.field.records.mixups import refuse_mixups
 from aerotrait.field.records.readings import UNUSED_COLUMNS, combine_readings, describe_sources
@@ -22,7 +22,7 @@ from aerotrait.field.tables.ids import id_keys
 from aerotrait.field.tables.labels import spelling_keys, without_gaps
 from aerotrait.field.tables.notation import is_missing
 from aerotrait.settings.schema.traits import Trait
-from aerotrait.settings.schema.trials import FieldBook, Trial
+from aerotrait.settings.schema.trials import FieldBook, PlotLayer, Trial
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ def read_records(
     for page in pages:
         for _, lack in empty_columns(page):
             logger.warning("%s: %s.", page.sheet.place, lack)
-    return Records(_table(pages, traits), _unused(pages), _tags(every), outcomes)
+    return Records(_table(pages, traits), _unused(pages, trial.plots), _tags(every), outcomes)
 
 
 def understand_book(
@@ -172,12 +172,14 @@ def _table(pages: Sequence[Page], traits: Mapping[str, Trait]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True).astype(_TYPES)
 
 
-def _unused(pages: Sequence[Page]) -> pd.DataFrame:
+def _unused(pages: Sequence[Page], layer: PlotLayer | None = None) -> pd.DataFrame:
     parts = [pd.DataFrame(columns=UNUSED_COLUMNS).astype(_UNUSED_TYPES)]
     for page in pages:
         left = pd.concat(
             [page.readings.dropna(subset="reason"), unclaimed_readings(page), *_signs(page)]
         )
+        if layer and layer.shapeless and layer.where == page.book.where:
+            left = left[left["reason"] != OTHER_ROWS]  # they are other trials' records
         source = page.sheet.row_prefix + " " + left["row"].astype("str")
         named = left.assign(source=source, plot_id=left["plot_id"].fillna(left["id"]))
         parts.append(named.assign(value=left["text"])[UNUSED_COLUMNS])

@@ -20,10 +20,8 @@ import pyarrow.compute as pc
 from aerotrait.core.errors import AerotraitError
 from aerotrait.field.tables.names import choose
 from aerotrait.field.tables.uncalculated import awaits_calculation, show_formulas
-from aerotrait.settings.schema.trials import Spelling
+from aerotrait.settings.schema.trials import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Spelling
 
-WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
-TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt"})
 VECTOR_SUFFIXES = frozenset({".shp", ".zip", ".gpkg", ".geojson", ".json", ".kml", ".kmz", ".fgb"})
 MAX_TABLE_BYTES = 500_000_000
 MAX_ROWS = 2_000_000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from aerotrait.field.tables.names import name_key
+from aerotrait.field.tables.names import name_key, split_unit
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -62,6 +62,17 @@ REPLICATE = _words("rep replicate replication wdh wiederholung")
 TREATMENT = _words("treatment trt nitrogen irrigation behandlung traitement tratamiento")
 DESIGN = (*REPLICATE, *TREATMENT, "block", "bloc", "bloque")
 """Labels that a trial's design deals out."""
+_PLACING = _words("""
+    plots rows cols reps iblock subblock incomplete sub main entries uid date gdd flight time after
+    sowing check checks tier bed order serial index xmin xmax ymin ymax centroid center centre
+    unnamed julian utm coord altitude length width size perimeter m ha cat sample annotation
+""")
+_COUNTED = _words("plant plants stand head spike ear tassel flower fruit object")
+BY_HAND = _words("""
+    yield yld gy ertrag rendement rendimiento protein moisture maturity heading flowering
+    anthesis lodging weight tkw tgw biomass score rating
+""")
+"""A column with one of these words was not seen from the air."""
 _COUNTER = _words("number no nr num n #")
 _NEUTRAL = _words("id code cd name no nr num number of the test crop growing harvest planting")
 
@@ -115,6 +126,18 @@ def is_about(heading: str, meaning: tuple[str, ...]) -> bool:
     words = set(words_of(heading))
     only_those = words & set(meaning) and words <= {*meaning, *_NEUTRAL}
     return name_key(heading) in meaning or bool(only_those)
+
+
+def is_design(heading: str) -> bool:
+    """Whether a column says which plot a row is, or where or when it was seen, and not how.
+
+    >>> [is_design(name) for name in ("Plot no", "Rep", "ID.1", "_count", "Area (m2)", "Volume")]
+    [True, True, True, True, True, False]
+    """
+    words, key = words_of(heading), name_key(split_unit(heading)[0])
+    named = (*PLOT, *MAYBE_PLOT, *POSITION, *FIXED_FOR_A_PLOT, *VARIETY, *TRIAL, *VISIT, *DESIGN)
+    of_pixels = words[-1:] in (["count"], ["sum"]) and words[0] not in _COUNTED
+    return key in named or of_pixels or (set(words) <= {*_PLACING, *_NEUTRAL, *named})
 
 
 def variety_tag(tags: Iterable[str]) -> str | None:

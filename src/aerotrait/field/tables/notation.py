@@ -23,6 +23,26 @@ def rough_numbers(texts: pd.Series) -> pd.Series:
     return pd.to_numeric(texts.str.replace(",", "."), errors="coerce")
 
 
+def line_numbers(texts: pd.Series) -> pd.Series:
+    """Rows or columns of a field, numbered as 7 or R07, or lettered as in a spreadsheet.
+
+    >>> [line_numbers(pd.Series(own)).tolist() for own in (["7", "x"], ["R07", "R8"], ["B", "AA"])]
+    [[7.0, nan], [7.0, 8.0], [2.0, 27.0]]
+    """
+    given = texts[~is_missing(texts)].dropna()
+    if given.str.fullmatch("[A-Za-z]{1,2}").all():
+        numbers = given.str.upper().map(_lettered)
+    elif (parts := given.str.extract(r"^([^\W\d_]+)[ _-]?(\d+)$"))[0].nunique() == 1:
+        numbers = parts[1]
+    else:
+        numbers = given.str.extract(r"^(-?\d{1,9})(?:[.,]0+)?$")[0]
+    return numbers.astype(float).reindex(texts.index)
+
+
+def _lettered(letters: str) -> int:
+    return sum(26**at * (ord(letter) - ord("A") + 1) for at, letter in enumerate(letters[::-1]))
+
+
 def written_with(mark: str) -> str:
     """The pattern of a number that has this decimal mark, or none."""
     point, group = re.escape(mark), re.escape(_OTHER_MARK[mark])

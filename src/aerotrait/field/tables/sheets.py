@@ -3,16 +3,18 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
-from aerotrait.field.tables.cells import Cells, is_vector, read_cells
+from aerotrait.field.tables.cells import Cells, is_vector
 from aerotrait.field.tables.dates import split_date
 from aerotrait.field.tables.header_rows import find_header
 from aerotrait.field.tables.ids import id_keys, is_summary, joined_ids
 from aerotrait.field.tables.names import matching, name_key, split_unit
 from aerotrait.field.tables.notation import marks_shown
+from aerotrait.field.tables.remembered import remembered_cells
 from aerotrait.settings.schema.trials import Table
 
 REPEATED_HEADER = "the row repeats the header"
@@ -205,17 +207,18 @@ def among(texts: pd.Series, values: Sequence[str], subject: str) -> pd.Series:
     return texts.isin([*values, *distinct[keys.isin(wanted)]])
 
 
-def read_sheets(table: Table, keyed: bool = True) -> list[Sheet]:
+def read_sheets(table: Table, keyed: bool = True, cache: Path | None = None) -> list[Sheet]:
     """The sheets or layers of a file that have the table's ID column.
 
-    Without `keyed`, the columns under `id` only mark the header, and hold no IDs.
+    Without `keyed`, the columns under `id` only mark the header, and hold no IDs. With a
+    `cache` folder, a file that many flights share is parsed once.
     """
     if is_vector(table.file):
         from aerotrait.field.tables.vectors import read_layers  # GDAL is slow to import
 
         return _with_ids(read_layers(table.file, table.layer, table.encoding), table, keyed)
     try:
-        return _with_ids(read_cells(table.file, table, table.sheet), table, keyed)
+        return _with_ids(remembered_cells(table, cache), table, keyed)
     except AerotraitError as error:
         keys = [f"`{key}`" for key in ("encoding", "separator") if getattr(table, key)]
         if not (keys and table.file.is_file()):

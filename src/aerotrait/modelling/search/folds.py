@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from aerotrait.core.errors import AerotraitError
-from aerotrait.modelling.samples import COORDINATES, Samples
+from aerotrait.modelling.samples import COORDINATES, GRID, Samples
 from aerotrait.settings.schema.search import Validation
 
 FEWEST_TRAINING_PLOTS = 3
@@ -38,7 +38,7 @@ def resolve(validation: Validation, samples: Samples) -> Validation:
     elif samples.info["trial"].nunique() > 2:
         return validation.model_copy(update={"scheme": "group", "group": "trial"})
     else:
-        scheme = "spatial" if samples.located else "stratified" if samples.classes else "random"
+        scheme = "spatial" if samples.placed else "stratified" if samples.classes else "random"
     return validation.model_copy(update={"scheme": scheme})
 
 
@@ -132,7 +132,9 @@ def _stratified(samples: Samples, validation: Validation, rng: np.random.RandomS
 
 def _spatial(samples: Samples, validation: Validation, rng: np.random.RandomState) -> list[Fold]:
     """Cut each trial into adjacent blocks along its principal axis. Fold k is every block k."""
-    centres = pd.DataFrame(_coordinates(samples)).groupby(samples.plots).mean().to_numpy()
+    centres = (
+        pd.DataFrame(_coordinates(samples, or_grid=True)).groupby(samples.plots).mean().to_numpy()
+    )
     trials = pd.Series(samples.codes(["trial"])).groupby(samples.plots).first().to_numpy()
     blocks = np.empty(len(centres), dtype=int)
     for trial in np.unique(trials):
@@ -185,7 +187,7 @@ def _with_plots_apart(
     plots = samples.plots
     if not any(np.isin(plots[fold.test], plots[fold.train]).any() for fold in folds):
         return folds
-    blocks = (_spatial if samples.located else _random)(samples, validation, rng)
+    blocks = (_spatial if samples.placed else _random)(samples, validation, rng)
     return [Fold(f.train & block.train, f.test & block.test) for f in folds for block in blocks]
 
 
@@ -199,8 +201,12 @@ def _tag_codes(samples: Samples, tag: str) -> np.ndarray:
     return values
 
 
-def _coordinates(samples: Samples) -> np.ndarray:
-    positions = samples.info.reindex(columns=COORDINATES).to_numpy(dtype=float, na_value=np.nan)
+def _coordinates(samples: Samples, or_grid: bool = False) -> np.ndarray:
+    metres, lines = (
+        samples.info.reindex(columns=names).to_numpy(dtype=float, na_value=np.nan)
+        for names in (COORDINATES, GRID)
+    )
+    positions = np.where(np.isnan(metres) & or_grid, lines, metres)
     if (unplaced := ~np.isfinite(positions).all(axis=1)).any():
         raise AerotraitError(
             f"Spatial blocks and buffers need every plot's position, and {unplaced.sum()} samples "

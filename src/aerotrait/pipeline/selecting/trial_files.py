@@ -13,6 +13,7 @@ from aerotrait.datasets.field_layout import nameless_lines, with_varieties
 from aerotrait.datasets.flight_features import feature_columns, stored_features
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.features.season.curves import season_traits
+from aerotrait.features.table_names import STAND_INS
 from aerotrait.field.records.matching import each_visit
 from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.pipeline.selecting.workbooks import estimate_tables, write_tables
@@ -88,7 +89,8 @@ def _is_main(column: str) -> bool:
 def _curves(flown: Flown, sown: dt.date | None) -> dict[str, pd.DataFrame]:
     """Plots × days for each trait. Days count from sowing, or else from the first flight."""
     curves = {}
-    for name, column in FLOWN_TRAITS.items():
+    for name, own in FLOWN_TRAITS.items():
+        column = own if any(own in table for table in flown.values()) else STAND_INS.get(name)
         days = {(d - (sown or min(flown))).days: t[column] for d, t in flown.items() if column in t}
         if not (curve := pd.DataFrame(days).dropna(axis=1, how="all")).empty:
             curves[name] = curve

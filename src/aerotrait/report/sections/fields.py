@@ -64,7 +64,7 @@ def _stills(found: TraitMap, allowed: int, shelf: Shelf) -> Iterator[Picture]:
         if z:
             subject = replace(subject, name=f"{layer.column} z-score", unit="SD")
         title = f"Predicted {subject.name}: {layer.trial}, {layer.flight}"
-        plots = found.outlines_m[layer.trial]
+        plots = found.outlines[layer.trial]
         figure = field_map(replace(layer, subject=subject), plots, title, layer.warning, z)
         name = f"{layer.column}{'_z' if z else ''}.{layer.flight}"
         # With thousands of outlines the picture is the smaller file.

@@ -23,7 +23,7 @@ function extent(values) {
   return [low, high];
 }
 
-/** A trial's plots, each with its outline and bounding box in metres. */
+/** A trial's plots, each with its outline and bounding box: in metres if it is `toScale`. */
 async function loadField(text) {
   const field = await unpack(text);
   field.plots = field.ids.map(() => ({ path: new Path2D(), x: [], y: [] }));
@@ -259,7 +259,7 @@ class FieldMap {
       }
     });
     context.globalAlpha = 1;
-    this.drawScaleBar(context);
+    if (this.field.toScale) this.drawScaleBar(context);
     return base;
   }
 

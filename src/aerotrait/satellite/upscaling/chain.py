@@ -43,6 +43,7 @@ def label_pixels(
     with about(f"Its drone model, {labelling.samples.name}"):
         drone = split.search(flown, search, seed, project.cache)
     models = labellers(drone, seed)
+    assert table.plot_side_m  # only flights with pixels give labels
     averager = Averager(models, split.held_out, labelling.settings, plan.recipe, table.plot_side_m)
     columns = list(dict.fromkeys(name for each in models for name in each.model.feature_names))
     trials = load_trials(project, labelling.samples.survey, survey)

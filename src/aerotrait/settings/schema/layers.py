@@ -11,6 +11,7 @@ from aerotrait.core.errors import suggestion
 from aerotrait.settings.schema.base import RasterPath, Settings, Text, as_list
 from aerotrait.settings.schema.height import Levelling, Points
 from aerotrait.settings.schema.masks import MaskLimits
+from aerotrait.settings.schema.trials import FeatureTable
 
 BANDS = (
     *("coastal", "blue", "green1", "green", "yellow", "red"),
@@ -225,6 +226,9 @@ class Layers(Settings):
     """A point cloud, which gives the family `height` in place of the surface model."""
     height: CanopyHeight | None = None
     """A canopy height model, which gives the family `height` in place of either."""
+    # Unset, it is left out of the plans, which then keep their digests.
+    table: FeatureTable | None = Field(None, exclude_if=lambda own: own is None)
+    """In place of all the imagery: a table that has each plot's features."""
     levelling: Levelling = "auto"
     """`auto` finds the ground in the flight's own surface, and gives no height where it cannot.
     `always` takes the lowest surface for ground. `never` subtracts `ground` as it is."""
@@ -232,6 +236,12 @@ class Layers(Settings):
     """This flight's thresholds for the canopy mask, or its own mask raster."""
     min_valid: float = Field(default=0.5, gt=0, le=1)
     """The share of a plot that a layer must cover with valid pixels to give it features."""
+
+    @model_validator(mode="after")
+    def _table_or_imagery(self) -> Self:
+        if self.table and (self.rasters() or self.points):
+            raise ValueError("A flight has a table or imagery, not both. Make two flights of it.")
+        return self
 
     def rasters(self) -> dict[str, Layer]:
         """The raster layers that the flight has, by key."""

@@ -1,12 +1,18 @@
 """The `trials` section: a plot layer and its field books."""
 
 import codecs
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from aerotrait.settings.schema.base import Date, InputPath, Settings, Text, as_list
 from aerotrait.settings.schema.season import Weather
+
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".tab", ".txt"})
+# Of these two, the first that the plots both have are their row and column.
+_PLACE_TAGS = (("row", "column"), ("row", "col"), ("row", "range"), ("range", "column"))
 
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
 """One text, or a list of them."""
@@ -25,6 +31,16 @@ def _encoding(name: str) -> str:
 
 def _both_ways(value: object) -> object:
     return {"along": value, "across": value} if isinstance(value, int | float) else value
+
+
+def place_tags(tags: Iterable[str]) -> list[tuple[str, str]]:
+    """The pairs of tags that can be a row and a column, likeliest first.
+
+    >>> place_tags(["variety", "Range", "Row"])
+    [('Row', 'Range')]
+    """
+    named = {tag.casefold(): tag for tag in tags}
+    return [(named[a], named[b]) for a, b in _PLACE_TAGS if a in named and b in named]
 
 
 class Exclusion(Settings):
@@ -87,7 +103,8 @@ class Buffer(Settings):
 
 class PlotLayer(Table):
     """The plots of a trial: a shapefile (also zipped), GeoPackage, GeoJSON or KML, or a CSV or
-    workbook of coordinates."""
+    workbook of coordinates. A table with the tags `row` and `column`, and no `size_m`, gives
+    plots that have places but no shapes."""
 
     crs: Text | None = None
     """The coordinate system, such as EPSG:32614. It replaces what the file says. Without one,
@@ -112,6 +129,46 @@ class PlotLayer(Table):
         if self.shape == "circle" and isinstance(self.size_m, tuple):
             raise ValueError("A circle's size_m is one number, its diameter.")
         return self
+
+    @model_validator(mode="after")
+    def _shapes_to_trim(self) -> Self:
+        if self.shapeless and self.buffer_m != Buffer():
+            raise ValueError("Plots that have only a row and a column cannot take a buffer_m.")
+        return self
+
+    @property
+    def shapeless(self) -> bool:
+        """Whether the plots have only a row and a column."""
+        is_table = self.file.suffix.lower() in TEXT_SUFFIXES | WORKBOOK_SUFFIXES
+        located = self.size_m or self.coordinates or self.crs
+        return is_table and not located and bool(place_tags(self.tags))
+
+
+class FeatureTable(Spelling):
+    """A flight's features, already in a table: CSV, a workbook, Parquet, or the attributes of a
+    layer. Its columns of numbers are the features, but for the design and the traits."""
+
+    file: InputPath
+    """The file. It may hold other flights and trials too."""
+    id: OneOrMore
+    """The column that holds each plot's ID, or several to be joined."""
+    where: dict[Text, OneOrMore] = {}
+    """Read only the rows with these values: `{trial: north, date: "2024-06-03"}`."""
+    visit: Text | None = None
+    """In a wide table, what marks this flight's headings, as `45DAP` does in `NDVI_45DAP`. The
+    default is the flight's date, if the headings have dates."""
+    columns: dict[Text, Text] = {}
+    """Read only these columns, each under a name that says what it is: `{ndvi: _mean}`."""
+    ignore: Texts = []
+    """Columns that are no features, such as measurements by hand that are not under `traits`."""
+    missing: Annotated[list[Text] | None, BeforeValidator(as_list)] = None
+    """Codes for a missing value, such as -9999. `[]` says that what looks like one is a value."""
+    sheet: Texts = []
+    """The sheet of a workbook. The default is the one that has the ID."""
+    layer: Texts = []
+    """The layer of a GeoPackage. The default is the one that has the ID."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year in headings such as `NDVI 03/06/24`."""
 
 
 class FieldBook(Table):

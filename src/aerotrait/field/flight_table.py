@@ -1,0 +1,155 @@
+"""One flight's rows and columns in a table that may hold many flights and trials."""
+
+import datetime as dt
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.field.tables.columns import trial_columns
+from aerotrait.field.tables.dates import parse_dates, split_date
+from aerotrait.field.tables.ids import match_ids
+from aerotrait.field.tables.notation import is_missing, rough_numbers
+from aerotrait.field.tables.sheets import Sheet
+from aerotrait.field.user_table import UserTable
+from aerotrait.settings.schema.trials import FeatureTable, FieldBook
+
+
+@dataclass(frozen=True)
+class FlightTable:
+    """The rows of a flight that are about a trial's plots."""
+
+    table: UserTable
+    settings: FeatureTable
+    plots: pd.Series
+    """The plot of each row."""
+    headings: dict[str, str]
+    """The flight's columns: by what each is called, without any date, its heading."""
+    strangers: list[str]
+    """The IDs that are not of the trial's plots."""
+
+    def numbers(self, names: Sequence[str]) -> pd.DataFrame:
+        """By plot ID, those of the columns that hold numbers on this flight."""
+        found = {name: self.table.numbers(self.headings[name]) for name in names}
+        filled = {name: own for name, own in found.items() if own is not None and own.count()}
+        rows = pd.DataFrame(filled, self.plots.index)
+        again = self.plots.duplicated()
+        if again.any() and (differ := again & ~rows.assign(plot=self.plots).duplicated()).any():
+            plot = self.plots[differ.idxmax()]
+            numbers = listing(self.plots.index[self.plots == plot], 3)
+            raise AerotraitError(
+                f"{self.table.sheet.row_prefix}s {numbers} are of one plot, {plot}. Set `where` to "
+                "this flight's date and trial, or `id` to the columns that tell plots apart."
+            )
+        return rows[~again].set_axis(pd.Index(self.plots[~again], name="plot_id"))
+
+    def holds_numbers(self, name: str) -> bool:
+        texts = self.table.sheet.texts(self.headings[name], "columns").loc[self.plots.index]
+        return bool(rough_numbers(texts).notna().any())
+
+    def unchanging(self, names: Sequence[str]) -> dict[str, bool]:
+        """The columns in which no plot has two values, however many flights it has rows for.
+
+        Each comes with whether its values are repeated, and not just given once.
+        """
+        sheet, ids = self.table.sheet, self.settings.id
+        key = sheet.ids(ids)
+        for column in trial_columns(sheet):
+            key = key + " " + sheet.rows[column]
+        key = key[key.isin(key[self.plots.index])]
+        if len(key) < 1.5 * len(self.plots):
+            return {}
+        found, codes = {}, pd.Series(pd.factorize(key)[0], key.index)
+        for name in names:
+            texts = sheet.texts(self.headings[name], "columns").loc[key.index]
+            by_plot = texts.mask(is_missing(texts)).groupby(codes)
+            if by_plot.nunique().max() <= 1:
+                found[name] = bool(by_plot.count().max() > 1)
+        return found
+
+
+def read_flight_table(
+    settings: FeatureTable, date: dt.date, plot_ids: pd.Series, cache: Path | None = None
+) -> FlightTable:
+    shared = FieldBook.model_fields.keys() - {"columns"}
+    book = FieldBook(**{k: value for k, value in settings if k in shared and value is not None})
+    table = UserTable(settings.file, book, settings.id, cache)
+    sheet = table.sheet
+    ids = sheet.ids(settings.id).loc[table.rows]
+    plots = match_ids(ids, plot_ids, sheet.row_prefix)
+    if plots.isna().all():
+        raise AerotraitError(
+            f"{sheet.place} has none of the trial's plots: its IDs are {listing(ids, 3)}, and "
+            f"theirs {listing(plot_ids, 3)}. Correct the table's `id` or `where`."
+        )
+    strangers = list(ids[plots.isna() & (ids != "")].unique())
+    table.rows = table.rows[plots.notna()]
+    _refuse_several_trials(table, settings)
+    return FlightTable(table, settings, plots.dropna(), _headings(sheet, settings, date), strangers)
+
+
+def dated_headings(sheet: Sheet, order: str | None) -> dict[dt.date, dict[str, str]]:
+    """In a wide table, each day's headings, by what they say besides the date."""
+    parts = {heading: split_date(heading) for heading in sheet.distinct}
+    texts = pd.Series({heading: day for heading, (_, day) in parts.items() if day}, dtype="str")
+    found: dict[dt.date, dict[str, str]] = {}
+    if len(texts):
+        days = parse_dates(texts.str.replace("_", "-"), order, f"{sheet.place}, column").dropna()
+        for heading, day in days.items():
+            found.setdefault(day.date(), {})[_bare(parts[str(heading)][0])] = str(heading)
+    return dict(sorted(found.items()))
+
+
+def marked_headings(sheet: Sheet, mark: str) -> dict[str, str]:
+    """The headings with a mark such as 45DAP, by what they say besides."""
+    before = r"(?<!\d)" if mark[:1].isdigit() else r"(?<![A-Za-z])"
+    pattern = re.compile(before + re.escape(mark) + (r"(?!\d)" if mark[-1:].isdigit() else ""))
+    return {_bare(pattern.sub(" ", own)): own for own in sheet.distinct if pattern.search(own)}
+
+
+def _bare(name: str) -> str:
+    """Without the X that R puts before a digit. A date within one of our names leaves a gap."""
+    return re.sub(r"[\s_.]*\s[\s_.]*", "_", re.sub(r"^X\s", "", name).strip(" _.-")) or "value"
+
+
+def _headings(sheet: Sheet, settings: FeatureTable, date: dt.date) -> dict[str, str]:
+    if settings.columns:
+        return {n: sheet.headings[sheet.column(h, "columns")] for n, h in settings.columns.items()}
+    for name in set(sheet.headings) - set(sheet.distinct) - {""}:
+        sheet.find(name)  # refuses two columns that differ under one heading
+    if settings.visit:
+        if not (found := marked_headings(sheet, settings.visit)):
+            raise AerotraitError(
+                f'No heading of {sheet.place} has "{settings.visit}". Correct `visit`.'
+            )
+    elif days := dated_headings(sheet, settings.date_order):
+        if date not in days:
+            raise AerotraitError(
+                f"The headings of {sheet.place} are dated {listing(days)}, and the flight {date}. "
+                "Correct its date, or name its columns with `visit` or `columns`."
+            )
+        found = days[date]
+    else:
+        found = {heading: heading for heading in sheet.headings if heading}
+    taken = {sheet.headings[sheet.column(name, "id")] for name in (*settings.id, *settings.where)}
+    for name in settings.ignore:
+        taken.add(found.get(name) or sheet.headings[sheet.column(name, "ignore")])
+    return {name: heading for name, heading in found.items() if heading not in taken}
+
+
+def _refuse_several_trials(table: UserTable, settings: FeatureTable) -> None:
+    """Another trial's plot 101 would stand in for one that this flight lacks."""
+    sheet = table.sheet
+    named = {sheet.column(name, "where") for name in (*settings.where, *settings.id)}
+    for column in set(trial_columns(sheet)) - named:
+        labels = sheet.labels(column).loc[table.rows].dropna().unique()
+        if len(labels) > 1:
+            heading = sheet.headings[column]
+            raise AerotraitError(
+                f"{sheet.place} has rows of several trials: {heading} is {listing(labels)}. Set "
+                f"`where: {{{heading}: {labels[0]}}}` to this trial's, or list them all there if "
+                "they are one trial."
+            )
