@@ -30,4 +30,4 @@ def test_own_groups_take_families_and_patterns_and_refuse_what_is_not_there():
 
 def test_only_the_families_in_use_are_needed():
     assert families_needed({"a": ["vi_nd*", "structure"]}) == ["vi", "dsm", "height"]
-    assert families_needed() == ["bands", "vi", "rgb", "dsm", "height", "thermal"]
+    assert families_needed() == ["bands", "vi", "rgb", "dsm", "height", "thermal", "table"]

@@ -10,7 +10,14 @@ from typing import Any
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, raise_all, suggestion
-from aerotrait.field.records.books import OTHER_ROWS, Page, Scope, empty_columns, read_pages, unclaimed_readings
+from aerotrait.field.records.books import (
+    OTHER_ROWS,
+    Page,
+    Scope,
+    empty_columns,
+    read_pages,
+    unclaimed_readings,
+)
 from aerotrait.field.records.layouts import trait_names
 from aerotrait.field.records.mixups import refuse_mixups
 from aerotrait.field.records.readings import UNUSED_COLUMNS, combine_readings, describe_sources
