@@ -3,7 +3,9 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.pipeline.registering.promotion import CONSIDERED_TAG, UNDECIDED, consider
 from aerotrait.settings import paths
 from aerotrait.settings.plans import TrainingPlan
@@ -22,10 +24,13 @@ class Version:
     version: int
     aliases: list[str]
     pinned: bool
+    rolled_back: bool
     accuracy: str
     decision: str
     data_digest: str
     commit: str
+    parent: str
+    trial: str
 
 
 def models(name: str | None = None, *, project: Path | str = ".") -> list[Version]:
@@ -44,7 +49,8 @@ def models(name: str | None = None, *, project: Path | str = ".") -> list[Versio
     -------
     list of Version
         Each with its `name`, `version`, `aliases`, `pinned`, `accuracy`, `decision`,
-        `data_digest` and `commit`.
+        `data_digest` and `commit`. One that was adapted to a `trial` has its `parent`, and is
+        `rolled_back` while maps show that in its place.
 
     Examples
     --------
@@ -59,7 +65,9 @@ def models(name: str | None = None, *, project: Path | str = ".") -> list[Versio
         return [version for each in names for version in _versions(Registered(store, each))]
 
 
-def promote(name: str, version: int | None, *, project: Path | str = ".") -> None:
+def promote(
+    name: str, version: int | Literal["parent"] | None, *, project: Path | str = "."
+) -> None:
     """Pin a version as champion, whatever is trained later.
 
     Use it to roll back, or to overrule the pipeline. The maps follow on its next run.
@@ -68,8 +76,9 @@ def promote(name: str, version: int | None, *, project: Path | str = ".") -> Non
     ----------
     name : str
         The model.
-    version : int or None
-        None lifts the pin, so that the pipeline decides again.
+    version : int, "parent" or None
+        None lifts the pin, so that the pipeline decides again. "parent" rolls a model that was
+        adapted to a trial back to the one that it came from.
     project : path
         The project's folder; the working folder by default.
 
@@ -87,16 +96,34 @@ def promote(name: str, version: int | None, *, project: Path | str = ".") -> Non
         model.require()
         if version is None:
             _lift_pin(model)
-        else:
+        elif version != "parent":
             model.pin(version)
+            _warn_of_old_parent(model, version)
+        elif model.is_adapted:
+            model.set_aside()
+        else:
+            raise AerotraitError(f"{model.name} was trained, not adapted, so it has no parent.")
         mirror(model)
+
+
+def _warn_of_old_parent(model: Registered, version: int) -> None:
+    if "parent" not in (tags := model.versions()[version].tags):
+        return
+    parent = Registered(model.store, ModelReference.parse(tags["parent"]).name)
+    if parent.version_with(tags["parent_digest"]) != parent.aliases().get(CHAMPION):
+        log.warning(
+            "Its parent %s is not the champion, so the pin holds only on maps that name that "
+            "version, or %s.",
+            *(tags["parent"], model.name),
+        )
 
 
 def _lift_pin(model: Registered) -> None:
     """Let the pipeline decide: now, or once it has run on the files as they are today."""
     from aerotrait.pipeline.identity import is_current  # listing versions needs no pandas
 
-    model.set_tag(CONSIDERED_TAG, UNDECIDED)
+    if not model.is_adapted:
+        model.set_tag(CONSIDERED_TAG, UNDECIDED)
     project = model.store.project
     trained = project / paths.TRAINED / model.name
     if not (trained.exists() and TrainingPlan.exists(project, model.name)):
@@ -115,14 +142,15 @@ def _lift_pin(model: Registered) -> None:
 
 def _versions(model: Registered) -> list[Version]:
     model.require()
-    aliases, pinned = model.aliases(), model.is_pinned()
-    texts = ("accuracy", "decision", "data_digest", "git_commit")
+    aliases, pinned, aside = model.aliases(), model.is_pinned(), model.is_set_aside()
+    texts = ("accuracy", "decision", "data_digest", "git_commit", "parent", "trial")
     return [
         Version(
             model.name,
             number,
             [alias for alias, target in aliases.items() if target == number],
             pinned and aliases[CHAMPION] == number,
+            aside,
             *(version.tags.get(key, "") for key in texts),
         )
         for number, version in model.versions().items()

@@ -118,7 +118,8 @@ def models(name: str | None) -> None:
     """List the registered versions."""
     for row in verb("models")(name):
         aliases = "".join(f" @{alias}" for alias in row.aliases)
-        click.echo(f"{row.name}/{row.version}{aliases}{' (pinned)' if row.pinned else ''}")
+        state = " (rolled back to its parent)" if row.rolled_back else " (pinned)" * row.pinned
+        click.echo(f"{row.name}/{row.version}{aliases}{state}")
         click.echo(f"  {row.accuracy}\n  data {row.data_digest[:8]}, commit {row.commit[:11]}")
         click.echo(f"  {row.decision}")
 
@@ -127,12 +128,14 @@ def models(name: str | None) -> None:
 @click.argument("name")
 @click.argument("version", type=click.IntRange(1), required=False)
 @click.option("--auto", is_flag=True, help="Lift the pin, and let the pipeline decide again.")
-def promote(name: str, version: int | None, auto: bool) -> None:
+@click.option("--parent", is_flag=True, help="Roll an adapted model back to its parent.")
+def promote(name: str, version: int | None, auto: bool, parent: bool) -> None:
     """Pin or roll back the champion."""
-    if auto == (version is not None):
-        raise click.UsageError("Give either a VERSION or --auto.")
-    verb("promote")(name, version)
+    if auto + parent + (version is not None) != 1:
+        raise click.UsageError("Give either a VERSION or --auto, or for an adapted model --parent.")
+    verb("promote")(name, "parent" if parent else version)
     state = "is no longer pinned" if auto else f"version {version} is pinned as champion"
+    state = "is rolled back to its parent" if parent else state
     click.echo(f"{name} {state}. `dvc repro` brings the maps up to date.")
 
 

@@ -36,6 +36,10 @@ class Findings(BaseModel):
     measured: Check | None = None
     outlook: Outlook | None = None
     """On a trial that the model never saw, while too few plots are measured to tell."""
+    adapted: str | None = None
+    """The registered version that has these values."""
+    lineage: str | None = None
+    """The same in words, or that the adaptation was rolled back."""
     corrected: bool = False
     intervals_hold: bool = False
     suggests_plots: bool = Field(False, exclude=True)

@@ -11,15 +11,18 @@ from aerotrait.core.files import replacing
 from aerotrait.core.forms import TO_MEASURE
 from aerotrait.core.wording import said_of
 from aerotrait.datasets.trial import load_trial
+from aerotrait.maps.adaptations import require_own_trial, score_model
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.plot_map import MappedModel, PlotMap
 from aerotrait.maps.predictions import model_rows
-from aerotrait.maps.scoring import score_rows
+from aerotrait.maps.scoring import Scored, score_rows
 from aerotrait.maps.trait_map import ModelColumn, TraitMap
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import ModelReference
+from aerotrait.tracking.adaptation import Adaptation
+from aerotrait.tracking.card import CONTENT
 from aerotrait.tracking.registry import Registered
 from aerotrait.tracking.resolved import ResolvedModel, left_off, resolved_models
 from aerotrait.tracking.store import Store, open_store
@@ -38,13 +41,26 @@ def load_models(store: Store, resolved: Resolved) -> list[MappedModel]:
         name, reference = entry.name, ModelReference.parse(entry.reference)
         if entry.digest is None:
             raise AerotraitError(f"{name}/{entry.version} was not registered by aerotrait.")
+        if Registered(store, name).is_adapted:
+            raise AerotraitError(f"{name} was adapted to one trial's plots, and maps no parcels.")
         packaged = Registered(store, name).load(entry.version)
         if packaged.card.digest != entry.digest:
             raise AerotraitError(f"The registry's {name} has changed. Run `dvc repro` in full.")
         twice = uses[name] > 1 and entry.reference != name
-        column = f"{name}_{reference.alias or f'v{reference.version}'}" if twice else name
-        models.append(MappedModel(column, entry.version, packaged.card, entry.reference, packaged))
+        own = f"{reference.name.replace('.', '_')}_{reference.alias or f'v{reference.version}'}"
+        kept = {
+            a.trial: _load(store, a.name, a.version)
+            for a in entry.adapted
+            if a.chosen and a.version
+        }
+        column, card = own if twice else name, packaged.card
+        models.append(MappedModel(column, entry.version, card, entry.reference, packaged, kept))
     return models
+
+
+def _load(store: Store, name: str, version: int) -> Adaptation:
+    with Registered(store, name).files(version) as folder:
+        return Adaptation.load(folder / CONTENT)
 
 
 @contextmanager
@@ -65,12 +81,30 @@ def make_map(
 ) -> PlotMap:
     pairs = _pairs(plan, models, resolved)
     trials = {name: load_trial(project, trial) for name, trial in plan.survey.trials.items()}
-    scores = {}
+    scores, entries = {}, {entry.reference: entry for entry in resolved}
     for model in models:
         with about(f"Model {model.reference}"):
+            require_own_trial(plan, model)
             blocks = model_rows(model.packaged, plan.survey, trials)
-            scores[model.column] = [score_rows(plan, model.packaged, rows) for rows in blocks]
+            require_own_trial(plan, model, blocks)
+            scores[model.column] = list(score_model(plan, model, entries[model.reference], blocks))
     return PlotMap(plan, trials, models, scores, pairs, left_off(resolved))
+
+
+def adaptable(project: ProjectFolder, plan: MapPlan, model: MappedModel) -> Iterator[list[Scored]]:
+    """The scores of each of a map's trials that has records, and flights not trained on."""
+    trained = model.packaged.trained
+    for name, trial_plan in plan.survey.trials.items():
+        flights, own = plan.survey.flights_of(name), trained[trained["trial"] == name]
+        if len(own) and (model.card.season_axis or set(flights) <= set(own["flight"])):
+            continue
+        trial = load_trial(project, trial_plan)
+        if len(trial.measurements(model.card.trait_name)):
+            survey = plan.survey.model_copy(
+                update={"trials": {name: trial_plan}, "flights": flights}
+            )
+            blocks = model_rows(model.packaged, survey, {name: trial})
+            yield [score_rows(plan, model.packaged, rows) for rows in blocks]
 
 
 def announce(found: TraitMap, folder: Path) -> None:
@@ -112,6 +146,8 @@ def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
     for flight, own in flights.items():
         if own.measured:
             log.info("%s, flight %s: %s", name, flight, own.measured.summary)
+    for text, where in said_of({f: own.lineage for f, own in flights.items() if own.lineage}):
+        log.info("%s, %s: %s", name, where, text)
     for text, where in said_of({f: o.outlook.summary for f, o in flights.items() if o.outlook}):
         log.warning("%s, %s: %s", name, where, text)
     doubted = {flight: own for flight, own in flights.items() if own.doubted}

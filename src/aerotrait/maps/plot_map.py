@@ -1,6 +1,6 @@
 """A map as tables: every plot's values, and the rankings that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -13,6 +13,7 @@ from aerotrait.maps.scoring import Scored
 from aerotrait.maps.trait_map import ModelColumn, TraitMap, is_simulated
 from aerotrait.maps.varieties import mapped_varieties
 from aerotrait.settings.plans import MapPlan
+from aerotrait.tracking.adaptation import Adaptation
 from aerotrait.tracking.card import Card
 from aerotrait.tracking.packaged import PackagedModel
 from aerotrait.varieties.results.frames import VarietyTables
@@ -24,6 +25,8 @@ class MappedModel(ModelColumn):
 
     reference: str
     packaged: PackagedModel
+    kept: dict[str, Adaptation] = field(default_factory=dict)
+    """By trial, the adapted version that a person chose."""
 
 
 @dataclass(frozen=True)

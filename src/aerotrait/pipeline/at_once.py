@@ -20,7 +20,7 @@ from aerotrait.settings.params import broken_subject, parse_settings
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.schema.maps import Map
 from aerotrait.tracking.mirror import refill_all
-from aerotrait.tracking.resolving import NAME_A_VERSION, resolve
+from aerotrait.tracking.resolving import NAME_A_VERSION, resolve_for_map
 from aerotrait.tracking.store import open_store
 
 
@@ -42,7 +42,7 @@ def plan_now(planner: Planner, given: dict[str, Any]) -> MapPlan:
 def map_now(planner: Planner, plan: MapPlan) -> PlotMap:
     with open_store(planner.project) as store:
         refill_all(store)
-        resolved = resolve(store, plan.models)
+        resolved = resolve_for_map(store, plan)
         if all(entry.version is None for entry in resolved):
             raise_all([f"{e.name} cannot be used: {e.reason} {NAME_A_VERSION}" for e in resolved])
         models = load_models(store, resolved)

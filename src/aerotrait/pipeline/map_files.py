@@ -29,6 +29,9 @@ def write_map(plot_map: PlotMap, folder: Path) -> None:
         {"column": model.column, **model.origin(), "accuracy": model.card.metrics.headline}
         for model in plot_map.models
     )
+    versions = [{s.findings.adapted or "" for s in own} - {""} for own in plot_map.scores.values()]
+    if any(versions):
+        origins["adapted"] = [", ".join(sorted(own)) for own in versions]
     sheets = {"plots": _with_design(plot_map), **write_tables(decisions, folder), "models": origins}
     write_workbook(sheets, folder / "plots.xlsx")
     write_pictures(plot_map.result, folder)
@@ -46,6 +49,8 @@ def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None
             flights = survey.flights_of(trial.name) if season else {flight: survey.flights[flight]}
             target = folder / f"{plot_map.result.file_stem(model.column, flight)}.tif"
             adjust, tags = scored.correction, {"version": str(model.version)}
+            if scored.findings.adapted:
+                tags["adapted"] = scored.findings.adapted
             with about(f"Model {model.reference}"):
                 write_raster_map(model.packaged, trial, flights, settings, target, adjust, tags)
 

@@ -60,4 +60,5 @@ def _said_of_map(file: Path) -> Iterator[str]:
     for column, model in read_json(file)["models"].items() if file.exists() else ():
         flights = model.get("flights", {}).items()
         texts = {name: own["outlook"]["summary"] for name, own in flights if "outlook" in own}
+        texts |= {name: own["lineage"] for name, own in flights if "lineage" in own}
         yield from (f"  {column}, {where}: {text}" for text, where in said_of(texts))

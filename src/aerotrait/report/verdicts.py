@@ -179,6 +179,10 @@ def _model(standing: Standing) -> Iterator[str]:
     yield f"{members[0]}." if len(members) == 1 else f"The average of {len(members)} models."
     if axis := standing.card.season_axis:
         yield f"It reads the whole season, at {counted(len(axis.axis), 'point')} in time."
+    for text, where in said_of(
+        {n: found.lineage for n, found in standing.flights if found.lineage}
+    ):
+        yield f"On {where}: {text}"
     if champion is None:
         yield "There is no champion."
     elif own != champion:

@@ -4,11 +4,12 @@ from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Self, Union, get_args, get_origin
 
-from pydantic import AfterValidator, Field, GetPydanticSchema
+from pydantic import AfterValidator, BaseModel, Field, GetPydanticSchema
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import read_json
 from aerotrait.core.formats import CARD_FORMAT, current_card, require_readable
+from aerotrait.core.wording import SIMULATED, counted
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.features import Recipe
@@ -70,6 +71,65 @@ class Card(Settings):
             "trait": self.trait_name,
             "simulated": str(self.simulated).lower(),
         }
+
+
+class Lineage(BaseModel):
+    """The card of a model that a trial's measured plots have adapted."""
+
+    format: int = CARD_FORMAT
+    name: str
+    parent: str
+    """As NAME/3."""
+    parent_digest: str
+    trait_name: str
+    trial: str
+    whole_season: bool
+    flights: dict[str, dict[str, Any]]
+    """Each with its accuracy on the measured plots, as `measured` in map.json has it."""
+    n_records: int
+    inputs: dict[str, str]
+    """The digests of the trial's plots and field books."""
+    data_digest: str
+    """Of the measurements."""
+    digest: str
+    """Of the parent, the measurements and the values: it identifies the version."""
+    simulated: bool
+    commit: str
+
+    @classmethod
+    def read(cls, content: Path) -> Self:
+        stored = read_json(content / CARD)
+        require_readable(content / CARD, stored["format"], CARD_FORMAT)
+        return cls(**stored)
+
+    @property
+    def origin(self) -> str:
+        plots = counted(self.n_records, "measured plot")
+        return f"Adapted from {self.parent} to the trial {self.trial}, by {plots}."
+
+    @property
+    def only_for(self) -> str:
+        return f"{self.name} was adapted to the trial {self.trial}, and holds for no other."
+
+    def tags(self) -> dict[str, str]:
+        *_, last = self.flights.values()
+        return {
+            "digest": self.digest,
+            "data_digest": self.data_digest,
+            "git_commit": self.commit,
+            "trait": self.trait_name,
+            "simulated": str(self.simulated).lower(),
+            "parent": self.parent,
+            "parent_digest": self.parent_digest,
+            "trial": self.trial,
+            "records": str(self.n_records),
+            "accuracy": last["summary"] + f" [{SIMULATED}]" * self.simulated,
+            "decision": self.origin,
+        }
+
+
+def read_card(content: Path) -> Card | Lineage:
+    return (Lineage if "parent" in read_json(content / CARD) else Card).read(content)
 
 
 def restored(kind: Any, value: Any) -> Any:

@@ -56,7 +56,7 @@ def refill(model: Registered) -> None:
     for number in unseen:
         _restore(model, number, copied[number], folder)
     # A registry with versions or a pin of its own keeps its aliases.
-    if merely_behind and not (seen and model.is_pinned()):
+    if merely_behind and not (seen and (model.is_pinned() or model.is_set_aside())):
         _restore_aliases(model, index)
     _follow_pin(model, index)
     _mark_seen(model)
@@ -121,6 +121,7 @@ def _stamp_pin(model: Registered) -> None:
     """Note when a pin was set or lifted, so that of two copies the later choice can win."""
     pinned = model.versions()[model.aliases()[CHAMPION]] if model.is_pinned() else None
     state = pinned.tags.get("digest", "foreign") if pinned else "none"
+    state = "parent" if model.is_set_aside() else state
     if model.tags().get(_PIN_TAG, "0 none").split()[1] != state:
         model.set_tag(_PIN_TAG, f"{time.time():.3f} {state}")
 
@@ -133,6 +134,8 @@ def _follow_pin(model: Registered, index: dict[str, Any]) -> None:
         return
     if digest == "none":
         model.unpin()
+    elif digest == "parent":
+        model.set_aside()
     elif (number := model.version_with(digest)) is not None:
         model.pin(number)
     else:

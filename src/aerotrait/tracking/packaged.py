@@ -1,6 +1,7 @@
 """A trained model in MLflow's format, with its card. Maps and servers predict through it alike."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -40,21 +41,14 @@ class PackagedModel:
     def save(self, folder: Path, example: pd.DataFrame) -> None:
         """Write an MLflow model. Some rows of features give the signature its outputs."""
         inputs = Schema([ColSpec("double", name) for name in self.estimator.feature_names])
-        outputs = infer_signature(self.predict(example)).inputs
-        with TemporaryDirectory() as scratch, warnings.catch_warnings(), only_mlflows_errors():
-            warnings.filterwarnings("ignore", ".*input example was not provided")
-            content = Path(scratch) / CONTENT.name
+
+        def write(content: Path) -> None:
             write_json(self.card.model_dump(mode="json"), content / CARD)
             write_parquet(self.out_of_fold, content / _OUT_OF_FOLD)
             write_parquet(self.trained, content / _TRAINED)
             self.estimator.save(content / _ESTIMATOR)
-            mlflow.pyfunc.save_model(
-                str(folder),
-                loader_module=_ENTRY_POINT,
-                data_path=str(content),
-                signature=ModelSignature(inputs, outputs),
-                pip_requirements=[f"aerotrait=={version('aerotrait')}"],
-            )
+
+        save_pyfunc(folder, write, inputs, self.predict(example))
 
     @classmethod
     def load(cls, content: Path) -> Self:
@@ -66,7 +60,23 @@ class PackagedModel:
         )
 
 
-class _Answer(pd.DataFrame):
+def save_pyfunc(
+    folder: Path, write: Callable[[Path], None], inputs: Schema, answers: pd.DataFrame
+) -> None:
+    """An MLflow model of the files that `write` puts in the folder that it is given."""
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(), only_mlflows_errors():
+        warnings.filterwarnings("ignore", ".*input example was not provided")
+        write(content := Path(scratch) / CONTENT.name)
+        mlflow.pyfunc.save_model(
+            str(folder),
+            loader_module=_ENTRY_POINT,
+            data_path=str(content),
+            signature=ModelSignature(inputs, infer_signature(answers).inputs),
+            pip_requirements=[f"aerotrait=={version('aerotrait')}"],
+        )
+
+
+class Answer(pd.DataFrame):
     """MLflow's server sends `to_dict` as JSON, which has neither NaN nor infinity."""
 
     def to_dict(self, *args: Any, **options: Any) -> Any:
@@ -76,7 +86,7 @@ class _Answer(pd.DataFrame):
 
 class _Served(PackagedModel):
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
-        return _Answer(super().predict(features))
+        return Answer(super().predict(features))
 
 
 def _load_pyfunc(data_path: str) -> PackagedModel:

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.settings.schema.maps import ModelReference
-from aerotrait.tracking.card import CONTENT, Card
+from aerotrait.tracking.card import CONTENT, Card, read_card
 from aerotrait.tracking.runs import run_of_model
 from aerotrait.tracking.store import Store
 
@@ -23,6 +23,8 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 # The version that the pipeline made champion. Any other champion was chosen by a person.
 AUTOMATIC_TAG = "aerotrait.automatic_champion"
+# On an adapted model: whether a person has chosen that maps show its parent's own values.
+_SET_ASIDE_TAG = "aerotrait.rolled_back"
 
 
 def has_pin(aliases: Mapping[str, int], tags: Mapping[str, str]) -> bool:
@@ -81,7 +83,7 @@ class Registered:
 
     def add(self, folder: Path, tags: dict[str, str] | None = None, description: str = "") -> int:
         """Register the packaged model in `folder`, unless a version has its digest already."""
-        card = Card.read(folder / CONTENT)
+        card = read_card(folder / CONTENT)
         if (existing := self.version_with(card.digest)) is not None:
             return existing
         if self.entry() is None:
@@ -109,10 +111,26 @@ class Registered:
         self.resolve(ModelReference(self.name, None, version))
         self.set_tag(AUTOMATIC_TAG, "none")
         self.set_alias(CHAMPION, version)
+        self.set_aside(False)
+
+    @property
+    def is_adapted(self) -> bool:
+        return ModelReference(self.name, None, None).is_adapted
+
+    def is_set_aside(self) -> bool:
+        return self.tags().get(_SET_ASIDE_TAG) == "true"
+
+    def set_aside(self, aside: bool = True) -> None:
+        """Roll an adapted model back to its parent, on a person's decision."""
+        if aside != self.is_set_aside():
+            self.set_tag(_SET_ASIDE_TAG, str(aside).lower())
 
     def unpin(self) -> None:
         """Give the alias back to the latest version that the pipeline promoted, if there is one."""
         promoted = [n for n, v in self.versions().items() if v.tags.get("promoted") == "true"]
+        if self.is_adapted:
+            promoted = [n for alias, n in self.aliases().items() if alias == CHALLENGER]
+            self.set_aside(False)
         if promoted:
             self.crown(promoted[-1])
         elif CHAMPION in self.aliases():

@@ -10,6 +10,17 @@ from aerotrait.settings.project import ProjectFolder
 
 
 @dataclass(frozen=True)
+class AdaptedVersion:
+    trial: str
+    name: str
+    version: int | None
+    """None if it is rolled back to its parent."""
+    digest: str | None
+    chosen: bool = False
+    """Whether a person chose it. Otherwise it is what today's records give."""
+
+
+@dataclass(frozen=True)
 class ResolvedModel:
     reference: str
     """NAME, NAME@alias or NAME/3, as the user wrote it."""
@@ -18,6 +29,10 @@ class ResolvedModel:
     digest: str | None = None
     reason: str = ""
     """Why there is no version."""
+    adapted: tuple[AdaptedVersion, ...] = ()
+    """On a map. Where that names an adapted model, the fields above are its parent's."""
+    adapted_from: str | None = None
+    """The digest of the plan and the model that the adapted versions were made from."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,12 @@ def resolved_file(name: str) -> Path:
 
 
 def resolved_models(project: ProjectFolder, name: str) -> list[ResolvedModel]:
-    return [ResolvedModel(**entry) for entry in read_json(project / resolved_file(name))]
+    return [
+        ResolvedModel(
+            **own | {"adapted": tuple(AdaptedVersion(**a) for a in own.get("adapted", ()))}
+        )
+        for own in read_json(project / resolved_file(name))
+    ]
 
 
 def resolved_maps(project: ProjectFolder) -> dict[str, list[ResolvedModel]]:

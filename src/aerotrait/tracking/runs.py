@@ -12,7 +12,8 @@ from mlflow.entities import Metric, Param
 
 from aerotrait.core.progress import track
 from aerotrait.core.tables import csv_text
-from aerotrait.tracking.card import Card
+from aerotrait.settings.schema.maps import ModelReference
+from aerotrait.tracking.card import Card, Lineage
 from aerotrait.tracking.store import Store
 
 if TYPE_CHECKING:
@@ -54,17 +55,38 @@ def log_analysis(
             store.client.log_artifact(run_id, str(file))
 
 
-def run_of_model(store: Store, card: Card) -> str:
+def run_of_model(store: Store, card: Card | Lineage) -> str:
     """The parent run that trained a model, or a new one where that was logged to another store."""
-    found = store.client.search_runs(
-        [store.experiment_id(card.name)],
-        f"tags.digest = '{card.digest}' AND tags.level = 'experiment' AND status = 'FINISHED'",
-        max_results=1,
-    )
-    if found:
-        return str(found[0].info.run_id)
+    if isinstance(card, Lineage):
+        return _run_of_adaptation(store, card)
+    if found := _finished(store, store.experiment_id(card.name), card.digest, "experiment"):
+        return found
     with _parent_run(store, card) as run_id:
         return run_id
+
+
+def _run_of_adaptation(store: Store, own: Lineage) -> str:
+    """It lies under the run that trained its parent."""
+    experiment = store.experiment_id(ModelReference.parse(own.parent).name)
+    if found := _finished(store, experiment, own.digest, "adaptation"):
+        return found
+    tags = {**_tags(own), "level": "adaptation"}
+    if parent := _finished(store, experiment, own.parent_digest, "experiment"):
+        tags[_PARENT] = parent
+    params = {"parent": own.parent, "trial": own.trial, "n_records": own.n_records}
+    params |= {"flights": list(own.flights), "inputs": own.inputs}
+    *_, last = own.flights.values()
+    scores = last["after"] | {f"parent_{key}": value for key, value in last["before"].items()}
+    name = f"{own.name} (simulated)" if own.simulated else own.name
+    with _run(store, experiment, name, tags) as run_id:
+        _log_values(store, run_id, params, scores)
+        return run_id
+
+
+def _finished(store: Store, experiment: str, digest: str, level: str) -> str | None:
+    query = f"tags.digest = '{digest}' AND tags.level = '{level}' AND status = 'FINISHED'"
+    found = store.client.search_runs([experiment], query, max_results=1)
+    return str(found[0].info.run_id) if found else None
 
 
 def close_abandoned_runs(store: Store, name: str) -> None:
@@ -116,7 +138,7 @@ def _run(
         store.client.set_terminated(run_id, status)
 
 
-def _tags(card: Card) -> dict[str, str]:
+def _tags(card: Card | Lineage) -> dict[str, str]:
     return {
         **card.tags(),
         "mlflow.source.git.commit": card.commit,

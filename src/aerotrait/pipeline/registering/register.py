@@ -5,11 +5,11 @@ from typing import Any
 
 from aerotrait.core.errors import about
 from aerotrait.core.files import replacing, write_json
+from aerotrait.pipeline.registering.adapting import adapt_maps
 from aerotrait.pipeline.registering.promotion import consider
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan, SceneMapPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.mirror import mirror, mirrored_names, refill_all
 from aerotrait.tracking.registry import CHAMPION, Registered
 from aerotrait.tracking.resolved import resolved_file
@@ -21,25 +21,25 @@ from aerotrait.tracking.store import open_store
 def register(project: ProjectFolder) -> None:
     """Safe to run any number of times: a version is identified by its digest."""
     experiments = TrainingPlan.read_all(project)
-    maps: list[MapPlan | SceneMapPlan] = [
-        *MapPlan.read_all(project),
-        *SceneMapPlan.read_all(project),
-    ]
-    mapped = [ModelReference.parse(model).name for plan in maps for model in plan.models]
+    maps, scene_maps = MapPlan.read_all(project), SceneMapPlan.read_all(project)
     with open_store(project) as store:
         refill_all(store)
         for plan in experiments:
             close_abandoned_runs(store, plan.name)
             consider(Registered(store, plan.name), project / paths.TRAINED / plan.name)
-        names = sorted({*mirrored_names(project), *mapped, *(plan.name for plan in experiments)})
+        resolved = adapt_maps(store, maps)
+        for chosen in scene_maps:
+            with about(f"Map {chosen.name}"):
+                resolved[chosen.name] = resolve(store, chosen.models)
+        entries = [entry for own in resolved.values() for entry in own]
+        used = [e.name for e in entries] + [each.name for e in entries for each in e.adapted]
+        names = sorted({*mirrored_names(project), *used, *(plan.name for plan in experiments)})
         write_json({"models": names}, project / paths.REGISTRY_COPY / "models.json")
         for name in names:
             mirror(Registered(store, name))
         with replacing(project / paths.RESOLVED) as draft:
-            for chosen in maps:
-                with about(f"Map {chosen.name}"):
-                    resolved = list(map(asdict, resolve(store, chosen.models)))
-                write_json(resolved, draft / resolved_file(chosen.name).name)
+            for name, own in resolved.items():
+                write_json(list(map(asdict, own)), draft / resolved_file(name).name)
             standing = {plan.name: _standing(Registered(store, plan.name)) for plan in experiments}
             write_json(standing, draft / paths.STANDING.name)
 

@@ -20,16 +20,25 @@ class ModelReference(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "ModelReference":
-        """Read NAME, NAME@alias or NAME/3.
+        """Read NAME, NAME@alias or NAME/3. An adapted model's NAME is PARENT.TRIAL.
 
         >>> ModelReference.parse("height")
         ModelReference(name='height', alias='champion', version=None)
         """
-        match = re.fullmatch(r"(\w[\w-]*)(?:@([\w-]+)|/(\d+))?", text)
+        match = re.fullmatch(r"(\w[\w-]*(?:\.\w[\w-]*)?)(?:@([\w-]+)|/(\d+))?", text)
         if not match:
             raise AerotraitError(f'"{text}" is not a model. Write NAME, NAME@alias or NAME/3.')
         name, alias, version = match.groups()
         return cls(name, None, int(version)) if version else cls(name, alias or "champion", None)
+
+    @property
+    def is_adapted(self) -> bool:
+        return "." in self.name
+
+
+def adapted_name(parent: str, trial: str) -> str:
+    """No experiment's name has a dot."""
+    return f"{parent}.{trial}"
 
 
 def _reference(text: str) -> str:
