@@ -184,3 +184,17 @@ def test_a_large_file_is_read_once_but_an_edit_that_keeps_its_time_is_seen(tmp_p
         file.write_bytes(b"b" * 2**20)
         os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert input_digest(file, tmp_path) != first
+
+
+def test_a_users_package_counts_by_every_file_and_not_by_its_comments(tmp_path, monkeypatch):
+    (tmp_path / "breeders_own").mkdir()
+    (tmp_path / "breeders_own/__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def digest(helper):
+        (tmp_path / "breeders_own/helper.py").write_text(helper, encoding="utf-8")
+        return digests.users_code_digest("breeders_own")
+
+    assert digest("K = 1\n") == digest("# Why.\nK = 1  # one\n") != digest("K = 2\n")
+    assert digest('K = (\n    """a"""\n)\n') != digest('K = (\n    """b"""\n)\n')
+    assert digests.users_code_digest("sklearn") == ""

@@ -69,6 +69,9 @@ def test_a_file_that_ends_anywhere_before_its_mask(tmp_path, options):
         (tmp_path / "c.tif").write_bytes(content[:size])
         with pytest.raises(AerotraitError, match="cannot be read"):
             extract(tilted_plots(), ["rgb"], rgb=tmp_path / "c.tif")
+    (tmp_path / "c.tif").write_bytes(content[:pixels_end].ljust(len(content), b"\0"))
+    with pytest.raises(AerotraitError, match="cannot be read"):
+        Header(tmp_path / "c.tif")
 
 
 def test_a_damaged_mask_beside_a_file(tmp_path):

@@ -97,9 +97,21 @@ def test_score_takes_each_clear_day_and_no_model_is_judged_by_its_own_samples(fi
     assert plots.groupby("flight")["lai_out_of_fold"].count().tolist() == [26, 26]
 
 
+def test_a_trial_is_not_scored_on_another_seasons_crop(project):
+    days = {"between": [LATER, NEXT_YEAR], "project": project}
+    with editing(project) as params:
+        params["trials"]["new"].pop("records")
+    with pytest.raises(AerotraitError, match="in which season new stood"):
+        aerotrait.score("lai", "s2", **days)
+    with editing(project) as params:
+        params["trials"]["new"]["sown"] = "2024-05-01"
+    flights = set(aerotrait.score("lai", "s2", **days)["flight"])
+    assert flights == {f"s2_old_{LATER}", f"s2_new_{NEXT_YEAR}"}
+
+
 def test_days_are_chosen_by_between(finished):
     plots = aerotrait.score("lai", "s2", between=[LATER, LATER], project=finished)
-    assert set(plots["flight"]) == {f"s2_{name}_{LATER}" for name in ("old", "new")}
+    assert set(plots["flight"]) == {f"s2_old_{LATER}"}
     with pytest.raises(AerotraitError, match="No scene of s2 shows a plot"):
         aerotrait.score("lai", "s2", between=["2023-07-01", "2023-07-09"], project=finished)
 

@@ -137,3 +137,12 @@ def test_any_yaml_loads_or_gets_our_own_error(tmp_path_factory, content):
         assert isinstance(load_params(path), Params)
     except AerotraitError as error:
         assert str(error).startswith(str(path))
+
+
+def test_an_inferred_key_does_not_silently_beat_a_default(load):
+    def with_dsm(keys):
+        return load(PROGRAMME.replace("dsm: d.tif", f"dsm: {{file: d.tif, {keys}}}"))
+
+    with pytest.raises(AerotraitError, match="inferred unit: m, and `defaults` says ft"):
+        with_dsm("unit: m, inferred_from: float32-0")
+    assert with_dsm("unit: m").flights["n24a"].dsm.unit == "m"

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 from xml.etree import ElementTree
@@ -176,6 +177,20 @@ def code_digest(module: str) -> str:
         reached |= fresh
         queue += fresh
     return digest_of(sorted(set(map(_linked, reached))))
+
+
+def users_code_digest(package: str) -> str:
+    """That of a user's own module or package without its comments, or "" for an installed one."""
+    origin = getattr(find_spec(package), "origin", None) if package.isidentifier() else None
+    if not origin or "site-packages" in (file := Path(origin)).parts or not file.is_file():
+        return ""
+    files = sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
+    texts = (each.read_text(encoding="utf-8", errors="replace") for each in files)
+    # In other people's code, what looks like a docstring may be a value.
+    bare = (
+        _STRING_OR_COMMENT.sub(lambda m: "" if m[0][0] == "#" else m[0], text) for text in texts
+    )
+    return digest_of([[*filter(None, map(str.rstrip, text.splitlines()))] for text in bare])
 
 
 def package_digest() -> str:

@@ -14,7 +14,7 @@ from rasterio.windows import Window
 
 from aerotrait.core.digests import sidecars, with_sidecars
 from aerotrait.core.errors import AerotraitError
-from aerotrait.core.remote import ObjectPath
+from aerotrait.core.remote import ObjectPath, is_address
 from aerotrait.imagery.blocks import Blocks, Reader
 from aerotrait.imagery.opening import opened, stamp_of, unreadable
 from aerotrait.imagery.pixel_grid import Grid
@@ -79,8 +79,9 @@ class Header:
         # The end of a file is what an interrupted copy lacks, whether or not plots lie there.
         data.read(self.count, window=Window(data.width - 1, data.height - 1, 1, 1))
         self.mask_band = set(data.mask_flag_enums[0]) <= {MaskFlags.per_dataset}
-        # A Cloud-Optimized GeoTIFF lists all its parts before its pixels.
-        may_hide = data.driver == "GTiff" and structure.get("LAYOUT") != "COG"
+        # An upload is whole, and a Cloud-Optimized GeoTIFF lists all its parts before its pixels.
+        whole = is_address(str(self.path)) and structure.get("LAYOUT") == "COG"
+        may_hide = data.driver == "GTiff" and not whole
         beside = self.path.with_name(f"{self.path.name}.msk")
         if not self.mask_band and (
             (beside.name in self.stamp or beside.is_file())

@@ -100,8 +100,9 @@ class Inference:
         digest, layer = hashlib.sha256(), self._stated
         for source in self._sources:
             header = source.header
-            crs = crs_of(header, layer) if isinstance(layer, Surface) else None
-            units = [axis.unit_name for axis in pyproj.CRS(crs).axis_info] if crs else []
+            systems = [crs_of(header, layer), header.prj, header.grid.crs]
+            systems = list(filter(None, systems)) if isinstance(layer, Surface) else []
+            units = [axis.unit_name for crs in systems for axis in pyproj.CRS(crs).axis_info]
             units += header.unit_texts(1)
             said = header.dtype.name, header.bits, header.scales, header.offsets, header.nodata
             digest.update(repr((said, units)).encode())

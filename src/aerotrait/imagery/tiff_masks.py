@@ -29,7 +29,8 @@ def lists_a_mask(path: Path) -> bool:
             directory = _bytes_at(path, at)
             (entries,) = struct.unpack_from(order + count, directory)
             tag, _, _, value = entry.unpack_from(directory, first)
-            if tag == _SUBFILE_TYPE and value == _MASK:
+            # An interrupted copy can leave zeros where the rest should be.
+            if not entries or (tag == _SUBFILE_TYPE and value == _MASK):
                 return True
             (at,) = pointer.unpack_from(directory, first + entries * entry_bytes)
     except (struct.error, OverflowError):

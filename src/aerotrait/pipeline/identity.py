@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_KEPT = "%s: the samples, settings and method are the same. It is kept, unless you now force it."
+
 
 def card_of(
     project: ProjectFolder,
@@ -59,7 +61,7 @@ def keeps_model(project: ProjectFolder, plan: TrainingPlan) -> bool:
         return False
     with suppress(OSError, ValueError):
         if Metrics.read(project / paths.EXPERIMENTS / plan.name) == stored.metrics:
-            log.info("%s: the samples, settings and method are the same. It is kept.", plan.name)
+            log.info(_KEPT, plan.name)
             return True
     return False
 
@@ -106,16 +108,8 @@ def _data_digest(samples: Path, known: list[Card]) -> str:
 
 def _said(file: Path) -> Any:
     if file.suffix == ".json":
-        return _without_code(read_json(file))
+        return read_json(file)
     table = read_parquet(file)
     decimals = table.select_dtypes("float")
     others = table.drop(columns=decimals.columns).astype("string").fillna("").to_dict("list")
     return list(table), array_digest(decimals.to_numpy(float, na_value=float("nan"))), others
-
-
-def _without_code(content: Any) -> Any:
-    """The samples of labelled pixels come with plans, which hold digests of code."""
-    if not isinstance(content, dict):
-        return content
-    is_plan = {"name", "code", "inputs"} <= content.keys()
-    return {k: _without_code(v) for k, v in content.items() if not (is_plan and k == "code")}

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from aerotrait.core.digests import digest_of, input_digest
+from aerotrait.core.digests import digest_of, input_digest, users_code_digest
 from aerotrait.core.errors import about
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.modelling.search.catalogue import check_search
@@ -169,7 +167,7 @@ class Planner:
         return TrainingPlan(
             name=name,
             code=code_of("train"),
-            inputs=_own_estimators(search),
+            inputs=_own_estimators(search, *[own.search for own in [samples.labelling] if own]),
             trait_name=samples.survey.trait,
             trait=self.params.traits[samples.survey.trait].model_copy(update={"better": None}),
             search=search,
@@ -287,12 +285,8 @@ class Planner:
         return {flight: families_needed({"all": names}) for flight, names in wanted.items()}
 
 
-def _own_estimators(search: Search) -> dict[str, str]:
+def _own_estimators(*searches: Search) -> dict[str, str]:
     """The digest of the code behind each import path that is not an installed library's."""
-    digests = {}
-    for package in {a.name.partition(".")[0] for a in search.algorithms or () if "." in a.name}:
-        origin = getattr(find_spec(package), "origin", None) if package.isidentifier() else None
-        if origin and "site-packages" not in (file := Path(origin)).parts and file.is_file():
-            files = sorted(file.parent.rglob("*.py")) if file.stem == "__init__" else [file]
-            digests[package] = digest_of([input_digest(each) for each in files])
-    return dict(sorted(digests.items()))
+    names = (algorithm.name for search in searches for algorithm in search.algorithms or ())
+    packages = sorted({name.partition(".")[0] for name in names if "." in name})
+    return {package: digest for package in packages if (digest := users_code_digest(package))}

@@ -12,6 +12,7 @@ from geopandas import GeoSeries
 
 from aerotrait.core.errors import AerotraitError, about, listing
 from aerotrait.core.files import replacing
+from aerotrait.core.rules import PAUSE_BETWEEN_SEASONS_DAYS, RECORD_APART_DAYS
 from aerotrait.datasets.scenes import clear_plots, scene_of
 from aerotrait.datasets.trial import Trial, Trials
 from aerotrait.imagery.mosaic import open_mosaic
@@ -46,11 +47,28 @@ def trial_areas(surveys: Iterable[Survey], trials: Trials) -> dict[str, Area]:
 
 def _days(survey: Survey, trial: Trial) -> set[dt.date]:
     if survey.between:
-        return set(pd.date_range(*survey.between).date)
+        return _in_season(pd.date_range(*survey.between), trial, alone=len(survey.trials) == 1)
     records = trial.measurements(survey.trait) if survey.trait else trial.records.table
     flown = (flight.date for flight in survey.flights_of(trial.name).values())
     dates, days = {*records["date"].dropna().dt.date, *flown}, survey.within_days
     return {date + dt.timedelta(step) for date in dates for step in range(-days, days + 1)}
+
+
+def _in_season(days: pd.DatetimeIndex, trial: Trial, alone: bool) -> set[dt.date]:
+    """On any other day, a trial's plots lie on another crop."""
+    sown, measured = trial.settings.sown, trial.records.table["date"].dropna().dt.date
+    if trial.settings.perennial or (alone and not sown and measured.empty):
+        return set(days.date)
+    if not sown and measured.empty:
+        raise AerotraitError(
+            f"Nothing tells in which season {trial.name} stood. Set its `sown`, or leave it out "
+            "of `trials`."
+        )
+    pause = dt.timedelta(PAUSE_BETWEEN_SEASONS_DAYS)
+    ends = [sown + dt.timedelta(RECORD_APART_DAYS)] if sown else []
+    ends += [max(measured) + pause] if len(measured) else []
+    first = sown or min(measured) - pause
+    return {day for day in days.date if first <= day <= max(ends)}
 
 
 def clip_aside(project: ProjectFolder, archive: Archive, survey: Survey, trials: Trials) -> Path:
@@ -75,7 +93,9 @@ def clear_scenes(survey: Survey, trials: Trials, folder: Path) -> dict[str, Scen
             found[f"{survey.scenes}_{trial.name}_{date}"] = scene_of(trial, *clips)
     if not found:
         when = (
-            "in those days" if survey.between else f"within {survey.within_days} days of a record"
+            "on those days of its season"
+            if survey.between
+            else f"within {survey.within_days} days of a record"
         )
         raise AerotraitError(
             f"No scene of {survey.scenes} shows a plot of {listing(survey.trials)} clear {when}. "

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -53,7 +54,7 @@ def inspect_params(path: Path, root: Path = Path()) -> tuple[Params | None, list
     The files that they name are taken to lie under `root`.
     """
     raw = read_yaml(path)
-    problems = list(_rejected_by_dvc(raw))
+    problems = [*_rejected_by_dvc(raw), *_inferred_against_defaults(raw)]
     raw = {key: value for key, value in raw.items() if value is not None}
     try:
         params = Params.model_validate(_with_defaults(raw), context=root.joinpath)
@@ -110,6 +111,24 @@ def _unquoted_dates(node: Any, place: tuple[object, ...]) -> Iterator[str]:
             yield from _unquoted_dates(value, (*place, key))
 
 
+def _inferred_against_defaults(raw: dict[Any, Any]) -> Iterator[str]:
+    """A layer's own key wins, but one that `add` inferred may be what a default is to correct."""
+    shared = _block(_block(raw, "defaults"), "flights")
+    for name, kind in product(flights := _block(raw, "flights"), shared):
+        layer, common = _block(_block(flights, name), kind), _block(shared, kind)
+        for key in ("scale", "unit", "fill") if "inferred_from" in layer else ():
+            if key in layer and common.get(key, layer[key]) != layer[key]:
+                yield (
+                    f"flights.{name}.{kind}: `add` inferred {key}: {layer[key]}, and `defaults` "
+                    f"says {common[key]}. Remove that {key}, or to keep it, its inferred_from."
+                )
+
+
+def _block(node: Any, key: Any) -> dict[Any, Any]:
+    found = node.get(key) if isinstance(node, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
 def _with_defaults(raw: dict[Any, Any]) -> dict[Any, Any]:
     shared = raw.get("defaults")
     merged = dict(raw)
@@ -133,12 +152,12 @@ def _entry(section: str, name: Any, own: Any, common: dict[str, Any], raw: dict[
         common = {k: v for k, v in common.items() if k in own or not _is_partial_layer(k, v)}
     entry = _merge(common, own)
     if section == "trials":
-        return _fill(entry, {**_tags(entry), "trial": name})
+        return _fill(entry, {**_block(entry, "tags"), "trial": name})
     if section == "flights":
         trials = raw.get("trials")
         trial = trials.get(str(entry.get("trial"))) if isinstance(trials, dict) else None
         date = str(entry.get("date"))
-        words = {"year": date[:4], **_tags(trial), **_tags(entry)}
+        words = {"year": date[:4], **_block(trial, "tags"), **_block(entry, "tags")}
         return _fill(entry, {**words, "flight": name, "trial": entry.get("trial"), "date": date})
     return entry
 
@@ -147,11 +166,6 @@ def _is_partial_layer(key: str, value: Any) -> bool:
     if key == "index" and isinstance(value, dict):
         return all(_is_partial_layer(_ANY_RASTER, layer) for layer in value.values())
     return key in (*_RASTERS, "table") and isinstance(value, dict) and not _FILE_KEYS & {*value}
-
-
-def _tags(entry: Any) -> dict[str, Any]:
-    tags = entry.get("tags") if isinstance(entry, dict) else None
-    return tags if isinstance(tags, dict) else {}
 
 
 def _merge(common: Any, own: Any, key: str = "") -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from aerotrait.core.cluster.jobs import on_worker
-from aerotrait.core.digests import array_digest, digest_of, input_digest
+from aerotrait.core.digests import array_digest, digest_of, input_digest, users_code_digest
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.formats import MODEL_FORMAT
 from aerotrait.core.parallel import jobs_at_once, parallel_map
@@ -173,11 +173,12 @@ def _entries(done: dict[str, Outcome]) -> Iterator[tuple[str, bytes]]:
 
 @cache
 def _version(path: str) -> str:
-    """An estimator, with its package's version and the digest of its file: it may be the user's."""
+    """An estimator, with its package's version and the digest of its code: it may be the user's."""
     if is_ours(path):
         return path.rpartition(".")[2]  # METHOD stands for our code, wherever it lies
     with suppress(Exception):  # The fit itself reports an estimator that cannot be imported.
         source = Path(inspect.getfile(pkgutil.resolve_name(path)))
         package = sys.modules[path.partition(".")[0]]
-        return f"{path} {getattr(package, '__version__', '')} {input_digest(source)}"
+        code = users_code_digest(package.__name__) or input_digest(source)
+        return f"{path} {getattr(package, '__version__', '')} {code}"
     return path
