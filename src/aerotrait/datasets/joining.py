@@ -1,8 +1,9 @@
 """An experiment's records, joined to the features of flights, of seasons or of scenes."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -10,13 +11,22 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing
 from aerotrait.datasets.flight_features import feature_columns
-from aerotrait.datasets.rows import Rows, flight_rows, narrowed_season, season_days, season_rows
+from aerotrait.datasets.rows import (
+    Rows,
+    flight_rows,
+    narrowed_season,
+    season_days,
+    season_flights,
+    season_rows,
+)
 from aerotrait.datasets.sample_table import Kind, SampleTable
 from aerotrait.datasets.scenes import match_to_scenes, require_nir, scene_features, scene_of
 from aerotrait.datasets.slipped_records import against_features
 from aerotrait.datasets.trial import Trials, plot_side_m
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.season.columns import enough_season, fit_axis, season_groups
+from aerotrait.features.season.lining import lined_axis
+from aerotrait.features.season.odd_flights import Flown
 from aerotrait.features.sentinel.clip_features import DEFAULT_GROUPS
 from aerotrait.features.texture.pixel_sizes import pixel_sizes
 from aerotrait.field.records.readings import unused_records
@@ -28,6 +38,8 @@ from aerotrait.settings.plans import SamplesPlan, Survey
 from aerotrait.settings.schema.season import SeasonAxis
 
 log = logging.getLogger(__name__)
+
+_NAMES_A_DAY = re.compile(r"[_*]dd?-?[\d*?\[]")
 
 FeatureSource = Callable[[str], pd.DataFrame]
 Blocks = tuple[list[Rows], dict[str, list[str]] | None]
@@ -94,6 +106,9 @@ def _kind(plan: SamplesPlan, trials: Trials) -> Kind:
 
 
 def _axis(plan: SamplesPlan, trials: Trials) -> SeasonAxis:
+    """As far as the dates tell. The features may yet leave a flight out, or move a season."""
+    if isinstance(plan.season, SeasonAxis) and plan.season.green_day:
+        return plan.season
     days = {
         name: list(season_days(trial, plan.survey.flights_of(name), plan.season).values())
         for name, trial in trials.items()
@@ -108,7 +123,13 @@ def sample_table(
 
     `doubtful` gets those that the features of flights speak against.
     """
-    survey, trials, axis = matching.plan.survey, matching.trials, matching.axis
+    survey, trials, seasons = matching.plan.survey, matching.trials, {}
+    if matching.axis:
+        seasons = _seasons(matching, features_of)
+        patterns = [member for group in (matching.plan.groups or {}).values() for member in group]
+        named_days = any(_NAMES_A_DAY.search(pattern) for pattern in patterns)
+        matching = replace(matching, axis=lined_axis(seasons, matching.plan.season, named_days))
+    axis = matching.axis
     blocks, defaults = _BLOCKS[matching.kind](matching, features_of)
     infos, features = [], []
     unused = {name: [own] for name, own in matching.unused.items()}
@@ -138,6 +159,21 @@ def sample_table(
     return SampleTable(info, table, axis, defaults, plot_side_m(trials.values()), pixels), left
 
 
+def _seasons(matching: Matching, features_of: FeatureSource) -> dict[str, Flown]:
+    plan, seasons = matching.plan, {}
+    for name, trial in matching.trials.items():
+        flights = plan.survey.flights_of(name)
+        seasons[name] = season_flights(
+            trial, flights, _tables(plan, name, features_of), plan.season
+        )
+    return seasons
+
+
+def _tables(plan: SamplesPlan, trial: str, features_of: FeatureSource) -> dict[str, pd.DataFrame]:
+    families, flights = families_needed(plan.groups), plan.survey.flights_of(trial)
+    return {f: features_of(f)[feature_columns(features_of(f), families)] for f in flights}
+
+
 def _doubtful(trait: str, rows: Rows, values: pd.Series) -> pd.DataFrame:
     trial, features = rows.trial, rows.features[rows.left_out.isna()]
     sources, trust = trial.sources(trait, values), trial.settings.trust
@@ -162,12 +198,11 @@ def _flight_blocks(matching: Matching, features_of: FeatureSource) -> Blocks:
 
 
 def _season_blocks(matching: Matching, features_of: FeatureSource) -> Blocks:
-    plan, axis, families = matching.plan, matching.axis, families_needed(matching.plan.groups)
+    plan, axis = matching.plan, matching.axis
     assert axis is not None
     blocks = []
     for name, trial in matching.trials.items():
-        flights = plan.survey.flights_of(name)
-        tables = {f: features_of(f)[feature_columns(features_of(f), families)] for f in flights}
+        flights, tables = plan.survey.flights_of(name), _tables(plan, name, features_of)
         blocks.append(season_rows(trial, flights, tables, axis))
     common = _common(plan.name, {rows.trial.name: list(rows.features) for rows in blocks})
     covered = {f"trial {rows.trial.name}": partial(_seen, rows, axis) for rows in blocks}

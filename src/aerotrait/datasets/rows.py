@@ -1,19 +1,25 @@
 """The features of flights or scenes as the rows that a model sees, in training and in scoring."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from aerotrait.core.errors import about
+from aerotrait.core.errors import about, listing
+from aerotrait.core.wording import counted
 from aerotrait.datasets.flight_features import feature_columns
 from aerotrait.datasets.trial import Trial
 from aerotrait.features.coverage import is_covered
-from aerotrait.features.season.columns import as_flown, enough_season, season_features
+from aerotrait.features.season.columns import FlightTables, as_flown, enough_season
+from aerotrait.features.season.lining import course_of, odd_lines
+from aerotrait.features.season.odd_flights import Flown
 from aerotrait.features.season.position import season_positions
 from aerotrait.settings.plans import Scene
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.season import Season, SeasonAxis
+
+log = logging.getLogger(__name__)
 
 EXCLUDED = "excluded"
 UNCOVERED = "not covered by usable pixels"
@@ -62,6 +68,19 @@ def season_days(trial: Trial, flights: Mapping[str, Flight], season: Season) -> 
     return {name: day for name, day in placed if season.cutoff is None or day <= season.cutoff}
 
 
+def season_flights(
+    trial: Trial, flights: Mapping[str, Flight], tables: Mapping[str, pd.DataFrame], season: Season
+) -> Flown:
+    """Each flight's position and features up to the cut-off, with none for excluded plots."""
+    flown = {}
+    for name, day in season_days(trial, flights, season).items():
+        table = tables[name][feature_columns(tables[name])].copy()
+        with about(f"Flight {name}"):
+            table.loc[table.index.isin(trial.excluded(flights[name].exclude))] = float("nan")
+        flown[name] = day, table
+    return flown
+
+
 def season_rows(
     trial: Trial,
     flights: Mapping[str, Flight],
@@ -70,19 +89,29 @@ def season_rows(
     columns: Sequence[str] | None = None,
 ) -> Rows:
     """Each plot's season. Name `columns` to insist on them; the default is all there are."""
-    days = season_days(trial, flights, axis)
-    seen = []
-    for name, day in days.items():
-        table = tables[name][feature_columns(tables[name])].copy()
-        with about(f"Flight {name}"):
-            table.loc[table.index.isin(trial.excluded(flights[name].exclude))] = float("nan")
-        seen.append((day, table))
+    flown = season_flights(trial, flights, tables, axis)
     with about(f"Trial {trial.name}"):
-        features = season_features(seen, axis, columns)
-    tags = [flights[name].tags.items() for name in days]
+        course = course_of(flown, axis, columns)
+        for line in odd_lines(course.odd):
+            log.warning("%s", line)
+        features = course.features({name: table for name, (_, table) in flown.items()}, columns)
+    tags = [flights[name].tags.items() for name in flown]
     shared = {tag: value for tag, value in tags[0] if all((tag, value) in own for own in tags)}
     left_out = _left_out(enough_season(features, axis), trial.excluded())
-    return Rows(trial, list(days)[-1], shared, features, left_out, as_flown(seen, axis))
+    kept = [flown[name] for name in course.days]
+    if columns is not None and axis.line_up:
+        for line in (*course.lines(), *_seldom_seen(kept, left_out, axis)):
+            log.warning("Trial %s: %s", trial.name, line)
+    return Rows(trial, list(flown)[-1], shared, features, left_out, as_flown(kept, axis))
+
+
+def _seldom_seen(flown: FlightTables, left_out: pd.Series, axis: SeasonAxis) -> Iterator[str]:
+    seen = pd.concat([table.notna().any(axis=1) for _, table in flown], axis=1).sum(axis=1)
+    if len(few := seen.index[(seen < axis.min_share * seen.median()) & left_out.isna()]):
+        yield (
+            f"The values of {counted(len(few), 'plot')} ({listing(few, 5)}) rest on few of the "
+            "flights, and are less sure than their intervals say."
+        )
 
 
 def narrowed_season(rows: Rows, columns: Sequence[str], axis: SeasonAxis) -> Rows:

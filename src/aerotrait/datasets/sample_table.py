@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 
@@ -20,6 +20,11 @@ Kind = Literal["rows", "season", "scenes"]
 DRONE_SAMPLES = "drone"
 """Inside the samples of scenes, the folder with those of the model that labels them."""
 KINDS = {"rows": "single flights", "season": "a season", "scenes": "scenes"}
+# Keys of the axis that are not written at these values, so that earlier samples stay the same.
+_UNSAID: dict[str, Any] = {
+    **{"line_up": True, "forecasts": False, "relative": False},
+    **{"greenness": None, "green_day": None},
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class SampleTable:
         write_parquet(self.info, folder / "samples.parquet")
         write_parquet(self.features, folder / "features.parquet")
         axis = self.axis.model_dump(mode="json") if self.axis else None
+        axis = axis and {k: v for k, v in axis.items() if (k, v) not in _UNSAID.items()}
         about = {"axis": axis, "groups": self.default_groups, "plot_side_m": self.plot_side_m}
         write_json(about | {"texture_pixels": self.texture_pixels}, folder / "about.json")
 
@@ -62,7 +68,7 @@ class SampleTable:
         return cls(
             read_parquet(folder / "samples.parquet"),
             read_parquet(folder / "features.parquet"),
-            SeasonAxis(**about["axis"]) if about["axis"] else None,
+            SeasonAxis(**_UNSAID | about["axis"]) if about["axis"] else None,
             about["groups"],
             about["plot_side_m"],
             about["texture_pixels"],

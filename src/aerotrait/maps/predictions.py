@@ -13,7 +13,7 @@ from aerotrait.datasets.scenes import scene_features
 from aerotrait.datasets.table_flights import table_flight
 from aerotrait.datasets.trial import Trial, Trials
 from aerotrait.features.extract import explain_missing, extract_features
-from aerotrait.features.season.columns import base_columns
+from aerotrait.features.season.lining import flight_columns
 from aerotrait.features.texture.pixel_sizes import pixel_sizes, require_pixel_m
 from aerotrait.settings.groups import families_needed
 from aerotrait.settings.plans import Scene, Survey
@@ -47,7 +47,7 @@ def model_rows(model: PackagedModel, survey: Survey, trials: Trials) -> list[Row
             flights = {n: flights[n] for n in season_days(trial, flights, card.season_axis)}
         require_pixel_m(pixel_sizes(flights, columns), card.texture_pixel_m, card.recipe.texture)
         if card.season_axis:
-            wanted = base_columns(columns)
+            wanted = flight_columns(card.season_axis, columns)
             tables = {
                 n: recipe_features(trial, n, f, card.recipe, wanted) for n, f in flights.items()
             }

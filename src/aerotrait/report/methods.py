@@ -85,6 +85,13 @@ def _data(card: Card, trained_on: pd.DataFrame) -> Iterator[str]:
         days = _all(f"{position:g}" for position in axis.axis)
         unit = "days" if axis.unit == "days" else f"degree-days above {axis.base_c:g} °C"
         yield f"Each plot was one sample, with its features at {days} {unit} after sowing."
+        if axis.green_day:
+            yield (
+                f"Each trial's days were shifted so that the middle of the period in which its "
+                f"median {axis.greenness} exceeded 80% of its peak fell on day {axis.green_day:g}."
+            )
+        if axis.relative:
+            yield "Features were also offered as differences from each flight's winsorised mean."
     elif "date" in trained_on:
         yield f"The imagery dates from {_all(sorted(trained_on['date'].astype('str').unique()))}."
 

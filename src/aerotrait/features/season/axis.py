@@ -7,6 +7,10 @@ import numpy as np
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.settings.schema.season import Season, SeasonAxis
 
+# In reaches: how long before the end of the axis the flights of a lined-up season may stop.
+_SHORT_BY = 1.5
+_NEAR_SHARE = 1 / 3
+
 
 def fit_axis(flight_days: Mapping[str, Sequence[float]], settings: Season) -> SeasonAxis:
     """Settle the axis from the positions of each training trial's flights.
@@ -48,11 +52,27 @@ def reachable(since: np.ndarray, until: np.ndarray, season: Season) -> np.ndarra
     return np.minimum(since, until) <= np.where(between, season.max_distance(), season.hold)
 
 
+def can_stand_in(flown: Sequence[float], days: Sequence[float], season: Season) -> bool:
+    """Whether flights see enough of `days`, and of their end, to stand in for the rest.
+
+    >>> can_stand_in([45, 70], [10, 30, 50, 80], Season()), can_stand_in([10, 30], [10, 80], Season())
+    (True, False)
+    """
+    if not (season.line_up and len(flown) and len(days)):
+        return False
+    apart, reach = np.minimum(*_distances(flown, days)), season.max_distance()
+    # Up to a cut-off, the latest flight says most, and some trials will have no other.
+    is_seen = season.cutoff is not None or (apart <= reach).mean() >= _NEAR_SHARE
+    return bool(is_seen and apart[-1] <= _SHORT_BY * reach)
+
+
 def span_problems(flown: Sequence[float], days: Sequence[float], season: Season) -> list[str]:
     """Why flights at the ordered positions `flown` cannot give values on `days`, with remedies."""
     if not flown:
         return [_no_flights(season)]
-    missed, unit = _unreached(flown, days, season), _unit(season)
+    if can_stand_in(flown, days, season):
+        return []
+    missed, unit = unreached(flown, days, season), _unit(season)
     first, last = flown[0], flown[-1]
     problems = []
     if early := [day for day in missed if day < first]:
@@ -84,8 +104,12 @@ def _shared_days(flown: list[list[float]], season: Season) -> list[float]:
     # Holding is for seasons that fall short; it must not widen what a model is trained on.
     strict = season.model_copy(update={"hold": 0})
     for own in flown:
-        missed = _unreached(own, days, strict)
+        missed = unreached(own, days, strict)
         days = [day for day in days if day not in missed]
+    if not days and flown:
+        last = [float(np.median([own[-1] for own in flown]).round())]
+        fits = last[0] >= season.start and all(can_stand_in(own, last, season) for own in flown)
+        return last if fits else []
     return _thinned(days, max((len(own) for own in flown), default=0))
 
 
@@ -98,7 +122,7 @@ def _thinned(days: list[float], most: int) -> list[float]:
     return days
 
 
-def _unreached(flown: Sequence[float], days: Sequence[float], season: Season) -> list[float]:
+def unreached(flown: Sequence[float], days: Sequence[float], season: Season) -> list[float]:
     reached = reachable(*_distances(flown, days), season)
     return [day for day, fine in zip(days, reached, strict=True) if not fine]
 

@@ -10,8 +10,14 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.features.coverage import layer_of
-from aerotrait.features.season.axis import fit_axis, reachable, span_problems, usable_days
-from aerotrait.settings.feature_names import SUMMARIES, FeatureName, day_position
+from aerotrait.features.season.axis import (
+    can_stand_in,
+    fit_axis,
+    reachable,
+    span_problems,
+    usable_days,
+)
+from aerotrait.settings.feature_names import SUMMARIES, FeatureName, day_position, relative_position
 from aerotrait.settings.groups import RELATIVE_THERMAL, STRUCTURE, USUAL_FAMILIES
 from aerotrait.settings.schema.season import SeasonAxis
 
@@ -28,18 +34,26 @@ LATE_SHARE = 1 / 3
 MAIN_STATISTICS = ("mean", "p90", "std")
 _USUAL = {own: FeatureName(own, "", "*") for own in USUAL_FAMILIES} | {"thermal": RELATIVE_THERMAL}
 _ANY_DAY = "d*[0-9]"
+_ANY_RELATIVE = "rel*[0-9]"
 _COLUMNS_AT_ONCE = 16
+_ANY_DISTANCE = 1e9
+# The share of plots at either end that is reined in, so that a wild one moves no other.
+_TAIL = 0.05
 
 FlightTables = Sequence[tuple[float, pd.DataFrame]]
 
 
 def season_features(
-    tables: FlightTables, axis: SeasonAxis, columns: Sequence[str] | None = None
+    tables: FlightTables,
+    axis: SeasonAxis,
+    columns: Sequence[str] | None = None,
+    typical: Sequence[pd.Series] | None = None,
 ) -> pd.DataFrame:
     """One row for each plot of a trial, from each flight's position and features by plot ID.
 
     For training, leave `columns` out: the result has every column that these flights can give.
     For scoring, pass the model's: only their days need be spanned, and a lacking one is an error.
+    `typical` is each flight's `typical_plot`, for rows that are not the trial's plots.
 
     >>> flights = [(d, pd.DataFrame({"cover": [c]})) for d, c in [(10, 0.25), (20, 0.75)]]
     >>> season_features(flights, SeasonAxis(axis=[15]))
@@ -47,19 +61,36 @@ def season_features(
     0        0.5
     """
     flown = usable_days((day for day, _ in tables), axis)
-    raise_all(span_problems(flown, _needed_days(axis, columns), axis))
+    raise_all(span_problems(flown, needed := _needed_days(axis, columns), axis))
+    usual: FlightTables = []
+    if axis.line_up:
+        pairs = zip(tables, typical or [typical_plot(table) for _, table in tables], strict=True)
+        usual = [(day, own.to_frame(0).T) for (day, _), own in pairs if day in flown]
     tables = [(day, table) for day, table in tables if day in flown]
     plots = tables[0][1].index.append([table.index for _, table in tables[1:]]).unique()
     names = list(dict.fromkeys(name for _, table in tables for name in table))
     names = names if columns is None else base_columns(columns)
     blocks = [
-        _block(tables, plots, names[first : first + _COLUMNS_AT_ONCE], axis)
+        _block(tables, usual, plots, names[first : first + _COLUMNS_AT_ONCE], axis, needed)
         for first in range(0, len(names), _COLUMNS_AT_ONCE)
     ]
     features = pd.concat([pd.DataFrame(index=plots), *(table for table, _ in blocks)], axis=1)
     features = features if columns is None else _required(features, columns)
     _note_held([cell for _, held in blocks for cell in held], features, axis)
     return features
+
+
+def typical_plot(table: pd.DataFrame) -> pd.Series:
+    """The mean of a flight's plots, with the extremes reined in."""
+    values = table.to_numpy(float, na_value=np.nan)
+    ordered = np.sort(np.where(np.isfinite(values), values, np.nan), axis=0)
+    count = (~np.isnan(ordered)).sum(axis=0)
+    if not len(ordered):
+        return pd.Series(np.nan, table.columns)
+    tail = (_TAIL * count).astype(int)
+    low, high = np.take_along_axis(ordered, np.stack([tail, count - 1 - tail]), axis=0)
+    total = np.nansum(ordered.clip(low, high) - low, axis=0)
+    return pd.Series(low + total / np.where(count, count, np.nan), table.columns)
 
 
 def as_flown(tables: FlightTables, axis: SeasonAxis) -> pd.DataFrame:
@@ -100,7 +131,9 @@ def enough_season(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
 
 
 def _enough_of_layer(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
-    suffixes = np.array([FeatureName.parse(column).position for column in features])
+    same = dict(zip(map(relative_position, axis.axis), _day_suffixes(axis), strict=True))
+    positions = (FeatureName.parse(column).position for column in features)
+    suffixes = np.array([same.get(position, position) for position in positions])
     known = features.notna().to_numpy()
     days = [suffix for suffix in _day_suffixes(axis) if suffix in suffixes]
     if not days:
@@ -126,6 +159,15 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
         "structure": ([_USUAL[family] for family in STRUCTURE], [_ANY_DAY]),
         "curves": (main, SUMMARIES),
     }
+    if axis.relative:
+        # Levels pass from trial to trial for some traits only, which validation finds out.
+        ends = [relative_position(day) for day in axis.axis if day >= late_from]
+        wanted = {
+            "season": (main, [_ANY_DAY, _ANY_RELATIVE]),
+            "relative": (main, [_ANY_RELATIVE]),
+            "late": (main, ends),
+            "structure": (wanted["structure"][0], [_ANY_DAY, _ANY_RELATIVE]),
+        }
     groups: dict[str, list[str]] = {}
     held: list[set[str]] = [set()]
     for name, (starts, ends) in wanted.items():
@@ -157,7 +199,9 @@ def _needed_days(axis: SeasonAxis, columns: Sequence[str] | None) -> list[float]
     used = {FeatureName.parse(column).position for column in columns or ()}
     if columns is None or used & set(SUMMARIES):
         return axis.axis
-    return [day for day in axis.axis if day_position(day, axis.unit) in used]
+    return [
+        day for day in axis.axis if used & {day_position(day, axis.unit), relative_position(day)}
+    ]
 
 
 def _note_held(held: list[tuple[str, float]], columns: Iterable[str], axis: SeasonAxis) -> None:
@@ -189,20 +233,56 @@ def _required(features: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def _block(
-    tables: FlightTables, plots: pd.Index, names: list[str], axis: SeasonAxis
+    tables: FlightTables,
+    usual: FlightTables,
+    plots: pd.Index,
+    names: list[str],
+    axis: SeasonAxis,
+    needed: list[float],
 ) -> tuple[pd.DataFrame, list[tuple[str, float]]]:
     """The season columns of some per-flight ones, and which of those are held on which day."""
     flown = np.unique([day for day, _ in tables])
-    daily = [_mean([t for day, t in tables if day == each], plots, names) for each in flown]
-    values, is_held = _interpolated(flown, np.stack(daily, axis=-1), axis)
+    daily = _daily(tables, plots, names)
+    values, is_held = _interpolated(flown, daily, axis)
+    if usual:
+        level, own = _stood_in(flown, daily, _daily(usual, pd.Index([0]), names), axis, needed)
+        # The model of one trial was trained on the plain lines between each plot's flights.
+        plain = np.isnan(own) if axis.relative else ~np.isnan(values)
+        values = np.where(plain, values, level + own)
     suffixes = _day_suffixes(axis)
     if len(suffixes) > 1:
         values = np.concatenate([values, curve_summaries(np.array(axis.axis), values)], axis=-1)
         suffixes += SUMMARIES
+    if usual and axis.relative:
+        own = np.where(np.isnan(own), values[..., : len(axis.axis)] - level, own)
+        values = np.concatenate([values, own], axis=-1)
+        suffixes += map(relative_position, axis.axis)
     labels = [_in_season(name, suffix) for name in names for suffix in suffixes]
     table = pd.DataFrame(values.reshape(len(plots), len(labels)), plots, labels)
     held = [(names[name], axis.axis[day]) for name, day in np.argwhere(is_held.any(axis=0))]
     return table.dropna(axis=1, how="all"), held
+
+
+def _stood_in(
+    flown: np.ndarray, daily: np.ndarray, usual: np.ndarray, axis: SeasonAxis, needed: list[float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The typical plot on the axis, and each plot's difference from it.
+
+    That difference lasts far longer than a value does, so it is carried across any gap. It is
+    missing for a sensor that saw too little of the season, and for a plot not seen in its later half.
+    """
+    anywhere = axis.model_copy(update={"reach": _ANY_DISTANCE, "hold": _ANY_DISTANCE})
+    level, own = (_interpolated(flown, each, anywhere)[0] for each in (usual, daily - usual))
+    spans = [can_stand_in(list(flown[known]), needed, axis) for known in ~np.isnan(usual[0])]
+    is_late = flown >= np.median(axis.axis) - axis.max_distance()
+    is_seen = ~np.isnan(daily[..., is_late]).all(axis=-1) & np.array(spans)
+    return level, np.where(is_seen[..., None], own, np.nan)
+
+
+def _daily(tables: FlightTables, plots: pd.Index, names: list[str]) -> np.ndarray:
+    """Plots × columns × days flown."""
+    days = np.unique([day for day, _ in tables])
+    return np.stack([_mean([t for d, t in tables if d == day], plots, names) for day in days], -1)
 
 
 def _mean(tables: list[pd.DataFrame], plots: pd.Index, names: list[str]) -> np.ndarray:

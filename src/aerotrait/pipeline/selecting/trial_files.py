@@ -13,6 +13,8 @@ from aerotrait.datasets.field_layout import nameless_lines, with_varieties
 from aerotrait.datasets.flight_features import feature_columns, stored_features
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.features.season.curves import season_traits
+from aerotrait.features.season.lining import odd_lines
+from aerotrait.features.season.odd_flights import odd_flights
 from aerotrait.features.table_names import STAND_INS
 from aerotrait.field.records.matching import each_visit
 from aerotrait.pipeline.selecting.tracked import log_tables
@@ -43,7 +45,8 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
     cautions = list(nameless_lines(trial.name, trial.plots, trial.excluded()))
     if (layout := with_varieties(trial.layout, trial.excluded())) is None:
         return {"lines": [], "cautions": cautions, "absent": f"{trial.name} has only one variety."}
-    flown = _flown(plan, trial, layout)
+    flown, odd = _flown(plan, trial, layout)
+    cautions += odd_lines(odd)
     curves = _curves(flown, trial.settings.sown)
     season = season_traits(curves).drop(columns=list(trial.traits), errors="ignore")
     visits = dict(_measured(trial, layout, flown)) | {str(n): [Visit(v)] for n, v in season.items()}
@@ -67,16 +70,20 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
     return {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
 
 
-def _flown(plan: AnalysisPlan, trial: Trial, layout: Layout) -> Flown:
-    """Each date's main features. Flights of one day are averaged."""
-    tables: dict[dt.date, list[pd.DataFrame]] = {}
+def _flown(plan: AnalysisPlan, trial: Trial, layout: Layout) -> tuple[Flown, dict[str, str]]:
+    """Each date's main features, and the odd flights. Flights of one day are averaged."""
+    seen = {}
     for name, flight in plan.flights.items():
         table = stored_features(trial.project, name)
         table = table[[column for column in feature_columns(table) if _is_main(column)]]
         table = table[~table.index.isin(trial.excluded(flight.exclude))]
-        tables.setdefault(flight.date, []).append(table)
+        seen[name] = flight.date.toordinal(), table
+    odd = odd_flights(seen)
+    tables: dict[dt.date, list[pd.DataFrame]] = {}
+    for name in (name for name in seen if name not in odd):
+        tables.setdefault(plan.flights[name].date, []).append(seen[name][1])
     means = {day: pd.concat(tables[day]).groupby(level=0).mean() for day in sorted(tables)}
-    return {day: own.reindex(layout.variety.index) for day, own in means.items()}
+    return {day: own.reindex(layout.variety.index) for day, own in means.items()}, odd
 
 
 def _is_main(column: str) -> bool:

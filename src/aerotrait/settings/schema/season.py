@@ -55,6 +55,12 @@ class Season(Settings):
     """How far before the first flight, and after the last, that flight's values may stand in."""
     min_share: float = Field(0.75, gt=0, le=1)
     """The share of the axis that a plot needs values on to be trained on or scored."""
+    line_up: bool = True
+    """Leave out odd flights, move several seasons to the same stage of the crop, and let the
+    nearest flights stand in where a season or a plot lacks some. `false` keeps strictly to
+    `reach`, `hold` and `min_share`."""
+    forecasts: bool = False
+    """Also measure the accuracy with the flights up to each date, in `forecasts.csv`."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -74,3 +80,11 @@ class SeasonAxis(Season):
 
     axis: list[FiniteFloat] = Field(min_length=1)
     """The positions that features are given at, in rising order."""
+    line_up: bool = False
+    """Off for a model that was stored without it."""
+    relative: bool = False
+    """Whether there are also columns of each plot's difference from its trial's typical plot."""
+    greenness: str | None = None
+    """The feature whose curve tells when a trial is greenest."""
+    green_day: FiniteFloat | None = None
+    """Each trial's flights are moved by whole days, so that it is greenest on this one."""
