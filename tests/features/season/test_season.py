@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,7 +91,7 @@ def test_interpolation_agrees_with_numpy_around_missing_values(seed):
 
 
 def test_flights_after_the_cutoff_have_no_influence():
-    axis = fit_axis({"t": [10, 20, 30, 40]}, Season(cutoff=35))
+    axis = fit_axis({"t": [10, 20, 30, 40]}, Season(cutoff=35, line_up=False))
     early = [flight(10, [1, 1]), flight(20, [2, 2]), flight(30, [3, np.nan])]
     later = [flight(36, [9, 9, 9]), flight(40, [9], "height_p95")]
     pd.testing.assert_frame_equal(
@@ -100,13 +102,14 @@ def test_flights_after_the_cutoff_have_no_influence():
 
 
 def test_the_remedies_for_a_short_season_work(caplog):
+    strict = partial(Season, line_up=False)
     trained, next_year = [10, 20, 30, 40, 50], tent([13, 24, 35, 47])
     with pytest.raises(AerotraitError, match=r"(?s)day 10,.*start: 13.*hold: 3.*50,.*cutoff: 47"):
-        season_features(next_year, fit_axis({"t": trained}, Season()))
-    trimmed = season_features(next_year, fit_axis({"t": trained}, Season(start=13, cutoff=47)))
+        season_features(next_year, fit_axis({"t": trained}, strict()))
+    trimmed = season_features(next_year, fit_axis({"t": trained}, strict(start=13, cutoff=47)))
     assert trimmed.loc["a", f"{NDVI}_d20"] == pytest.approx(0.3)
     assert not caplog.text
-    held = season_features(next_year, fit_axis({"t": trained}, Season(hold=3)))
+    held = season_features(next_year, fit_axis({"t": trained}, strict(hold=3)))
     assert held.loc["a", f"{NDVI}_d10"] == pytest.approx(0.16)
     assert "stands in for 10, 50" in caplog.text
 

@@ -24,10 +24,12 @@ def fit_axis(flight_days: Mapping[str, Sequence[float]], settings: Season) -> Se
     raise_all([f"Trial {t}: {_no_flights(settings)}" for t, days in flown.items() if not days])
     if settings.axis:
         days = [day for day in usable_days(settings.axis, settings) if day >= settings.start]
+        is_relative = isinstance(settings, SeasonAxis) and settings.relative
+        strict = settings.model_copy(update={"line_up": is_relative})
         raise_all([
             f"Trial {trial}: {problem}"
             for trial, own in flown.items()
-            for problem in span_problems(own, days, settings)
+            for problem in span_problems(own, days, strict)
         ])  # fmt: skip
     else:
         days = _shared_days(list(flown.values()), settings)
@@ -55,7 +57,8 @@ def reachable(since: np.ndarray, until: np.ndarray, season: Season) -> np.ndarra
 def can_stand_in(flown: Sequence[float], days: Sequence[float], season: Season) -> bool:
     """Whether flights see enough of `days`, and of their end, to stand in for the rest.
 
-    >>> can_stand_in([45, 70], [10, 30, 50, 80], Season()), can_stand_in([10, 30], [10, 80], Season())
+    >>> days = [10, 30, 50, 80]
+    >>> can_stand_in([45, 70], days, Season()), can_stand_in([10, 30, 50], days, Season())
     (True, False)
     """
     if not (season.line_up and len(flown) and len(days)):
@@ -106,7 +109,7 @@ def _shared_days(flown: list[list[float]], season: Season) -> list[float]:
     for own in flown:
         missed = unreached(own, days, strict)
         days = [day for day in days if day not in missed]
-    if not days and flown:
+    if not days and flown and season.cutoff is not None:
         last = [float(np.median([own[-1] for own in flown]).round())]
         fits = last[0] >= season.start and all(can_stand_in(own, last, season) for own in flown)
         return last if fits else []

@@ -152,7 +152,7 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
     late_from = axis.axis[-1] - LATE_SHARE * (axis.axis[-1] - axis.axis[0])
     late = [suffix for suffix, day in zip(days, axis.axis, strict=True) if day >= late_from]
     main = [pattern for every in _USUAL.values() for pattern in _main_patterns(every, columns)]
-    wanted = {
+    wanted: dict[str, tuple[list[FeatureName], Sequence[str]]] = {
         "season": (main, [_ANY_DAY]),
         "late": (main, late),
         "last": (list(_USUAL.values()), days[-1:]),
@@ -269,7 +269,7 @@ def _stood_in(
     """The typical plot on the axis, and each plot's difference from it.
 
     That difference lasts far longer than a value does, so it is carried across any gap. It is
-    missing for a sensor that saw too little of the season, and for a plot not seen in its later half.
+    missing for a sensor that saw too little of the season, and a plot unseen in its later half.
     """
     anywhere = axis.model_copy(update={"reach": _ANY_DISTANCE, "hold": _ANY_DISTANCE})
     level, own = (_interpolated(flown, each, anywhere)[0] for each in (usual, daily - usual))
