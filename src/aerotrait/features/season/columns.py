@@ -152,7 +152,7 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
     late_from = axis.axis[-1] - LATE_SHARE * (axis.axis[-1] - axis.axis[0])
     late = [suffix for suffix, day in zip(days, axis.axis, strict=True) if day >= late_from]
     main = [pattern for every in _USUAL.values() for pattern in _main_patterns(every, columns)]
-    wanted: dict[str, tuple[list[FeatureName], Sequence[str]]] = {
+    wanted = {
         "season": (main, [_ANY_DAY]),
         "late": (main, late),
         "last": (list(_USUAL.values()), days[-1:]),
@@ -161,11 +161,11 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
     }
     if axis.relative:
         # Levels pass from trial to trial for some traits only, which validation finds out.
-        ends = [relative_position(day) for day in axis.axis if day >= late_from]
+        late = [relative_position(day) for day in axis.axis if day >= late_from]
         wanted = {
             "season": (main, [_ANY_DAY, _ANY_RELATIVE]),
             "relative": (main, [_ANY_RELATIVE]),
-            "late": (main, ends),
+            "late": (main, late),
             "structure": (wanted["structure"][0], [_ANY_DAY, _ANY_RELATIVE]),
         }
     groups: dict[str, list[str]] = {}
