@@ -13,6 +13,8 @@ from aerotrait.intake.flights import add_flights
 from aerotrait.intake.ledger import files_in
 from aerotrait.intake.plots import add_plots
 from aerotrait.intake.scenes import add_scenes
+from aerotrait.intake.table_features import add_table_flights
+from aerotrait.intake.tables.sorting import add_table_plots, sort_tables
 from aerotrait.pipeline.versioning import version_inputs
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.project import ProjectFolder
@@ -32,7 +34,7 @@ _NEXT_RUN = "see that a map in params.yaml takes in any new flight; `aerotrait c
 def add(
     files: Sequence[Path | str], *, in_place: bool = False, project: Path | str = ".", **hints: Any
 ) -> Added:
-    """Bring flights, satellite scenes, a plot layer and field books into a project.
+    """Bring flights or tables of them, satellite scenes, plots and field books into a project.
 
     Use it in place of writing their entries in params.yaml. It recognises each file, copies it
     into data/ and has DVC version it. The originals are never changed.
@@ -69,8 +71,16 @@ def add(
     scenes = add_scenes(draft, given, in_place)
     named = [path for path in given if path.is_file() and path not in scenes]
     inside = [path for path in _users_files(draft, given) if path not in scenes]
-    add_plots(draft, named, inside)
-    add_books(draft, named, inside)
+    flown, books = sort_tables(draft, named, inside)
+    add_plots(draft, [path for path in named if path not in {own.path for own in flown}], inside)
+    add_table_plots(draft, flown, books)
+    add_books(
+        draft,
+        books,
+        [path for path in inside if path not in {own.path for own in (*flown, *books)}],
+    )
+    for table in flown:
+        add_table_flights(draft, table)
     add_flights(draft, given, scenes, in_place)
     for point in draft.ledger.left_out(named):
         draft.ask(point, *named)
@@ -79,7 +89,7 @@ def add(
         points = draft.added.open_points or ["No flight, plot layer or field book is there."]
         raise AerotraitError("\n".join([*points, *draft.added.left_out]))
     if draft.hints.sown:
-        draft.editor.set(("trials", draft.only_trial("--sown"), "sown"), draft.hints.sown)
+        draft.set_sown(draft.only_trial("--sown"), draft.hints.sown)
     draft.intake.copy()
     draft.editor.save()
     # Those of earlier runs too, in case one was stopped before it had versioned them.

@@ -38,8 +38,10 @@ def init(folder: Path, example: str | None) -> None:
 @click.option("--bands", type=NAMES, help="The order of bands in stacks that do not say it.")
 @click.option(
     "--kind",
-    type=click.Choice(["multispectral", "rgb", "dsm", "ground", "height", "thermal"]),
-    help="What the rasters are, where that cannot be told.",
+    type=click.Choice(
+        ["multispectral", "rgb", "dsm", "ground", "height", "thermal", "features", "records"]
+    ),
+    help="What the rasters or tables are, where that cannot be told.",
 )
 @click.option("--index", type=NAMES, help="The index in each band of the rasters, likewise.")
 @click.option("--id", type=NAMES, metavar="COL", help="The column or attribute of plot IDs.")
@@ -50,7 +52,7 @@ def init(folder: Path, example: str | None) -> None:
 @click.option("--replace", is_flag=True, help="The field book corrects one of the trial's.")
 @click.option("--in-place", is_flag=True, help="Leave imagery where it is, unversioned.")
 def add(files: tuple[Path, ...], **hints: Any) -> None:
-    """Add flights, scenes, plot layers and field books to the project."""
+    """Add flights, scenes, tables, plot layers and field books to the project."""
     added = verb("add")(files, **given(**hints))
     click.echo("\n".join(added.done))
     for line in added.left_out:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from aerotrait.features.formulas import parse
 from aerotrait.features.indices import INDICES
+from aerotrait.field.tables.headings import FILLERS, statistic_named
 from aerotrait.imagery.bands import RGB
 from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.schema.layers import BANDS, band_named
@@ -13,20 +14,11 @@ from aerotrait.settings.schema.layers import BANDS, band_named
 # from ours: no model of ours is fed the one for the other.
 COVER, HEIGHT = "cover", "height"
 STAND_INS = {
-    "cover": str(FeatureName("table", COVER, "mean")),
-    "canopy_height": str(FeatureName("table", HEIGHT, "mean")),
+    "cover": [str(FeatureName("table", COVER, "mean"))],
+    "canopy_height": [str(FeatureName("table", HEIGHT, s)) for s in ("p95", "p90", "mean")],
 }
 """For the varieties' curves, what a table has in the place of our own features."""
 
-_STATISTICS = {
-    **dict.fromkeys(("mean", "avg", "average"), "mean"),
-    **dict.fromkeys(("median", "med"), "median"),
-    **dict.fromkeys(("std", "sd", "stdev", "stddev"), "std"),
-    **dict.fromkeys(("min", "minimum"), "min"),
-    **dict.fromkeys(("max", "maximum"), "max"),
-}
-_PERCENTILE = re.compile(r"(?:p|q|perc|percentile)([1-9]\d?)")
-_FILLERS = {"index", "value", "band", "reflectance", "refl", "layer", "vi"}
 _COVER = re.compile(
     r"(?:canopy|ground|green|veg|vegetation)?(?:cover|coverage)(?:pct|percent)?"
     r"|canopy|cc|gc|fvc|fcover|areapercentage"
@@ -84,12 +76,16 @@ def _words(heading: str) -> list[str]:
 
 def _foreign(heading: str) -> FeatureName:
     words = _words(re.sub(r"(?<=[a-zA-Z])(?=Mean|Median|Std|Min|Max)", " ", heading))
-    found = {word: own for word in words if (own := _statistic(word))}
+    found = {word: own for word in words if (own := statistic_named(word))}
     # Of several, as in "Mean index value SD", the last is the plot's.
     statistic = [*found.values()][-1] if found else "mean"
     rest = [word for word in words if word not in found]
-    core = [word for word in rest if word not in _FILLERS]
+    core = [word for word in rest if word not in FILLERS]
     key = "".join(core)
+    if _HEIGHT.fullmatch("".join(core[:-1])) and re.fullmatch(r"\d\d?|100", core[-1]):
+        # FIELDimageR's quantiles.
+        ends = {"0": "min", "50": "median", "100": "max"}
+        return FeatureName("table", HEIGHT, ends.get(core[-1], f"p{int(core[-1])}"))
     if (band := band_named(key)) in BANDS:
         return FeatureName("bands", band, statistic)
     if _COVER.fullmatch(key) or _HEIGHT.fullmatch(key):
@@ -97,11 +93,6 @@ def _foreign(heading: str) -> FeatureName:
     if (key in INDICES and len(key) >= _FEWEST_LETTERS) or re.fullmatch(r"[a-z]{1,5}vi", key):
         return FeatureName("vi", key, statistic)
     return FeatureName("table", "_".join(rest) or "value", statistic)
-
-
-def _statistic(word: str) -> str | None:
-    percentile = _PERCENTILE.fullmatch(word)
-    return f"p{percentile[1]}" if percentile else _STATISTICS.get(word)
 
 
 def _is_colour(image: str) -> bool:

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.field.tables.columns import trial_columns
 from aerotrait.field.tables.dates import parse_dates, split_date
+from aerotrait.field.tables.headings import is_statistic
 from aerotrait.field.tables.ids import match_ids
 from aerotrait.field.tables.notation import is_missing, rough_numbers
 from aerotrait.field.tables.sheets import Sheet
@@ -30,21 +31,36 @@ class FlightTable:
     """The flight's columns: by what each is called, without any date, its heading."""
     strangers: list[str]
     """The IDs that are not of the trial's plots."""
+    parts: dict[str, pd.Index] = field(default_factory=dict)
+    """Where each index has its own rows, the rows of each of the `headings`."""
 
     def numbers(self, names: Sequence[str]) -> pd.DataFrame:
         """By plot ID, those of the columns that hold numbers on this flight."""
-        found = {name: self.table.numbers(self.headings[name]) for name in names}
-        filled = {name: own for name, own in found.items() if own is not None and own.count()}
-        rows = pd.DataFrame(filled, self.plots.index)
-        again = self.plots.duplicated()
-        if again.any() and (differ := again & ~rows.assign(plot=self.plots).duplicated()).any():
-            plot = self.plots[differ.idxmax()]
-            numbers = listing(self.plots.index[self.plots == plot], 3)
+        found = {own: self.table.numbers(own) for own in {self.headings[n]: 0 for n in names}}
+        filled = {n: own for n in names if (own := found[self.headings[n]]) is not None}
+        if self.parts:
+            each = [self._by_plot(own[self.parts[n]].to_frame(n)) for n, own in filled.items()]
+        else:
+            each = [self._by_plot(pd.DataFrame(filled, self.plots.index))]
+        return pd.concat([pd.DataFrame(), *each], axis=1).dropna(axis=1, how="all")
+
+    def _by_plot(self, rows: pd.DataFrame) -> pd.DataFrame:
+        plots = self.plots[rows.index]
+        again = plots.duplicated()
+        if (
+            again.any()
+            and (
+                differ := again
+                & ~rows.set_index(plots).reset_index(names="").duplicated().to_numpy()
+            ).any()
+        ):
+            plot = plots[differ.idxmax()]
+            numbers = listing(plots.index[plots == plot], 3)
             raise AerotraitError(
                 f"{self.table.sheet.row_prefix}s {numbers} are of one plot, {plot}. Set `where` to "
                 "this flight's date and trial, or `id` to the columns that tell plots apart."
             )
-        return rows[~again].set_axis(pd.Index(self.plots[~again], name="plot_id"))
+        return rows[~again].set_axis(pd.Index(plots[~again], name="plot_id"))
 
     def holds_numbers(self, name: str) -> bool:
         texts = self.table.sheet.texts(self.headings[name], "columns").loc[self.plots.index]
@@ -60,7 +76,7 @@ class FlightTable:
         for column in trial_columns(sheet):
             key = key + " " + sheet.rows[column]
         key = key[key.isin(key[self.plots.index])]
-        if len(key) < 1.5 * len(self.plots):
+        if self.parts or len(key) < 1.5 * len(self.plots):
             return {}
         found, codes = {}, pd.Series(pd.factorize(key)[0], key.index)
         for name in names:
@@ -88,7 +104,20 @@ def read_flight_table(
     strangers = list(ids[plots.isna() & (ids != "")].unique())
     table.rows = table.rows[plots.notna()]
     _refuse_several_trials(table, settings)
-    return FlightTable(table, settings, plots.dropna(), _headings(sheet, settings, date), strangers)
+    named, parts = _headings(sheet, settings, date), {}
+    if settings.feature_column:
+        labels = sheet.texts(settings.feature_column, "feature_column")[table.rows]
+        groups = labels.groupby(labels.map(without_date), sort=False).groups
+        pairs = [(label, name) for label in groups for name in named if is_statistic(name)]
+        parts = {f"{label} {name}": groups[label] for label, name in pairs}
+        named = {f"{label} {name}": named[name] for label, name in pairs}
+    return FlightTable(table, settings, plots.dropna(), named, strangers, parts)
+
+
+def without_date(name: str) -> str:
+    """What a heading, or the name of a layer, says besides its date."""
+    rest, day = split_date(name)
+    return _bare(rest) if day else name
 
 
 def dated_headings(sheet: Sheet, order: str | None) -> dict[dt.date, dict[str, str]]:
@@ -125,7 +154,9 @@ def _headings(sheet: Sheet, settings: FeatureTable, date: dt.date) -> dict[str, 
             raise AerotraitError(
                 f'No heading of {sheet.place} has "{settings.visit}". Correct `visit`.'
             )
-    elif days := dated_headings(sheet, settings.date_order):
+    elif (days := dated_headings(sheet, settings.date_order)).keys() == {date}:
+        found = {without_date(heading): heading for heading in sheet.headings if heading}
+    elif days:
         if date not in days:
             raise AerotraitError(
                 f"The headings of {sheet.place} are dated {listing(days)}, and the flight {date}. "

@@ -159,6 +159,11 @@ def _only(sheets: list[Sheet]) -> Sheet:
     return sheets[0]
 
 
+def parquet_sheet(path: Path) -> Sheet:
+    frame = _read_parquet(path).rename(columns=str)
+    return _as_sheet(frame.set_axis(range(2, len(frame) + 2)), str(path))
+
+
 def _read_parquet(path: Path) -> pd.DataFrame:
     require_file(path)
     try:

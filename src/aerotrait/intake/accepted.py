@@ -50,7 +50,8 @@ def _looked_at(file: Recognised) -> Recognised:
 
 def _as_hinted(file: Recognised, hints: Hints, named: bool) -> Recognised:
     """The hints settle what could not be told, and overrule the rest for a file given by name."""
-    if not (hints.kind or hints.index or hints.bands) or not (named or file.kind is None):
+    kind = None if hints.kind == "features" or hints.kind == "records" else hints.kind
+    if not (kind or hints.index or hints.bands) or not (named or file.kind is None):
         return file
     try:
         count = Header(file.path).data_bands
@@ -58,8 +59,8 @@ def _as_hinted(file: Recognised, hints: Hints, named: bool) -> Recognised:
         return file
     if hints.index:
         return replace(file, kind="index", indices=_indices(file.path, hints.index, count))
-    if hints.kind and not (hints.kind == "multispectral" and file.is_band):
-        return replace(file, kind=hints.kind, indices=(), sure=True)
+    if kind and not (kind == "multispectral" and file.is_band):
+        return replace(file, kind=kind, indices=(), sure=True)
     used = [band for band in hints.bands or () if band != "alpha"]
     if file.kind is None and not file.bands and len(used) == count > 1:
         return replace(file, kind=kind_of_bands(used))

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.field.records.joins import Join, namesake_join, settle_join
@@ -12,13 +13,15 @@ from aerotrait.field.tables.names import matching
 from aerotrait.field.tables.sheets import read_sheets
 from aerotrait.intake.corrections import add_as_correction
 from aerotrait.intake.draft import Draft, one_or_list
+from aerotrait.intake.tables.recognise import Table
+from aerotrait.intake.tables.trials import as_written, by_trial
 from aerotrait.settings import paths
 from aerotrait.settings.schema.trials import FieldBook
 
 
-def add_books(draft: Draft, files: list[Path], inside: list[Path]) -> None:
-    """Add the books among the `files` given by name, or else the one `inside` the folders."""
-    named, tables = list(filter(is_table, files)), list(filter(is_table, inside))
+def add_books(draft: Draft, named: list[Table], inside: list[Path]) -> None:
+    """Add the books that are `named`, or else the one `inside` the folders."""
+    tables = list(filter(is_table, inside))
     if draft.hints.replace and len(named) != 1:
         raise AerotraitError("--replace is for one field book, given by name.")
     for path in tables:
@@ -28,39 +31,58 @@ def add_books(draft: Draft, files: list[Path], inside: list[Path]) -> None:
             draft.ledger.leave(path, "was not taken for a field book: if it is one, add it by name")
     # Photogrammetry writes its logs and calibrations as .txt.
     found = [path for path in tables if path.suffix.lower() != ".txt"]
-    if named:
-        trial = draft.only_trial("A field book")
-        guesses = {path: recognise_table(path, draft.plots(trial)["plot_id"]) for path in named}
-    elif found and draft.layers:
+    for table in named:
+        _add_named(draft, table)
+    if found and draft.layers and not named:
         trial, *others = draft.trials("A field book")
         guesses = _books_among(found, list(draft.plots(trial)["plot_id"]))
         if len(guesses) > 1 or (guesses and others):
             names = listing(guesses, len(guesses))
             draft.ask(f"If any of {names} is a field book, add it by name.", *guesses)
             return
-    else:
-        return
-    for path in guesses:
-        draft.ledger.account_for(path)
-        _add_book(draft, trial, path, guesses[path])
+        for path, guess in guesses.items():
+            add_book(draft, trial, path, guess, {}, guess.traits)
 
 
-def _add_book(draft: Draft, trial: str, path: Path, guess: Guess) -> None:
+def _add_named(draft: Draft, table: Table) -> None:
+    """To each trial that the book names in a column of its own, or else to the one there is."""
+    parts = by_trial(draft, table) or {draft.only_trial("A field book"): table}
+    for trial, part in parts.items():
+        where = part.where if len(table.trials) > 1 else {}
+        guess = part.guess
+        if not where:
+            guess = recognise_table(table.path, draft.plots(trial)["plot_id"])
+        if draft.layers[trial].file == table.path and draft.layers[trial].shapeless:
+            guess = replace(part.guess, id=draft.layers[trial].id)
+        is_list = draft.layers[trial].shapeless and draft.intake.same(
+            table.path, draft.layers[trial].file
+        )
+        if is_list and not guess.traits:
+            draft.ledger.account_for(table.path)
+        else:
+            add_book(draft, trial, table.path, guess, as_written(where), guess.traits)
+
+
+def add_book(
+    draft: Draft, trial: str, path: Path, guess: Guess, keys: dict[str, Any], traits: list[str]
+) -> None:
+    draft.ledger.account_for(path)
     if any(draft.intake.same(path, book.file) for book in draft.books[trial]):
         draft.added.done.append(f"{path} is a field book of trial {trial} already.")
     elif guess.is_field_map:
         draft.ask(f"{path} is a field map. `aerotrait grid --field-map` draws plots from it.")
     elif add_as_correction(draft, trial, path, guess.spelling):
         return
-    elif ids := _join(draft, trial, path, guess):
+    elif ids := joining_ids(draft, trial, path, guess):
         is_layer = draft.layers[trial].file == path
-        target = draft.intake.take(path, (paths.PLOTS if is_layer else paths.RECORDS) / trial)
-        book = {"file": target, "id": one_or_list(ids), **guess.spelling}
+        target = draft.intake.take_once(path, (paths.PLOTS if is_layer else paths.RECORDS) / trial)
+        book = {"file": target, "id": one_or_list(ids), **keys, **guess.spelling}
         draft.editor.set(("trials", trial, "records"), [*draft.book_entries(trial), book])
-        draft.books[trial].append(FieldBook(file=path, id=ids, **guess.spelling))
-        traits = [name for name in guess.traits if name not in ids]
+        draft.books[trial].append(FieldBook(file=path, id=ids, **keys, **guess.spelling))
+        traits = [name for name in traits if name not in ids]
+        rows = "".join(f" where {name} is {own}" for name, own in keys.get("where", {}).items())
         draft.added.done.append(
-            f"Trial {trial}: records from {path}, by {listing(ids)}. Columns that could be "
+            f"Trial {trial}: records from {path}{rows}, by {listing(ids)}. Columns that could be "
             f"traits: {listing(traits, 20) or 'none'}."
         )
         if guess.sheets:
@@ -68,17 +90,21 @@ def _add_book(draft: Draft, trial: str, path: Path, guess: Guess) -> None:
             draft.ask(f"{path} has the sheets {sheets}. If some are of another trial, set `sheet`.")
 
 
-def _join(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str] | None:
+def joining_ids(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str] | None:
     """The book's columns of IDs, once the plot layer goes by the same; or None, and a question."""
     layer, chosen = draft.layers[trial], draft.hints.id
     hinted = chosen if all(matching(name, guess.sheet.names) for name in chosen or ()) else None
     if not (ids := hinted or guess.id):
         draft.ask(f"Which column of {path} holds the plot IDs? Add it again with --id.")
         return None
-    if layer.file == path:
-        return ids
+    if layer.file == path or (layer.shapeless and draft.intake.same(path, layer.file)):
+        return layer.id if layer.shapeless else ids
     attributes = max(read_sheets(layer), key=lambda sheet: len(sheet.rows))
     attributes = replace(attributes, rows=attributes.rows[attributes.matches(layer.where)])
+    if layer.shapeless:  # a table of flights repeats each plot
+        attributes = replace(
+            attributes, rows=attributes.rows[~attributes.ids(layer.id).duplicated()]
+        )
     join = Join(layer.id, ids)
     if hinted:
         join = namesake_join(attributes, guess.sheet, ids) or join
@@ -100,7 +126,9 @@ def _rename_plots(draft: Draft, trial: str, book: Path, join: Join) -> None:
     """Let the plots go by another attribute, as long as nothing refers to their IDs yet."""
     layer, settings = draft.layers[trial], draft.params.trials.get(trial)
     flights = [flight for flight in draft.params.flights.values() if flight.trial == trial]
-    excluding = layer.skip or (settings and settings.exclude) or any(f.exclude for f in flights)
+    excluding = (
+        layer.skip or (settings and settings.exclude) or any(f.exclude or f.table for f in flights)
+    )
     overruled = draft.hints.id and join.layer != draft.hints.id
     if draft.books[trial] or excluding or overruled:
         raise AerotraitError(

@@ -28,6 +28,9 @@ class Intake:
         self.inside: list[Path] = []
         self.replaced: dict[Path, Path] = {}
         """Each target that exists, and where its present version will be kept."""
+        self.tables: list[Path] = []
+        """The project's tables of plots and features, which need no second copy."""
+        self._taken: dict[Path, Path] = {}
 
     def take(self, source: Path, folder: Path, in_place: bool = False) -> Path:
         """Where params.yaml should look for a file: in `folder`, unless it can stay where it is."""
@@ -45,6 +48,13 @@ class Intake:
             self._plan(file, self.project / folder / file.relative_to(source.parent))
         self.inside.append(self.project / folder / source.name)
         return folder / source.name
+
+    def take_once(self, source: Path, folder: Path) -> Path:
+        """The same for a table that may be plots, records and flights at once."""
+        if source not in self._taken:
+            twins = (own for own in self.tables if self.holds(own) and self.same(source, own))
+            self._taken[source] = self.take(next(twins, source), folder)
+        return self._taken[source]
 
     def holds(self, path: Path) -> bool:
         """Whether a file lies in one of the project's input folders."""

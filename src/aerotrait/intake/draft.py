@@ -1,5 +1,6 @@
 """What is about to be added. All is decided first, so that an error changes nothing."""
 
+import datetime as dt
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import geopandas as gpd
 
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.field.plots.layer import read_plots
+from aerotrait.field.tables.names import name_key
 from aerotrait.intake.copying import Intake
 from aerotrait.intake.ledger import Ledger
 from aerotrait.settings import paths
@@ -33,7 +35,10 @@ class Hints(Settings):
     layer: Texts | None = None
     size_m: Length | None = None
     tags: dict[str, Text] | None = None
-    kind: Literal["multispectral", "rgb", "dsm", "ground", "height", "thermal"] | None = None
+    kind: (
+        Literal["multispectral", "rgb", "dsm", "ground", "height", "thermal", "features", "records"]
+        | None
+    ) = None
     index: Texts | None = None
     replace: bool = False
 
@@ -64,6 +69,12 @@ class Draft:
         self.books |= {name: list(trial.records) for name, trial in self.params.trials.items()}
         self.trial = hints.trial
         """The trial that was named, or whose plot layer was given."""
+        self.started: list[str] = []
+        """The trials that tables have just started."""
+        self.sown = {name: own.sown for name, own in self.params.trials.items() if own.sown}
+        tables = (flight.table for flight in self.params.flights.values())
+        shapeless = (layer for layer in self.layers.values() if layer.shapeless)
+        self.intake.tables = list({own.file: None for own in (*shapeless, *tables) if own})
         self._plots: dict[str, gpd.GeoDataFrame] = {}
 
     def ask(self, text: str, *about: Path) -> None:
@@ -75,6 +86,14 @@ class Draft:
     def set_layer(self, trial: str, layer: PlotLayer) -> None:
         self.layers[trial] = layer
         self._plots.pop(trial, None)
+
+    def set_sown(self, trial: str, date: dt.date) -> None:
+        self.sown[trial] = date
+        self.editor.set(("trials", trial, "sown"), date)
+
+    def trait_keys(self) -> set[str]:
+        """The headings of the project's traits, as `name_key` leaves them."""
+        return {name_key(own.column or name) for name, own in self.params.traits.items()}
 
     def book_entries(self, trial: str) -> list[Any]:
         """A trial's `records` as they are written. One that `defaults` gives is empty."""
@@ -93,7 +112,8 @@ class Draft:
             called = f" called {self.trial}" if self.trial else ""
             raise AerotraitError(
                 f"{subject} needs a trial with a plot layer, and there is none{called}. "
-                "Add the plot layer with it, or draw one with `aerotrait grid`."
+                "Add the plot layer with it, or a table of the plots' rows and columns, or draw "
+                "one with `aerotrait grid`."
             )
         return choices
 

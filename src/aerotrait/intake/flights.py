@@ -67,9 +67,15 @@ def _trial_of(
     """The trial that lies under a raster in that season, or None if none lies under it."""
     raster, grid = file.path, file.grid
     frame = shapely.box(0, 0, grid.width, grid.height)
+    shaped = [trial for trial in draft.trials("A flight") if not draft.layers[trial].shapeless]
+    if not shaped:
+        raise AerotraitError(
+            f"{raster} needs the plots' shapes, and a table gives only their rows and columns. Add "
+            "the plot layer with it, or draw one with `aerotrait grid`."
+        )
     under = [
         trial
-        for trial in draft.trials("A flight")
+        for trial in shaped
         if shapely.intersects(grid.locate(draft.plots(trial).geometry), frame).any()
     ]
     fitting = [

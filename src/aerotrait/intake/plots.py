@@ -8,6 +8,7 @@ from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.field.records.recognise import Guess, recognise_layer, recognise_table
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.cells import is_table, is_vector
+from aerotrait.field.tables.columns import position_pairs
 from aerotrait.field.tables.names import name_key
 from aerotrait.intake.draft import Draft, as_name, one_or_list
 from aerotrait.settings import paths
@@ -22,7 +23,7 @@ def add_plots(draft: Draft, files: list[Path], inside: list[Path]) -> None:
     guesses = {path: recognise_layer(path) for path in files if is_vector(path)}
     vectors = list(filter(is_vector, inside))
     if not guesses and not (draft.trial in draft.layers if draft.trial else draft.layers):
-        guesses = _layers_among(vectors) or _tables_of_points(files)
+        guesses = _layers_among(vectors) or _tables_of_points(files, bool(draft.hints.size_m))
     for path in vectors:
         if draft.intake.same(path, *(layer.file for layer in draft.layers.values())):
             draft.ledger.account_for(path)
@@ -40,6 +41,11 @@ def add_plots(draft: Draft, files: list[Path], inside: list[Path]) -> None:
             draft.trial = same[0]
         if draft.trial in same:
             draft.added.done.append(f"{path} is the plot layer of trial {draft.trial} already.")
+        elif draft.trial in draft.layers and draft.layers[draft.trial].shapeless:
+            raise AerotraitError(
+                f"Trial {draft.trial} has its plots from a table. To give them shapes, name "
+                f"{path} under trials.{draft.trial}.plots in params.yaml, with the same IDs."
+            )
         elif draft.trial in draft.layers or (draft.layers and not draft.trial):
             raise AerotraitError(
                 f"{path} is a plot layer, and the project has one for {listing(draft.layers)}. "
@@ -84,6 +90,8 @@ def _layers_among(vectors: list[Path]) -> dict[Path, Guess]:
     return named or guesses
 
 
-def _tables_of_points(files: list[Path]) -> dict[Path, Guess]:
+def _tables_of_points(files: list[Path], sized: bool) -> dict[Path, Guess]:
+    """With a size, or else without the rows and columns that would place the plots as well."""
     tables = {path: recognise_table(path) for path in filter(is_table, files)}
-    return {path: guess for path, guess in tables.items() if guess.has_shapes("Point")}
+    points = {path: guess for path, guess in tables.items() if guess.has_shapes("Point")}
+    return {path: own for path, own in points.items() if sized or not position_pairs(own.sheet)}

@@ -20,6 +20,14 @@ MAYBE_PLOT = _words("id sampleid sample point label name")
 TRAIT = _words("trait traitname variable observationvariablename parameter")
 VALUE = _words("value traitvalue observationvalue")
 DATE = _words("date datum fecha timestamp datetime observationtimestamp")
+FLOWN_ON = _words("flightdate dateofflight imagedate acquisitiondate capturedate dateflown")
+DAYS_AFTER_SOWING = _words("dap das daysafterplanting daysaftersowing")
+SOWN = _words("sown sowing sowingdate sowdate datesown planted plantingdate plantdate seedingdate")
+SOURCE = _words("""
+    layer layername index indexname vi band bandname variable trait flight flightname image mosaic
+    raster file filename
+""")
+"""What a row of features was read from, whose name may say the index or the date."""
 TRIAL = _words("""
     site sitename location locationname loc environment env station farm trial trialname trialid
     study studyname studydbid experiment exp expt nursery field fieldname year yr studyyear season
@@ -66,13 +74,24 @@ _PLACING = _words("""
     plots rows cols reps iblock subblock incomplete sub main entries uid date gdd flight time after
     sowing check checks tier bed order serial index xmin xmax ymin ymax centroid center centre
     unnamed julian utm coord altitude length width size perimeter m ha cat sample annotation
+    sown sow planted
 """)
 _COUNTED = _words("plant plants stand head spike ear tassel flower fruit object")
 BY_HAND = _words("""
     yield yld gy ertrag rendement rendimiento protein moisture maturity heading flowering
-    anthesis lodging weight tkw tgw biomass score rating
+    anthesis lodging lodg weight tkw tgw biomass score rating spad dh dth mat
 """)
 """A column with one of these words was not seen from the air."""
+_STATISTICS = {
+    **dict.fromkeys(("mean", "avg", "average"), "mean"),
+    **dict.fromkeys(("median", "med"), "median"),
+    **dict.fromkeys(("std", "sd", "stdev", "stddev"), "std"),
+    **dict.fromkeys(("min", "minimum"), "min"),
+    **dict.fromkeys(("max", "maximum"), "max"),
+}
+_PERCENTILE = re.compile(r"(?:p|q|perc|percentile)([1-9]\d?)")
+FILLERS = {"index", "value", "band", "reflectance", "refl", "layer", "vi"}
+"""Words beside an index that add nothing to its name."""
 _COUNTER = _words("number no nr num n #")
 _NEUTRAL = _words("id code cd name no nr num number of the test crop growing harvest planting")
 
@@ -128,6 +147,22 @@ def is_about(heading: str, meaning: tuple[str, ...]) -> bool:
     return name_key(heading) in meaning or bool(only_those)
 
 
+def statistic_named(word: str) -> str | None:
+    percentile = _PERCENTILE.fullmatch(word)
+    return f"p{percentile[1]}" if percentile else _STATISTICS.get(word)
+
+
+def is_statistic(heading: str) -> bool:
+    """Whether a heading names a statistic, and not what it is of.
+
+    >>> [is_statistic(name) for name in ("_mean", "Index value SD", "value", "NDVI mean", "index")]
+    [True, True, True, False, False]
+    """
+    words = re.findall(r"[^\W_]+", heading.casefold())
+    named = any(statistic_named(word) or word == "value" for word in words)
+    return named and all(statistic_named(word) or word in FILLERS for word in words)
+
+
 def is_design(heading: str) -> bool:
     """Whether a column says which plot a row is, or where or when it was seen, and not how.
 
@@ -137,6 +172,7 @@ def is_design(heading: str) -> bool:
     words, key = words_of(heading), name_key(split_unit(heading)[0])
     named = (*PLOT, *MAYBE_PLOT, *POSITION, *FIXED_FOR_A_PLOT, *VARIETY, *TRIAL, *VISIT, *DESIGN)
     of_pixels = words[-1:] in (["count"], ["sum"]) and words[0] not in _COUNTED
+    of_pixels |= not {"cell", "cells", "pixels", "npix", "npixels"}.isdisjoint(words)
     return key in named or of_pixels or (set(words) <= {*_PLACING, *_NEUTRAL, *named})
 
 

@@ -97,7 +97,8 @@ def _curves(flown: Flown, sown: dt.date | None) -> dict[str, pd.DataFrame]:
     """Plots × days for each trait. Days count from sowing, or else from the first flight."""
     curves = {}
     for name, own in FLOWN_TRAITS.items():
-        column = own if any(own in table for table in flown.values()) else STAND_INS.get(name)
+        choices = (own, *STAND_INS.get(name, ()))
+        column = next((c for c in choices if any(c in table for table in flown.values())), own)
         days = {(d - (sown or min(flown))).days: t[column] for d, t in flown.items() if column in t}
         if not (curve := pd.DataFrame(days).dropna(axis=1, how="all")).empty:
             curves[name] = curve

@@ -159,6 +159,8 @@ class FeatureTable(Spelling):
     default is the flight's date, if the headings have dates."""
     columns: dict[Text, Text] = {}
     """Read only these columns, each under a name that says what it is: `{ndvi: _mean}`."""
+    feature_column: Text | None = None
+    """Where each index has its own rows, the column that names it. The statistics are read."""
     ignore: Texts = []
     """Columns that are no features, such as measurements by hand that are not under `traits`."""
     missing: Annotated[list[Text] | None, BeforeValidator(as_list)] = None

@@ -1,0 +1,1 @@
+"""Adding tables that hold flights, or plots without shapes."""
