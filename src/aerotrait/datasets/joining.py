@@ -156,7 +156,9 @@ def sample_table(
     else:
         used = [name for name in info["flight"].unique() if name in survey.flights]
     pixels = pixel_sizes({name: survey.flights[name] for name in used}, table)
-    return SampleTable(info, table, axis, defaults, plot_side_m(trials.values()), pixels), left
+    tabled = {n for n in trials if {bool(f.table) for f in survey.flights_of(n).values()} == {True}}
+    side_m = plot_side_m(trial for name, trial in trials.items() if name not in tabled)
+    return SampleTable(info, table, axis, defaults, side_m, pixels), left
 
 
 def _seasons(matching: Matching, features_of: FeatureSource) -> dict[str, Flown]:

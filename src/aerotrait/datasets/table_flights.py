@@ -19,12 +19,14 @@ from aerotrait.features.table_names import feature_names, is_own, is_recognised
 from aerotrait.field.flight_table import FlightTable, read_flight_table
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.names import name_key, split_unit
+from aerotrait.field.tables.notation import rough_numbers
 from aerotrait.settings.feature_names import FeatureName, valid_column, valid_columns
 from aerotrait.settings.schema.trials import FeatureTable
 
 DESIGN = "of the design"
 BY_HAND = "seemingly measured by hand"
 UNCHANGING = "the same for a plot on every flight"
+_FEWEST_COUNTED = 10
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ def table_flight(trial: Trial, settings: FeatureTable, date: dt.date) -> TableFl
 
 
 def _read(trial: Trial, settings: FeatureTable, date: dt.date) -> TableFlight:
+    _require_sown(trial, settings, date)
     read = read_flight_table(settings, date, trial.plots.index.to_series(), trial.project.cache)
     shares = [
         name for name in valid_columns(read.headings).values() if any(map(is_own, read.headings))
@@ -147,10 +150,31 @@ def _by_values(
     if not read.settings.columns:
         once = read.unchanging([own for own in numbers if not is_own(own)])
         found = {own: UNCHANGING for own, repeated in once.items() if repeated or own in unknown}
+        found |= {own: DESIGN for own in unknown if _counts(numbers[own])}
     for (trait, _), records in trial.records.table.groupby(["trait", "date"], dropna=False):
         values = records.set_index("plot_id")["value"]
         found |= dict.fromkeys(copies(numbers, values, unknown), f"a copy of the trait {trait}")
     return found
+
+
+def _counts(column: pd.Series) -> bool:
+    """Whether it numbers the rows or the plots."""
+    steps = column.dropna().sort_values().diff().dropna()
+    return (
+        len(steps) >= _FEWEST_COUNTED and steps.nunique() == 1 and steps.iloc[0] in range(1, 1000)
+    )
+
+
+def _require_sown(trial: Trial, settings: FeatureTable, date: dt.date) -> None:
+    """A flight's date follows from the days in its table, and must change when the sowing does."""
+    for name, values in settings.where.items():
+        if name_key(name) in headings.DAYS_AFTER_SOWING and (sown := trial.settings.sown):
+            days = rough_numbers(pd.Series(values))
+            if (days - (date - sown).days).abs().min() > 1:
+                raise AerotraitError(
+                    f"Its {name} is {listing(values)}, but {date} is {(date - sown).days} days "
+                    f"after the trial's sowing on {sown}. Correct one of those dates."
+                )
 
 
 def _valid_shares(features: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 # Counted without the plots that share the commonest value, which are in order whatever happens.
 _FEWEST_FOR_A_LINE, _FEWEST_FOR_AN_ORDER = 4, 14
-_ON_A_LINE, _NEAR_A_LINE = 0.9999, 0.98
+_ON_A_LINE, _ROUNDED, _NEAR_A_LINE = 0.9999, 0.997, 0.98
 _CORRECTED_SHARE = 1 / 15
 # A good feature can put a few classes in perfect order. It then has far more values than they.
 _FEWEST_LEVELS, _MOST_SCORES = 8, 12
@@ -36,7 +36,8 @@ def _is_copy(column: pd.Series, values: pd.Series, is_unknown: bool) -> bool:
     telling = len(column) - max(own.iloc[0] for own in counts)
     r = column.corr(values)
     if telling < _FEWEST_FOR_AN_ORDER:
-        return bool(telling >= _FEWEST_FOR_A_LINE and r >= _ON_A_LINE)
+        least = _ROUNDED if is_unknown and telling > _FEWEST_FOR_A_LINE + 1 else _ON_A_LINE
+        return bool(telling >= _FEWEST_FOR_A_LINE and r >= least)
     if r >= (_NEAR_A_LINE if is_unknown else _ON_A_LINE):
         return True
     if len(counts[1]) < _FEWEST_LEVELS and len(counts[0]) > _MOST_SCORES:

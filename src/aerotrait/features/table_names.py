@@ -19,6 +19,7 @@ STAND_INS = {
 }
 """For the varieties' curves, what a table has in the place of our own features."""
 
+_JOINED_STATISTIC = r"(?i)(?<=[a-z]{2})(?=(?:mean|median|stdev|std|min|max)(?![a-z]))"
 _COVER = re.compile(
     r"(?:canopy|ground|green|veg|vegetation)?(?:cover|coverage)(?:pct|percent)?"
     r"|canopy|cc|gc|fvc|fcover|areapercentage"
@@ -75,7 +76,7 @@ def _words(heading: str) -> list[str]:
 
 
 def _foreign(heading: str) -> FeatureName:
-    words = _words(re.sub(r"(?<=[a-zA-Z])(?=Mean|Median|Std|Min|Max)", " ", heading))
+    words = _words(re.sub(_JOINED_STATISTIC, " ", heading))
     found = {word: own for word in words if (own := statistic_named(word))}
     # Of several, as in "Mean index value SD", the last is the plot's.
     statistic = [*found.values()][-1] if found else "mean"

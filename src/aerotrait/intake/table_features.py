@@ -101,7 +101,7 @@ def _add_flights(draft: Draft, trial: str, part: Table, ids: list[str], shared: 
     common |= {"sheet": part.sheet.cells.name} if part.guess.sheets else {}
     new = 0
     for date, visit in dated.items():
-        if (name := _name(draft, trial, date, part.path)) is None:
+        if (name := _name(draft, trial, date, part.path, visit)) is None:
             continue
         folder = name if len(visits) == 1 else "tables" if shared else trial
         keys = visit.keys | as_written(part.where | visit.keys.get("where", {}))
@@ -148,18 +148,26 @@ def _dated(
             )
 
 
-def _name(draft: Draft, trial: str, date: dt.date, path: Path) -> str | None:
+def _name(draft: Draft, trial: str, date: dt.date, path: Path, visit: Visit) -> str | None:
     """A name for a new flight, or None if the project has it."""
-    for flight in draft.params.flights.values():
-        if (flight.trial, flight.date) == (trial, date) and flight.table:
-            if draft.intake.same(path, flight.table.file):
-                return None
-            if flight.table.file.name == path.name and not draft.hints.name:
-                raise AerotraitError(
-                    f"The flight of {trial} on {date} is in {flight.table.file.as_posix()}, which "
-                    f"differs from {path}. If this is a newer version, copy it over that file and "
-                    "add it again; for a second flight, give a --name."
-                )
+    for name, flight in draft.params.flights.items():
+        if flight.trial != trial or not (own := flight.table):
+            continue
+        is_same = draft.intake.same(path, own.file)
+        if flight.date == date and is_same:
+            return None
+        if flight.date == date and own.file.name == path.name and not draft.hints.name:
+            raise AerotraitError(
+                f"Flight {name} is in {own.file.as_posix()}, which differs from {path}. If this is "
+                "a newer version, copy it over that file and add it again; for a second flight, "
+                "give a --name."
+            )
+        rows = visit.keys.get("where", {}).items() <= own.where.items()
+        if is_same and not visit.date and rows and own.visit == visit.keys.get("visit"):
+            raise AerotraitError(
+                f"{path} is in flight {name} already, dated {flight.date}. To change that, edit "
+                "the flights' dates and the trial's `sown` in params.yaml."
+            )
     first = draft.hints.name or as_name(f"{trial}_{date}")
     for name in [first] if draft.hints.name else [first, as_name(f"{first}_{path.stem}")]:
         if draft.editor.get("flights", name) is None:

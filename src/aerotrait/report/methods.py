@@ -106,6 +106,8 @@ def _features(card: Card) -> Iterator[str]:
                 f"the drone model of experiment {labels['experiment']}, which saw no record of a "
                 "held-out field, and was scored against the field measurements."
             )
+    elif card.plot_side_m is None:
+        yield "Features were read from tables, with a value for each plot and flight."
     else:
         masks = [_mask(recipe.mask), *(f"{k}: {_mask(m)}" for k, m in recipe.mask.layers.items())]
         yield (

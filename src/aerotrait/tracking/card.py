@@ -38,7 +38,7 @@ class Card(Settings):
     season_axis: SeasonAxis | None
     """Set for a model of the whole season."""
     plot_side_m: float | None
-    """The side of a square as large as the plots it was trained on, if they have shapes."""
+    """The side of a square as large as the plots it was trained on. None for tables."""
     texture_pixel_m: dict[str, float] = Field(default_factory=dict)
     """The pixel size that it was trained at, for each layer whose texture it was offered."""
     search: Search

@@ -169,6 +169,8 @@ def is_design(heading: str) -> bool:
     >>> [is_design(name) for name in ("Plot no", "Rep", "ID.1", "_count", "Area (m2)", "Volume")]
     [True, True, True, True, True, False]
     """
+    if re.fullmatch(r"[xX]?\d[\d.]*", heading):  # a wavelength, or a numbered feature
+        return False
     words, key = words_of(heading), name_key(split_unit(heading)[0])
     named = (*PLOT, *MAYBE_PLOT, *POSITION, *FIXED_FOR_A_PLOT, *VARIETY, *TRIAL, *VISIT, *DESIGN)
     of_pixels = words[-1:] in (["count"], ["sum"]) and words[0] not in _COUNTED

@@ -100,6 +100,7 @@ class Table:
         sheet = replace(self.sheet, rows=self.sheet.rows.iloc[:: 1 + len(self.sheet.rows) // 500])
         names = measured_columns(sheet, self.guess.id or [])
         bare = (_DAY_MARK.sub("", without_date(name)).strip(" _.") for name in names)
+        bare = (name.removeprefix("X ") for name in bare)  # R puts an X before a date
         return [name for name in dict.fromkeys(bare) if name and not headings.is_design(name)]
 
     def kind(self, traits: Collection[str]) -> Kind:

@@ -37,9 +37,10 @@ def sort_tables(
         elif draft.hints.kind == "features" or _has_features(draft, table):
             flown.append(table)
         elif table.kind(draft.trait_keys()) == "doubtful":
+            names = listing(table.changing or table.measured, 4)
             draft.ask(
-                f"Were {listing(table.changing or table.measured, 4)} in {table.path} seen from "
-                "the air, or measured by hand? Add it again with --kind features or --kind records.",
+                f"Were {names} in {table.path} seen from the air, or measured by hand? Add it "
+                "again with --kind features or --kind records.",
                 table.path,
             )
         else:

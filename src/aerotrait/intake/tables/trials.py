@@ -44,10 +44,7 @@ def as_written(where: Where) -> dict[str, Any]:
 
 
 def start_trials(draft: Draft, table: Table, beside_flights: bool) -> None:
-    """Start those of a table's trials that the project lacks, if it has rows and columns.
-
-    Beside trials that have shapes, a table that labels its site is most likely one of their books.
-    """
+    """Start those of a table's trials that the project lacks, if it has rows and columns."""
     hinted, parts = draft.hints.trial, table.trials
     if hinted and len(parts) > 1:
         parts = [part for part in parts if as_name(part.label).casefold() == hinted.casefold()]
@@ -56,15 +53,23 @@ def start_trials(draft: Draft, table: Table, beside_flights: bool) -> None:
                 f"{table.path} has several trials. Leave out --trial to add them all, or choose "
                 f"it from: {listing((as_name(part.label) for part in table.trials), 20)}."
             )
-    shaped = any(not layer.shapeless for layer in draft.layers.values())
-    if not hinted and (draft.trial or (shaped and not (beside_flights and len(parts) > 1))):
+    if not (hinted or _may_start(draft, table, beside_flights)):
         return
-    for part in parts:
-        if not hinted and (trial_of(draft, part) or (draft.layers and not part.where)):
-            continue
+    for part in (part for part in parts if hinted or not trial_of(draft, part)):
         name = hinted or as_name(part.label or draft.project.root.absolute().name)
         if name not in draft.layers and part.guess.id and (tags := _tags(part)):
             _start(draft, name, part, tags, alone=len(table.trials) == 1)
+
+
+def _may_start(draft: Draft, table: Table, beside_flights: bool) -> bool:
+    """A table that labels its trial otherwise than the project's do is most likely their book."""
+    if not draft.layers or draft.trial:
+        return not draft.layers
+    keys = set(map(name_key, table.trials[0].where))
+    tabled = [set(map(name_key, own.where)) for own in draft.layers.values() if own.shapeless]
+    return bool(keys and keys in tabled) or (
+        not tabled and beside_flights and len(table.trials) > 1
+    )
 
 
 def _start(draft: Draft, name: str, part: Table, tags: dict[str, str], alone: bool) -> None:
