@@ -20,19 +20,20 @@ PLACE = ["field", "row", "column"]
 # Each term's usual variance, against that of a plot's own error, and the standard deviation of its
 # logarithm. With ten measured plots these carry the refit; with a hundred they hardly matter.
 TERMS = {
-    "prediction": (0.2, 1.0),
-    "record": (0.1, 1.0),
-    "record as seen": (0.2, 1.0),
-    "features": (1.0, 1.0),
-    "faint features": (0.5, 1.2),
-    "curved features": (1.0, 1.2),
+    "prediction": (0.05, 1.5),
+    "features": (0.3, 1.2),
+    "faint features": (0.4, 1.2),
+    "curved features": (0.7, 1.2),
     "neighbours": (0.2, 1.0),
     "trend": (0.2, 1.0),
     "row": (0.05, 1.0),
-    "column": (0.05, 1.0),
-    "variety": (0.3, 1.0),
+    "column": (0.03, 1.0),
+    "variety": (0.5, 1.0),
 }
-VALUE, RECORD, _SEEN, _FIELD, _ROW, _COLUMN, _VARIETY, _FEATURES = range(8)
+# A row of numbers starts with three leads, in the trait's unit: the prediction, the variety's
+# earlier record, and that record as far as this season's flights show it.
+LEADS = slice(3)
+_VALUE, _RECORD, _SEEN, _FIELD, _ROW, _COLUMN, _VARIETY, _FEATURES = range(8)
 _COMPONENTS = 60
 _MOST_PLOTS_COMPARED = 1500
 _ROWS_AT_ONCE = 2000
@@ -92,7 +93,6 @@ class Encoding:
     """From the components to the earlier record, as far as this season's flights show it."""
     value_mean: float
     value_sd: float
-    record_sd: float
 
     @classmethod
     def learn(cls, value: np.ndarray, plots: NewPlots) -> "Encoding":
@@ -119,11 +119,11 @@ class Encoding:
             points -= points.mean(axis=0)
             penalty = _RIDGE * np.eye(len(sizes)) / max(len(sizes), 1)
             seen = np.linalg.solve(points.T @ points + penalty, points.T @ record[known])
-            seen /= np.std(Z @ rotation @ seen) or 1
+            seen *= record.std() / (np.std(Z @ rotation @ seen) or 1)
         return cls(
             *(list(plots.features.columns[kept]), centre, scale, rotation, sizes),
             *(names, records.to_numpy(float), seen),
-            *(float(value[some].mean()), float(value[some].std()) or 1.0, float(record.std()) or 1),
+            *(float(value[some].mean()), float(value[some].std()) or 1.0),
         )
 
     def points(self, value: np.ndarray, plots: NewPlots) -> np.ndarray:
@@ -134,17 +134,17 @@ class Encoding:
                 "for the flights of the trial that it was adapted to."
             )
         points = np.full((len(value), _FEATURES + len(self.sizes)), np.nan)
-        points[:, VALUE] = (value - self.value_mean) / self.value_sd
+        points[:, _VALUE] = value - self.value_mean
         for start in range(0, len(value) if self.columns else 0, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             X = feature_matrix(plots.features.iloc[part][self.columns])
             points[part, _FEATURES:] = _standardised(X, self.centre, self.scale) @ self.rotation
-            points[part, VALUE][is_most(np.isnan(X).mean(axis=1))] = np.nan
+            points[part, _VALUE][is_most(np.isnan(X).mean(axis=1))] = np.nan
         if plots.places is not None:
             points[:, _FIELD:_VARIETY] = plots.places[PLACE].to_numpy(float, na_value=np.nan)
         codes = pd.Index(self.varieties).get_indexer(_keys(plots.varieties, len(value)))
         points[:, _VARIETY] = np.where(codes < 0, np.nan, codes)
-        points[:, RECORD] = np.append(self.records, 0)[codes] / self.record_sd
+        points[:, _RECORD] = np.append(self.records, 0)[codes]
         points[:, _SEEN] = points[:, _FEATURES:] @ self.seen
         return points
 
@@ -172,7 +172,7 @@ class Encoding:
     def _straight(self, points: np.ndarray) -> list[np.ndarray]:
         features = points[:, _FEATURES:]
         faint = features / np.sqrt(self.sizes * self.sizes.sum())
-        return [points[:, [VALUE]], points[:, [RECORD]], points[:, [_SEEN]], features, faint]
+        return [points[:, [_VALUE]] / self.value_sd, features, faint]
 
 
 def _keys(varieties: pd.Series | None, count: int) -> pd.Series:

@@ -36,8 +36,7 @@ _WORTHWHILE = 0.1
 _SLOPE_SD = 0.4
 _LOWEST_SLOPE = 0.1
 _SIGNIFICANCE = 0.05
-# In standard errors: how much better than the refit a correction has to prove.
-_CLEARLY = 2
+_SURE = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +106,11 @@ def _refitted(
     corrected: pd.DataFrame,
     plain: Adapted,
 ) -> tuple[Adapted, pd.DataFrame] | None:
-    """The refit with its table, if it beats the model and the correction is not clearly better."""
+    """The refit with its table, unless the measured plots speak against it.
+
+    So few plots choose badly between close rivals. The refit holds both the model and its
+    correction, so they have to prove better; only within the domain is the burden on the refit.
+    """
     encoding = Encoding.learn(numbers_of(predicted), plots)
     points = encoding.points(numbers_of(predicted)[rows], plots.take(rows))
     seen = np.isfinite(points[:, 0])
@@ -118,16 +121,21 @@ def _refitted(
     errors = check.errors(seen, value, deviation)
     left_out = corrected.iloc[rows].copy()
     left_out.iloc[np.flatnonzero(seen)] = errors.table(check.given[seen], value, deviation)
-    losses = check.losses(left_out)
-    excess = losses - check.losses(corrected.iloc[rows])
-    if losses.mean() >= (1 - _WORTHWHILE) * check.losses(check.given).mean():
+    losses, own, line = (check.losses(t) for t in (left_out, check.given, corrected.iloc[rows]))
+    helps = losses.mean() < (1 - _WORTHWHILE) * own.mean() or _is_clearly_less(losses, own)
+    if _is_clearly_less(line, losses) or _is_clearly_less(own, losses):
         return None
-    if excess.mean() > _CLEARLY * excess.std() / np.sqrt(len(excess)):
+    if not (helps or is_few(check.given["in_domain"].mean())):
         return None
     adapted = replace(plain, encoding=encoding, refit=fitted, errors=errors)
     table = adapted.predict(predicted, plots.features, plots.places, plots.varieties)
     table.iloc[rows] = left_out
     return adapted, table
+
+
+def _is_clearly_less(losses: np.ndarray, others: np.ndarray) -> bool:
+    gains = others - losses
+    return bool(gains.mean() > stdtrit(len(gains) - 1, _SURE) * gains.std(ddof=1) / len(gains) ** 0.5)
 
 
 class _Quantity:

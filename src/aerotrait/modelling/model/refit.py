@@ -12,11 +12,15 @@ import numpy as np
 from scipy import linalg
 
 from aerotrait.core.threads import on_one_thread
-from aerotrait.modelling.model.likeness import RECORD, TERMS, VALUE, Encoding
+from aerotrait.modelling.model.likeness import LEADS, TERMS, Encoding
 
 _SETS = 256
-# The share of the predictions' and the earlier records' differences that is expected to hold.
-_CARRIED = {VALUE: (0.7, 0.3), RECORD: (0.3, 0.3)}
+# The share of each lead's differences that is expected to hold, and its standard deviation. In one
+# set of so many, the model is taken to know nothing of this trial.
+_CARRIED = ((0.7, 0.25), (0.3, 0.2), (0.15, 0.3))
+_USELESS_ONE_IN = 8
+# The standard deviation of a logarithm that all terms share, since the error may be large or small.
+_TOGETHER = 0.8
 # Up to this many plots weigh the sets and shape the intervals, and up to this many are fitted.
 _MOST_WEIGHED, _MOST_FITTED = 250, 3000
 _CELLS_AT_ONCE = 1 << 20
@@ -32,7 +36,7 @@ class Refit:
     """Terms × measured plots: what being like each adds to a value."""
     level: float
     slopes: np.ndarray
-    """For the prediction and the earlier record."""
+    """Of the leads."""
     weights: np.ndarray
     """The terms' variances, against that of a plot's own error."""
 
@@ -46,7 +50,7 @@ class Refit:
         inverse = _bordered(covariance(encoding, self.weights, first))
         values, variances = [], []
         for part in np.array_split(points, 1 + len(points) * len(self.points) // _CELLS_AT_ONCE):
-            value = self.level + part[:, list(_CARRIED)] @ self.slopes
+            value = self.level + part[:, LEADS] @ self.slopes
             alike = np.zeros((len(part), len(first)))
             terms = encoding.terms(part, self.points)
             for term, pull, weight in zip(terms, self.pulls, self.weights, strict=True):
@@ -66,7 +70,6 @@ def refit(
     order = np.random.default_rng(0).permutation(len(y))
     points, y = points[order], y[order]
     weights, slopes = _drawn()
-    slopes = slopes * [encoding.value_sd, encoding.record_sd]
     few, many = slice(_MOST_WEIGHED), slice(_MOST_FITTED)
     found, value = _averaged(encoding, points[few], y[few], weights, slopes)
     deviation = np.diag(_bordered(covariance(encoding, found.weights, points[few])))[:-1] ** -0.5
@@ -98,7 +101,7 @@ def _averaged(
         terms = np.array(list(encoding.terms(points, points)), dtype=float)
         terms[:, range(len(y)), range(len(y))] = encoding.own_terms(points)
         matrices = (np.tensordot(own, terms, 1) + np.eye(len(y)) for own in weights)
-    rests = y - y.mean() - slopes @ points[:, list(_CARRIED)].T
+    rests = y - y.mean() - slopes @ points[:, LEADS].T
     solved = (_solve(matrix, rest) for matrix, rest in zip(matrices, rests, strict=True))
     pulls, precisions, levels, volumes = (np.array(each) for each in zip(*solved, strict=True))
     # The size of the errors is integrated out, so that the trait's unit does not matter.
@@ -146,9 +149,8 @@ def _drawn() -> tuple[np.ndarray, np.ndarray]:
     noise = np.random.default_rng(0).standard_normal((_SETS // 2, len(TERMS) + len(_CARRIED) + 1))
     noise = np.vstack([noise, -noise])
     usual, spread = np.array(list(TERMS.values())).T
-    slope, doubt = np.array(list(_CARRIED.values())).T
+    slope, doubt = np.array(_CARRIED).T
     weights = usual * np.exp(spread * noise[:, : len(TERMS)] + _TOGETHER * noise[:, [-1]])
-    return weights, np.maximum(slope + doubt * noise[:, len(TERMS) : -1], 0)
-
-
-_TOGETHER = 0.7
+    slopes = np.maximum(slope + doubt * noise[:, len(TERMS) : -1], 0)
+    slopes[::_USELESS_ONE_IN, 0] = 0
+    return weights, slopes
