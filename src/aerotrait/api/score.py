@@ -67,13 +67,14 @@ def score(
 
 def suggest(
     flights: Sequence[str] | str,
-    count: int = 20,
+    count: int | None = None,
     model: str | None = None,
     output: Path | str | None = None,
     *,
     project: Path | str = ".",
     trials: Sequence[str] | str | None = None,
     between: Sequence[str] | None = None,
+    r2: float | None = None,
 ) -> pd.DataFrame:
     """Choose the plots of one trial to measure next, as a field book to fill in.
 
@@ -84,10 +85,10 @@ def suggest(
     ----------
     flights : str or list of str
         Names in params.yaml.
-    count : int
-        How many plots.
+    count : int, optional
+        How many plots; 20 by default.
     model : str, optional
-        Prefer plots that are unlike this registered model's training plots.
+        Choose the plots that add most to this registered model.
     output : path, optional
         A new .csv or .xlsx file.
     project : path
@@ -96,6 +97,8 @@ def suggest(
         With an entry of `scenes` in place of flights: the trial.
     between : (str, str), optional
         With scenes: the first and last day. By default, the days near the records.
+    r2 : float, optional
+        In place of `count`, with a `model`: the R² that is wanted on the unmeasured plots.
 
     Returns
     -------
@@ -111,8 +114,13 @@ def suggest(
     planner = Planner(home, home.params())
     if output is not None:
         _check_output(Path(output))
-    given = {"flights": flights, "trials": trials, "between": between}
-    book = next_book(planner, plan_now(planner, given | {"models": model, "measure_next": count}))
+    given: dict[str, Any] = {"flights": flights, "trials": trials, "between": between}
+    if r2 is not None and (count is not None or model is None):
+        raise AerotraitError("To ask for an R², name a model and give no count.")
+    given |= {"measure_next": 20 if count is None and r2 is None else count, "wanted_r2": r2}
+    book = next_book(planner, plan_now(planner, given | {"models": model}))
+    if book.empty and r2 is not None:
+        return book
     if output is not None and Path(output).suffix.lower() == ".xlsx":
         write_workbook({"to_measure": book}, Path(output))
     elif output is not None:

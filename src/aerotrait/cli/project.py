@@ -102,8 +102,9 @@ def score(raster: bool, settings: dict[str, Any], **options: Any) -> None:
 
 @click.command()
 @click.option("--flights", type=NAMES, required=True, help=FLIGHTS_HELP)
-@click.option("-n", "--count", type=click.IntRange(1), default=20, show_default=True)
-@click.option("--model", metavar="NAME", help="Prefer plots unlike this model's training plots.")
+@click.option("-n", "--count", type=click.IntRange(1), help="How many; 20 by default.")
+@click.option("--r2", type=float, help="With --model: as many as this R² on the others takes.")
+@click.option("--model", metavar="NAME", help="Choose the plots that add most to this model.")
 @settings_option("trials=north, between=[2025-04-20,2025-05-10]")
 @click.option("-o", "--output", type=OUTPUT_FILE, required=True, help=".csv or .xlsx")
 def suggest(settings: dict[str, Any], **options: Any) -> None:
@@ -111,7 +112,8 @@ def suggest(settings: dict[str, Any], **options: Any) -> None:
     if unknown := settings.keys() - {"trials", "between"}:
         raise click.UsageError(f"--set takes trials and between, not {min(unknown)}.")
     table = verb("suggest")(**options, **settings)
-    click.echo(f"Wrote {len(table)} plots to measure to {options['output']}.")
+    wrote = f"Wrote {len(table)} plots to measure to {options['output']}."
+    click.echo(wrote if len(table) else "There is no plot to measure.")
 
 
 @click.command()

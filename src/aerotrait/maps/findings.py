@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from aerotrait.core.rules import is_most
+from aerotrait.maps.how_many import Curve
 from aerotrait.maps.outlook import Outlook
 
 
@@ -21,6 +22,8 @@ class Check(BaseModel):
     offset: float | None = None
     slope: float | None = None
     weights: dict[str, float] | None = None
+    odd_plots: list[str] | None = None
+    """Those whose records look mistyped, and were not learned from."""
     after: dict[str, Any] | None = None
     summary: str
 
@@ -40,6 +43,8 @@ class Findings(BaseModel):
     """The registered version that has these values."""
     lineage: str | None = None
     """The same in words, or that the adaptation was rolled back."""
+    learning_curve: Curve | None = None
+    """On a flight that the model did not learn from, while some plots are unmeasured."""
     corrected: bool = False
     intervals_hold: bool = False
     suggests_plots: bool = Field(False, exclude=True)

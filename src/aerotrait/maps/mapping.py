@@ -150,6 +150,9 @@ def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
         log.info("%s, %s: %s", name, where, text)
     for text, where in said_of({f: o.outlook.summary for f, o in flights.items() if o.outlook}):
         log.warning("%s, %s: %s", name, where, text)
+    curves = {f: o.learning_curve.summary for f, o in flights.items() if o.learning_curve}
+    for text, where in said_of(curves):
+        log.info("%s, %s: %s", name, where, text)
     doubted = {flight: own for flight, own in flights.items() if own.doubted}
     strange = {flight: own for flight, own in doubted.items() if own.unlike}
     texts = [_outside_domain(strange)] if strange else []

@@ -82,6 +82,18 @@ class PlotMap:
         found = {m.column: mapped_varieties(m.packaged, self.scores[m.column]) for m in self.models}
         return {column: own for column, own in found.items() if own}
 
+    @cached_property
+    def learning_curves(self) -> pd.DataFrame:
+        """The accuracy to expect for some numbers of measured plots, by model and flight."""
+        rows = [
+            {"model": column, "flight": each.rows.flight, "source": curve.source, **point}
+            for column, scores in self.scores.items()
+            for each in scores
+            if (curve := each.findings.learning_curve)
+            for point in curve.points
+        ]
+        return self._labelled(pd.DataFrame(rows))
+
     def variety_table(self, name: str) -> pd.DataFrame:
         """One of the analyses' tables, for all the models."""
         blocks = {column: getattr(own, name) for column, own in self.analyses.items()}

@@ -9,10 +9,11 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.rows import Rows
 from aerotrait.maps.evidence import evidence_for, new_plots
 from aerotrait.maps.findings import Check, Findings
+from aerotrait.maps.how_many import curve_for
 from aerotrait.maps.outlook import outlook
-from aerotrait.modelling.model.adapted import Adapted
+from aerotrait.modelling.model.adapted import Adapted, numbers_of
 from aerotrait.modelling.model.recalibration import recalibrate
-from aerotrait.modelling.model.sampling import plots_to_measure
+from aerotrait.modelling.model.sampling import plots_for_a_refit, plots_to_measure
 from aerotrait.settings.plans import MapPlan
 from aerotrait.tracking.packaged import PackagedModel
 
@@ -63,11 +64,17 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
         unseen = evidence.validated.astype(unseen.dtype).fillna(unseen)
     extra = pd.DataFrame({"measured": evidence.measured, "out_of_fold": unseen})
     findings, plain, adapted = _domain(model, features, honest), honest, None
-    if known.notna().any() and evidence.validated is None:
-        plots = new_plots(rows, features.index, evidence.earlier)
-        checked = recalibrate(honest, known, model.card.search.level, plots)
+    card, settings, given = model.card, plan.settings, honest
+    if len(evidence.earlier) == len(model.trained):
+        unit, year = "classes" if card.trait.classes else card.trait.unit, rows.tags.get("year")
+        findings.outlook = outlook(card.metrics, card.search.level, unit, year, findings.unlike)
+    is_new = evidence.validated is None
+    plots = new_plots(rows, features.index, evidence.earlier) if is_new else None
+    if plots and known.notna().any():
+        doubted = findings.unlike or (findings.outlook is not None and not findings.outlook.level)
+        checked = recalibrate(honest, known, card.search.level, plots, doubted)
         findings.measured = check = Check(**checked.report)
-        if check.corrected and plan.settings.recalibrate:
+        if check.corrected and settings.recalibrate:
             extra["uncorrected"] = shown["value"]
             shown = honest = checked.table
             plain, adapted = checked.corrected, checked.adapted
@@ -77,14 +84,20 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
                 f"{before}. `recalibrate` is off, so the map has no correction ({gain})."
             )
     findings.corrected = adapted is not None
-    if len(evidence.earlier) == len(model.trained) and not _is_settled(findings):
-        card, year = model.card, rows.tags.get("year")
-        unit = "classes" if card.trait.classes else card.trait.unit
-        findings.outlook = outlook(card.metrics, card.search.level, unit, year, findings.unlike)
+    findings.outlook = None if _is_settled(findings) else findings.outlook
     findings.intervals_hold = _intervals_hold(findings)
-    usual, chosen = 0 if findings.intervals_hold else PLOTS_FOR_A_CORRECTION, features.index[:0]
-    if count := min(plan.settings.measure_next or usual, int(known.isna().sum())):
-        chosen = plots_to_measure(features, count, known.notna(), model.estimator, model.card.seed)
+    count, chosen = 0 if findings.intervals_hold else PLOTS_FOR_A_CORRECTION, features.index[:0]
+    if plots and settings.recalibrate and known.isna().any():
+        wanted = settings.wanted_r2
+        if wanted or not card.trait.classes:
+            findings.learning_curve = curve = curve_for(model, given["value"], known, plots, wanted)
+            count = curve.more(int(known.count())) if wanted else count
+    if (count := min(settings.measure_next or count, int(known.isna().sum()))) > 0:
+        done = known.notna()
+        if plots and settings.recalibrate:
+            chosen = plots_for_a_refit(numbers_of(given), plots, count, done.to_numpy(), card.seed)
+        else:
+            chosen = plots_to_measure(features, count, done, model.estimator, card.seed)
     findings.suggests_plots = len(chosen) > 0
     shown, honest, plain, extra = (_for_all_plots(t, rows) for t in (shown, honest, plain, extra))
     return Scored(rows, shown, honest, plain, extra, findings, chosen, adapted)

@@ -74,12 +74,16 @@ def _describe(part: Analysis, scores: Sequence[Scored], layout: Layout) -> None:
 
 
 def _visit(model: PackagedModel, scores: Sequence[Scored], layout: Layout) -> Visit:
-    """Flights that all describe the same measurements."""
+    """Flights that all describe the same measurements.
+
+    The analysis learns from the measurements, the features and the places itself. A refit's values
+    hold all three already, and the varieties' earlier records too, so it is not given those.
+    """
     plots, trial = layout.variety.index, scores[0].rows.trial
     measured = scores[0].extra["measured"].reindex(plots)
     if classes := model.card.trait.classes:
         measured = measured.map({name: at for at, name in enumerate(classes)})
-    features = [each.rows.features.where(each.rows.left_out.isna(), axis=0) for each in scores]
+    features = [each.rows.own.where(each.rows.left_out.isna(), axis=0) for each in scores]
     predicted = pd.concat(_predicted(model, each) for each in scores).groupby(level=0).mean()
     value, deviation = (own.to_numpy(float) for _, own in predicted.reindex(plots).items())
     trained = any(each.extra["out_of_fold"].notna().any() for each in scores)

@@ -1,5 +1,6 @@
 """A map, or the plots to measure next, made now and without the stages."""
 
+import logging
 from typing import Any
 
 import pandas as pd
@@ -22,6 +23,8 @@ from aerotrait.settings.schema.maps import Map
 from aerotrait.tracking.mirror import refill_all
 from aerotrait.tracking.resolving import NAME_A_VERSION, resolve_for_map
 from aerotrait.tracking.store import open_store
+
+log = logging.getLogger(__name__)
 
 
 def plan_now(planner: Planner, given: dict[str, Any]) -> MapPlan:
@@ -61,6 +64,15 @@ def next_book(planner: Planner, plan: MapPlan) -> pd.DataFrame:
         return book_to_fill(trial, _spread(planner, plan, trial), trial.traits)
     plot_map = map_now(planner, plan)
     card, scored = plot_map.models[0].packaged.card, next(iter(plot_map.scores.values()))[-1]
+    if plan.settings.wanted_r2:
+        if (curve := scored.findings.learning_curve) is None:
+            raise AerotraitError(
+                f"{card.name} learned from {scored.rows.flight}, or all its plots are measured, so "
+                "no accuracy can be asked for. Give a count."
+            )
+        if card.trait.classes or (curve.source and curve.needed is None):
+            raise AerotraitError(f"{curve.summary} Give a count, or ask for less.")
+        log.info("%s", curve.summary)
     return book_to_fill(scored.rows.trial, list(scored.to_measure), {card.trait_name: card.trait})
 
 

@@ -23,6 +23,7 @@ def write_map(plot_map: PlotMap, folder: Path) -> None:
     decisions = {
         "ranking": plot_map.ranking,
         **{name: plot_map.variety_table(name) for name in ESTIMATE_TABLES},
+        "learning_curve": plot_map.learning_curves,
         "to_measure": _to_measure(plot_map),
     }
     origins = pd.DataFrame(

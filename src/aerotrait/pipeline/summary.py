@@ -59,6 +59,7 @@ def _said_of_map(file: Path) -> Iterator[str]:
     """From its map.json, as it stands: reading a whole `TraitMap` would take seconds."""
     for column, model in read_json(file)["models"].items() if file.exists() else ():
         flights = model.get("flights", {}).items()
-        texts = {name: own["outlook"]["summary"] for name, own in flights if "outlook" in own}
-        texts |= {name: own["lineage"] for name, own in flights if "lineage" in own}
-        yield from (f"  {column}, {where}: {text}" for text, where in said_of(texts))
+        keys = ("outlook", "measured", "learning_curve")
+        said = [{name: own[k]["summary"] for name, own in flights if k in own} for k in keys]
+        for texts in (*said, {name: own["lineage"] for name, own in flights if "lineage" in own}):
+            yield from (f"  {column}, {where}: {text}" for text, where in said_of(texts))

@@ -6,7 +6,7 @@ from scipy import linalg
 
 from aerotrait.core.threads import on_one_thread
 from aerotrait.modelling.model.likeness import Encoding, NewPlots
-from aerotrait.modelling.model.refit import covariance, refit
+from aerotrait.modelling.model.refit import FREE_LEVEL, covariance, refit
 
 FEWEST_FOR_A_CURVE = 20
 _COUNTS = (10, 15, 20, 25, 30, 40, 50, 60, 80, 100, 125, 150, 200, 250, 300, 400, 500, 600, 800)
@@ -14,8 +14,6 @@ _MOST_PLOTS = 1000
 _MOST_MEASURED = 250
 # This share of the plots stays unmeasured, to judge by.
 _JUDGED = 0.2
-# Against a plot's own error: as good as knowing nothing of the trial's level.
-_FREE_LEVEL = 1e4
 
 
 @on_one_thread()
@@ -42,7 +40,7 @@ def learning_curve(value: np.ndarray, y: np.ndarray, plots: NewPlots) -> pd.Data
     values, deviations = fitted.predict(encoding, others) if len(others) else ([], [])
     total = np.append(y[known], values).var() + scale * np.sum(np.square(deviations)) / len(y)
     # Row j of the root holds what each earlier plot takes from the variance of plot j.
-    squares = linalg.cholesky(covariance(encoding, fitted.weights, points) + _FREE_LEVEL).T ** 2
+    squares = linalg.cholesky(covariance(encoding, fitted.weights, points) + FREE_LEVEL).T ** 2
     errors = scale * np.array([squares[n:, n:].sum(axis=1).mean() for n in counts])
     errors = np.minimum.accumulate(errors)
     return pd.DataFrame({"plots": counts, "r2": 1 - errors / total, "rmse": np.sqrt(errors)})

@@ -5,7 +5,7 @@ though they still rank the plots. A correction and a refit are tried with each m
 out in turn.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from aerotrait.modelling.model.adapted import (
 )
 from aerotrait.modelling.model.intervals import SET_SEPARATOR, quantile_of, residuals_of
 from aerotrait.modelling.model.likeness import Encoding, NewPlots
-from aerotrait.modelling.model.refit import refit
+from aerotrait.modelling.model.refit import Refit, refit
 from aerotrait.modelling.prediction_scores import correlation, defined, scores
 
 FEWEST_MEASURED = 5
@@ -36,7 +36,13 @@ _WORTHWHILE = 0.1
 _SLOPE_SD = 0.4
 _LOWEST_SLOPE = 0.1
 _SIGNIFICANCE = 0.05
+# How sure it takes to be, that one set of errors is smaller than another.
 _SURE = 0.99
+# The chance that any of a flight's sound measurements is taken for a slip.
+_FALSE_ALARM = 0.01
+_MOST_SCREENED = 250
+# The other plots' errors are stated too, if they are expected to be this much larger.
+_UNFAIR = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +65,28 @@ class _Tried(NamedTuple):
     helps: bool
 
 
+class _Learned(NamedTuple):
+    """A refit, and what it says of the measured plots that it can see, each left out in turn."""
+
+    encoding: Encoding
+    fitted: Refit
+    seen: np.ndarray
+    value: np.ndarray
+    deviation: np.ndarray
+
+
 def recalibrate(
-    predicted: pd.DataFrame, measured: pd.Series, level: float, plots: NewPlots | None = None
+    predicted: pd.DataFrame,
+    measured: pd.Series,
+    level: float,
+    plots: NewPlots | None = None,
+    doubted: bool = False,
 ) -> Recalibration:
     """Score one flight's `predicted` table on its `measured` plots, and improve it by them.
 
     `measured` has the same index, and is missing for plots that the predictions depend on. With
-    the `plots`, a refit is tried beside the correction. In a changed table, a measured plot has
-    the value that the other measurements give it.
+    the `plots`, a refit is tried beside the correction. It is taken without proof if the model
+    is `doubted` here. In a changed table, a measured plot has the value that the others give it.
     """
     rows = np.flatnonzero(measured.notna().to_numpy() & predicted["value"].notna().to_numpy())
     report: dict[str, Any] = {"n_measured": len(rows), "corrected": False}
@@ -82,60 +102,96 @@ def recalibrate(
     found = f"On {len(rows)} measured plots, {check.describe(before)}"
     if len(rows) < FEWEST_MEASURED:
         return unchanged(f"{found}; a correction takes at least {FEWEST_MEASURED}.")
+    learned = _learn(check, numbers_of(predicted), rows, plots) if plots else None
     correction, left_out, details, helps = check.correction(before)
     table = corrected = correction.apply(predicted)
     corrected.iloc[rows] = left_out
-    adapted, how = Adapted(correction), f"with the {details['changed']} corrected"
-    if plots and (better := _refitted(check, predicted, rows, plots, corrected, adapted)):
-        adapted, table = better
-        details |= {"changed": check.everything, "refitted": True}
-        how = "with the model refitted to them, each left out in turn"
-    elif not helps:
+    adapted, how, notes = Adapted(correction), f"with the {details['changed']} corrected", ""
+    if plots and learned:
+        errors, refitted = check.errors(learned), left_out.copy()
+        refitted.iloc[learned.seen] = errors.table(
+            check.given.iloc[learned.seen], learned.value, learned.deviation
+        )
+        if _is_preferred(*map(check.losses, (refitted, left_out, check.given)), doubted):
+            adapted = Adapted(correction, learned.encoding, learned.fitted, errors)
+            table = adapted.predict(predicted, plots.features, plots.places, plots.varieties)
+            table.iloc[rows] = refitted
+            details |= {"changed": check.everything, "refitted": True}
+            how, helps = "refitted to them and leaving each out in turn", True
+    if not helps:
         return unchanged(f"{found}; leaving each out shows that a correction would not help.")
     after = check.accuracy(table.iloc[rows])
+    if adapted.errors and "rmse" in after:
+        widths = (table["upper"] - table["lower"]).to_numpy() / 2 / adapted.errors.reach
+        if len(others := widths[measured.isna().to_numpy() & np.isfinite(widths)]):
+            after["expected_rmse"] = expected = float(np.sqrt(np.mean(others**2)))
+            if expected > _UNFAIR * after["rmse"]:
+                notes += f" They are no fair sample: on the others, expect {expected:.3g} or more."
+    if slips := list(map(str, check.given.index[~check.sound])):
+        details["odd_plots"] = slips
+        notes += (
+            f" Check the record of plot {slips[0]}: it is too far from what the others show to be "
+            "learned from, though it counts as an error."
+        )
     gain = f"{how}, {check.describe(after)}"
-    report |= {"corrected": True, **details, "after": after, "summary": f"{found}; {gain}."}
+    summary = f"{found}; {gain}.{notes}"
+    report |= {"corrected": True, **details, "after": after, "summary": summary}
     return Recalibration(table, report, corrected, adapted, (found, gain))
 
 
-def _refitted(
-    check: "_Quantity | _Classes",
-    predicted: pd.DataFrame,
-    rows: np.ndarray,
-    plots: NewPlots,
-    corrected: pd.DataFrame,
-    plain: Adapted,
-) -> tuple[Adapted, pd.DataFrame] | None:
-    """The refit with its table, unless the measured plots speak against it.
-
-    So few plots choose badly between close rivals. The refit holds both the model and its
-    correction, so they have to prove better; only within the domain is the burden on the refit.
-    """
-    encoding = Encoding.learn(numbers_of(predicted), plots)
-    points = encoding.points(numbers_of(predicted)[rows], plots.take(rows))
-    seen = np.isfinite(points[:, 0])
-    y = check.y[seen].astype(float)
+def _learn(
+    check: "_Quantity | _Classes", value: np.ndarray, rows: np.ndarray, plots: NewPlots
+) -> _Learned | None:
+    """It marks a slip in `check.sound`. That may be true, so it still widens the intervals."""
+    encoding = Encoding.learn(value, plots)
+    points = encoding.points(value[rows], plots.take(rows))
+    seen = np.flatnonzero(np.isfinite(points[:, 0]))
+    points, y = points[seen], check.y[seen].astype(float)
     if len(y) < FEWEST_MEASURED or not np.ptp(y):
         return None
-    fitted, value, deviation = refit(encoding, points[seen], y)
-    errors = check.errors(seen, value, deviation)
-    left_out = corrected.iloc[rows].copy()
-    left_out.iloc[np.flatnonzero(seen)] = errors.table(check.given[seen], value, deviation)
-    losses, own, line = (check.losses(t) for t in (left_out, check.given, corrected.iloc[rows]))
-    helps = losses.mean() < (1 - _WORTHWHILE) * own.mean() or _is_clearly_less(losses, own)
-    if _is_clearly_less(line, losses) or _is_clearly_less(own, losses):
-        return None
-    if not (helps or is_few(check.given["in_domain"].mean())):
-        return None
-    adapted = replace(plain, encoding=encoding, refit=fitted, errors=errors)
-    table = adapted.predict(predicted, plots.features, plots.places, plots.varieties)
-    table.iloc[rows] = left_out
-    return adapted, table
+    fitted, left_out, deviation = refit(encoding, points, y)
+    squares = ((left_out - y) / deviation) ** 2
+    others = np.arange(len(y)) != squares.argmax()
+    if isinstance(check, _Quantity) and np.ptp(y[others]) and _stands_out(squares):
+        # A slip spoils the others' errors too, so it is judged against a refit without it.
+        without, values, deviations = refit(encoding, points[others], y[others])
+        scale = np.sqrt(np.mean(((values - y[others]) / deviations) ** 2))
+        (own,), (spread,) = without.predict(encoding, points[~others])
+        if abs(own - y[~others]) > scale * spread * stdtrit(
+            len(y) - 2, 1 - _FALSE_ALARM / 2 / len(y)
+        ):
+            fitted, check.sound[seen[~others]] = without, False
+            left_out[others], deviation[others] = values, deviations
+            left_out[~others], deviation[~others] = own, spread
+    return _Learned(encoding, fitted, seen, left_out, deviation)
+
+
+def _stands_out(squares: np.ndarray) -> bool:
+    """Whether the largest error is worth a second refit. Among hundreds, one slip does no harm."""
+    return FEWEST_MEASURED < len(squares) <= _MOST_SCREENED and squares.max() > 3 * squares.mean()
+
+
+def _is_preferred(refitted: np.ndarray, line: np.ndarray, own: np.ndarray, doubted: bool) -> bool:
+    """From each plot's loss by the refit, by the correction and by the model as it is.
+
+    So few plots choose badly between close rivals. The refit holds both of the others, so they
+    have to prove better. Only against a model that is not in doubt is the burden on the refit.
+    """
+    if _is_clearly_less(line, refitted) or _is_clearly_less(own, refitted):
+        return False
+    worthwhile = refitted.mean() < (1 - _WORTHWHILE) * own.mean()
+    return doubted or worthwhile or _is_clearly_less(refitted, own)
 
 
 def _is_clearly_less(losses: np.ndarray, others: np.ndarray) -> bool:
     gains = others - losses
-    return bool(gains.mean() > stdtrit(len(gains) - 1, _SURE) * gains.std(ddof=1) / len(gains) ** 0.5)
+    return bool(
+        gains.mean() > stdtrit(len(gains) - 1, _SURE) * gains.std(ddof=1) / len(gains) ** 0.5
+    )
+
+
+def _scale(learned: _Learned, y: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(((learned.value - y[learned.seen]) / learned.deviation) ** 2)))
 
 
 class _Quantity:
@@ -143,6 +199,7 @@ class _Quantity:
 
     def __init__(self, given: pd.DataFrame, measured: pd.Series, level: float) -> None:
         self.given, self.y, self.level = given, measured.to_numpy(dtype=float), level
+        self.sound = np.ones(len(given), bool)
 
     def accuracy(self, table: pd.DataFrame) -> dict[str, float]:
         value, lower, upper = table[["value", "lower", "upper"]].to_numpy().T
@@ -159,14 +216,15 @@ class _Quantity:
     def losses(self, table: pd.DataFrame) -> np.ndarray:
         return (table["value"].to_numpy() - self.y) ** 2
 
-    def errors(self, seen: np.ndarray, value: np.ndarray, deviation: np.ndarray) -> Errors:
-        scale = np.sqrt(np.mean(((value - self.y[seen]) / deviation) ** 2))
-        return Errors(float(scale), self._reach(np.ones(1), len(value) - 1))
+    def errors(self, learned: _Learned) -> Errors:
+        return Errors(_scale(learned, self.y), self._reach(np.ones(1), len(learned.seen) - 1))
 
     def correction(self, before: dict[str, float]) -> _Tried:
         """New values and intervals if they are closer, or new intervals if those fall short."""
         value, n = self.given["value"].to_numpy(), len(self.y)
-        offsets, slopes = _lines(value, self.y)
+        # A slip is left out of every line, and itself takes the last: that of all the others.
+        which = np.append(np.where(self.sound, self.sound.cumsum() - 1, -1), -1)
+        offsets, slopes = (own[which] for own in _lines(value[self.sound], self.y[self.sound]))
         errors = offsets[:-1] + slopes[:-1] * value - self.y
         changed, reach, helps = self.everything, self._reach(errors, n - 1), True
         if np.mean(errors**2) >= (1 - _WORTHWHILE) * before["rmse"] ** 2:
@@ -211,6 +269,7 @@ class _Classes:
         self.given, self.level, self.classes = given, level, classes_of(given)
         self.y = pd.Index(self.classes).get_indexer(measured.astype("str"))
         self.truth = np.eye(len(self.classes))[self.y]
+        self.sound = np.ones(len(given), bool)
 
     def accuracy(self, table: pd.DataFrame) -> dict[str, float]:
         pairs = zip(self.y, table["set"], strict=True)
@@ -224,10 +283,10 @@ class _Classes:
     def losses(self, table: pd.DataFrame) -> np.ndarray:
         return np.asarray(((chances_of(table) - self.truth) ** 2).sum(axis=1))
 
-    def errors(self, seen: np.ndarray, value: np.ndarray, deviation: np.ndarray) -> Errors:
-        scale = float(np.sqrt(np.mean(((value - self.y[seen]) / deviation) ** 2)))
-        chances = chances_of(Errors(scale, 1).table(self.given[seen], value, deviation))
-        return Errors(scale, self._limit(self.y[seen], chances))
+    def errors(self, learned: _Learned) -> Errors:
+        scale, given = _scale(learned, self.y), self.given.iloc[learned.seen]
+        chances = chances_of(Errors(scale, 1).table(given, learned.value, learned.deviation))
+        return Errors(scale, self._limit(self.y[learned.seen], chances))
 
     def correction(self, before: dict[str, float]) -> _Tried:
         """Weigh each class by how much more often it was measured than expected."""

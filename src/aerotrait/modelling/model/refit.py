@@ -24,6 +24,8 @@ _TOGETHER = 0.8
 # Up to this many plots weigh the sets and shape the intervals, and up to this many are fitted.
 _MOST_WEIGHED, _MOST_FITTED = 250, 3000
 _CELLS_AT_ONCE = 1 << 20
+# Against a plot's own error, a variance that is as good as knowing nothing of the trial's level.
+FREE_LEVEL = 1e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +82,25 @@ def refit(
         value = np.append(value, others[_MOST_FITTED - _MOST_WEIGHED :])
         deviation = np.append(deviation, further)
     return found, value[order.argsort()], deviation[order.argsort()]
+
+
+@on_one_thread()
+def most_telling(
+    encoding: Encoding, points: np.ndarray, done: np.ndarray, count: int
+) -> np.ndarray:
+    """The rows to measure next. Each most reduces the refit's expected error on all the others."""
+    weights = np.array([usual for usual, _ in TERMS.values()])
+    left = covariance(encoding, weights, points) + FREE_LEVEL
+    pulls = linalg.solve(left[np.ix_(done, done)], left[np.ix_(done, ~done)], assume_a="pos")
+    left = left[np.ix_(~done, ~done)] - left[np.ix_(~done, done)] @ pulls
+    chosen: list[int] = []
+    for _ in range(min(count, len(left))):
+        own = np.diag(left).clip(1e-9)
+        gains = np.einsum("ij,ij->j", left, left) / own - own
+        gains[chosen] = -np.inf
+        chosen.append(best := int(gains.argmax()))
+        left -= np.outer(left[best], left[best] / own[best])
+    return np.flatnonzero(~done)[chosen]
 
 
 def covariance(encoding: Encoding, weights: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.modelling.model.domain import distances, nearest
+from aerotrait.modelling.model.likeness import Encoding, NewPlots
 from aerotrait.modelling.model.preparation import Preparation, informative
+from aerotrait.modelling.model.refit import most_telling
 from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.modelling.samples import feature_matrix
 
 # A random few thousand plots stand for a larger trial.
 _MOST_PLOTS_COMPARED = 2000
+_MOST_OPTIONS, _MOST_CHOSEN = 800, 300
 _ODD_SHARE = 0.01
 _COLUMNS_AT_ONCE = 32
 
@@ -37,6 +40,23 @@ def plots_to_measure(
     apart = distances(served, points[options])
     gaps = nearest(served, known) if len(known) else apart.max(axis=1)
     return features.index[visible[options[_greedy(apart, gaps, min(n, len(options)))]]]
+
+
+def plots_for_a_refit(
+    value: np.ndarray, plots: NewPlots, n: int, measured: np.ndarray, seed: int
+) -> pd.Index:
+    """Up to `n` unmeasured plots that teach a refit most of the others, most useful first.
+
+    They spread over the features, the field and the varieties. Past a few hundred, which plots
+    they are no longer matters, and the rest are taken at random.
+    """
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(value)))
+    done, free = order[measured[order]][:_MOST_CHOSEN], order[~measured[order]]
+    rows, encoding = np.append(done, free[:_MOST_OPTIONS]), Encoding.learn(value, plots)
+    points = encoding.points(value[rows], plots.take(rows))
+    rows, points = (own[np.isfinite(points[:, 0])] for own in (rows, points))
+    chosen = rows[most_telling(encoding, points, measured[rows], min(n, _MOST_CHOSEN))]
+    return plots.features.index[pd.unique(np.append(chosen, free))[:n]]
 
 
 def _points(features: pd.DataFrame, model: TraitModel | None) -> np.ndarray:

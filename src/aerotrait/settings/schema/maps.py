@@ -83,9 +83,12 @@ class Map(Settings):
     within_days: int = Field(7, ge=0)
     """How far a repeated measurement may lie from the flight it is shown beside."""
     recalibrate: bool = True
-    """Correct a new flight by its own measured plots, if leaving each out shows that it helps."""
+    """Learn from a new flight's own measured plots, unless leaving each out speaks against it."""
     measure_next: int | None = Field(None, ge=1)
     """How many plots to suggest measuring next. The default is 20 for a flight that is mostly
     outside a model's domain, and none otherwise."""
+    wanted_r2: float | None = Field(None, gt=0, lt=1)
+    """In place of `measure_next`: suggest as many plots as this R² on the others is expected to
+    take."""
     raster: Annotated[RasterMap | None, BeforeValidator(_switch)] = None
     """`true`, or a block of settings, to map the whole mosaic as a Cloud-Optimized GeoTIFF."""
