@@ -117,9 +117,8 @@ def _replayed(model: PackagedModel) -> Iterator[pd.DataFrame]:
         if (curve := learning_curve(value * unseen, some, plots)) is not None:
             if not unseen:
                 r2 = curve["r2"].clip(upper=max(1 - np.var(value - y) / y.var(), 0))
-                curve = curve.assign(
-                    r2=r2, rmse=curve["rmse"] * np.sqrt((1 - r2) / (1 - curve["r2"]))
-                )
+                wider = np.sqrt((1 - r2) / (1 - curve["r2"]))
+                curve = curve.assign(r2=r2, rmse=curve["rmse"] * wider)
             yield curve
 
 

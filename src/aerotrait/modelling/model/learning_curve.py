@@ -36,9 +36,9 @@ def learning_curve(value: np.ndarray, y: np.ndarray, plots: NewPlots) -> pd.Data
         return None
     fitted, left_out, deviation = refit(encoding, points[known], y[known])
     scale = np.mean(((left_out - y[known]) / deviation) ** 2)
-    others = np.delete(points, known, axis=0)
-    values, deviations = fitted.predict(encoding, others) if len(others) else ([], [])
-    total = np.append(y[known], values).var() + scale * np.sum(np.square(deviations)) / len(y)
+    values, deviations = fitted.predict(encoding, points)
+    values[known], deviations[known] = y[known], 0
+    total = values.var() + scale * np.mean(deviations**2)
     # Row j of the root holds what each earlier plot takes from the variance of plot j.
     squares = linalg.cholesky(covariance(encoding, fitted.weights, points) + FREE_LEVEL).T ** 2
     errors = scale * np.array([squares[n:, n:].sum(axis=1).mean() for n in counts])

@@ -112,7 +112,8 @@ def recalibrate(
         refitted.iloc[learned.seen] = errors.table(
             check.given.iloc[learned.seen], learned.value, learned.deviation
         )
-        if _is_preferred(*map(check.losses, (refitted, left_out, check.given)), doubted):
+        ours, line, own = map(check.losses, (refitted, left_out, check.given))
+        if _is_preferred(ours, line, own, doubted):
             adapted = Adapted(correction, learned.encoding, learned.fitted, errors)
             table = adapted.predict(predicted, plots.features, plots.places, plots.varieties)
             table.iloc[rows] = refitted
@@ -157,9 +158,8 @@ def _learn(
         without, values, deviations = refit(encoding, points[others], y[others])
         scale = np.sqrt(np.mean(((values - y[others]) / deviations) ** 2))
         (own,), (spread,) = without.predict(encoding, points[~others])
-        if abs(own - y[~others]) > scale * spread * stdtrit(
-            len(y) - 2, 1 - _FALSE_ALARM / 2 / len(y)
-        ):
+        limit = stdtrit(len(y) - 2, 1 - _FALSE_ALARM / 2 / len(y))
+        if abs(own - y[squares.argmax()]) > limit * scale * spread:
             fitted, check.sound[seen[~others]] = without, False
             left_out[others], deviation[others] = values, deviations
             left_out[~others], deviation[~others] = own, spread
@@ -185,9 +185,8 @@ def _is_preferred(refitted: np.ndarray, line: np.ndarray, own: np.ndarray, doubt
 
 def _is_clearly_less(losses: np.ndarray, others: np.ndarray) -> bool:
     gains = others - losses
-    return bool(
-        gains.mean() > stdtrit(len(gains) - 1, _SURE) * gains.std(ddof=1) / len(gains) ** 0.5
-    )
+    error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return bool(gains.mean() > stdtrit(len(gains) - 1, _SURE) * error)
 
 
 def _scale(learned: _Learned, y: np.ndarray) -> float:

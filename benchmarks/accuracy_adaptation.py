@@ -1,0 +1,309 @@
+"""What measured plots add to a model on a season that it never saw: five of barley, two of potato.
+
+python benchmarks/accuracy_adaptation.py WORK train|random|classes|chosen|curve|varieties|within
+
+`train` makes a project for each crop in WORK, and trains a model without each trial in turn. The
+others measure some plots of the trial that was left out, and judge by the rest.
+"""
+
+import os
+import pickle
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from accuracy_data import DATA, POTATO_FEATURES
+from ruamel.yaml import YAML
+from sklearn.linear_model import RidgeCV
+
+import aerotrait
+from aerotrait.datasets.rows import Rows
+from aerotrait.maps.evidence import new_plots
+from aerotrait.maps.how_many import curve_for
+from aerotrait.maps.scoring import score_rows
+from aerotrait.maps.varieties import mapped_varieties
+from aerotrait.modelling.model.adapted import chances_of, numbers_of
+from aerotrait.modelling.model.learning_curve import learning_curve
+from aerotrait.modelling.model.likeness import NewPlots
+from aerotrait.modelling.model.recalibration import recalibrate
+from aerotrait.modelling.model.sampling import plots_for_a_refit
+from aerotrait.pipeline.at_once import map_now, plan_now
+from aerotrait.pipeline.planner import Planner
+from aerotrait.pipeline.stages import run_stage
+from aerotrait.settings.plans import MapPlan
+from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.packaged import PackagedModel
+
+DRAWS, COUNTS, LEVEL = int(os.environ.get("DRAWS", 30)), (10, 25, 50, 100), 0.9
+# The priors were chosen on these trials, and the others confirm them.
+CHOSEN_ON = ("KET21", "SNY22", "MCG23")
+TRAITS = {
+    "barley": ["yield", "height", "heading_day", "stature"],
+    "potato": ["yield", "maturity", "earliness"],
+}
+CLASSES = {"stature": ["short", "middle", "tall"], "earliness": ["early", "middle", "late"]}
+QUICK = {"algorithms": ["bayesian_ridge"], "validation": {"beside": []}}
+
+
+@dataclass
+class Case:
+    name: str
+    plan: MapPlan
+    model: PackagedModel
+    rows: Rows
+    predicted: pd.DataFrame
+    truth: pd.Series
+    plots: NewPlots
+
+    def measure(self, rows):
+        return self.truth.where(np.isin(np.arange(len(self.truth)), rows))
+
+    def draw(self, count, seed):
+        return self.measure(
+            np.random.default_rng([seed, count]).permutation(len(self.truth))[:count]
+        )
+
+    def adapt(self, measured):
+        return recalibrate(self.predicted, measured, LEVEL, self.plots, doubted=True)
+
+
+def barley():
+    plots = pd.read_csv(DATA / "barley-seasons/plots.csv")
+    plots["stature"] = pd.cut(plots["height"], [0, 75, 88, 200], labels=CLASSES["stature"])
+    return plots, pd.read_csv(DATA / "barley-seasons/flights.csv")
+
+
+def potato():
+    """The tables give days after planting, so the dates are made up from a planting on 1 May."""
+    names = {"Total.yield": "Yield", "vine.maturity": "VineMaturity", "Name": "Gen"}
+    files = {2020: "dt_potato.csv", 2022: "chips_2022.csv"}
+    tables = (pd.read_csv(DATA / "potato-table" / f).assign(year=y) for y, f in files.items())
+    table = pd.concat(t.rename(columns=names | {"row": "Row", "range": "Range"}) for t in tables)
+    sown = pd.to_datetime(table["year"].astype(str) + "-05-01")
+    table = table.assign(
+        trial="potato" + table["year"].astype(str),
+        plot_id=table["Plot"],
+        sowing_date=sown.astype(str),
+        date=(sown + pd.to_timedelta(table["DAP"], "D")).astype(str),
+        earliness=pd.cut(table["VineMaturity"], [0, 4, 6, 9], labels=CLASSES["earliness"]),
+    )
+    names = {"Gen": "variety", "Row": "row", "Range": "column", "Yield": "yield"}
+    plots = table.drop_duplicates(["trial", "plot_id"]).rename(columns=names)
+    flights = table[["trial", "plot_id", "date", *POTATO_FEATURES]]
+    return plots.rename(columns={"VineMaturity": "maturity"}), flights
+
+
+def project(folder, crop, experiments):
+    plots, flights = {"barley": barley, "potato": potato}[crop]()
+    if not folder.exists():
+        aerotrait.init(folder)
+    kept = ["trial", "plot_id", "variety", "row", "column", *TRAITS[crop]]
+    plots[kept].to_csv(folder / "plots.csv", index=False)
+    flights.to_csv(folder / "flights.csv", index=False)
+    book = {"file": "plots.csv", "id": "plot_id", "where": {"trial": "{trial}"}}
+    table = {"file": "flights.csv", "id": "plot_id", "where": book["where"] | {"date": "{date}"}}
+    tags = {name: name for name in ("variety", "row", "column")}
+    sown = plots.groupby("trial")["sowing_date"].first()
+    flown = flights[["trial", "date"]].drop_duplicates().to_numpy()
+    params = {
+        "defaults": {
+            "trials": {"plots": book | {"tags": tags}, "records": [book]},
+            "flights": {"table": table},
+        },
+        "trials": {trial: {"sown": day} for trial, day in sown.items()},
+        "flights": {f"{trial}_{day}": {"trial": trial, "date": day} for trial, day in flown},
+        "traits": {t: {"classes": CLASSES[t]} if t in CLASSES else {} for t in TRAITS[crop]},
+        "experiments": experiments(list(sown.index)),
+    }
+    YAML(typ="safe").dump(params, folder / "params.yaml")
+    os.chdir(folder)
+    stages = {"validate": "trials", "extract": "flights", "train": "experiments"}
+    for stage in ("scan", "validate", "extract", "gather", "train", "register"):
+        for item in [[name] for name in params[stages[stage]]] if stage in stages else [[]]:
+            run_stage(stage, *item)
+    return params
+
+
+def train(work):
+    """Barley yield has the default search. To save time, the other traits have one algorithm."""
+    cases = []
+    for crop, traits in TRAITS.items():
+
+        def experiments(trials, crop=crop, traits=traits):
+            return {
+                f"{trait}-{trial}": {"trait": trait, "explain": False}
+                | {"flights": {"trial": [other for other in trials if other != trial]}}
+                | ({} if (crop, trait) == ("barley", "yield") and not os.getenv("QUICK") else QUICK)
+                | ({"algorithms": ["logistic_regression"]} if trait in CLASSES else {})
+                for trait in traits
+                for trial in trials
+            }
+
+        params, home = project(work / crop, crop, experiments), ProjectFolder.at(work / crop)
+        planner = Planner(home, home.params())
+        for name in params["experiments"]:
+            trait, trial = name.split("-")
+            latest = max(row.version for row in aerotrait.models(name))
+            plan = plan_now(planner, {"models": f"{name}/{latest}", "flights": {"trial": trial}})
+            found = map_now(planner, plan)
+            model, ((scored,),) = found.models[0].packaged, found.scores.values()
+            rows, truth = scored.rows, scored.extra["measured"][scored.shown["value"].notna()]
+            truth = truth.dropna()
+            predicted = model.predict(rows.features.loc[truth.index])
+            plots = new_plots(rows, truth.index, model.trained)
+            cases.append(Case(f"{crop} {trait}", plan, model, rows, predicted, truth, plots))
+    (work / "cases.pickle").write_bytes(pickle.dumps(cases))
+
+
+def r2(case, measured, value):
+    """Against the mean of the unmeasured plots themselves."""
+    truth = case.truth[measured.isna()]
+    return 1 - ((value[measured.isna()] - truth) ** 2).mean() / truth.var(ddof=0)
+
+
+def judged(case, measured):
+    found, unseen = case.adapt(measured), measured.isna()
+    table, stated = found.table[unseen], found.report.get("after", found.report["before"])
+    return {
+        "r2": r2(case, measured, found.table["value"]),
+        "correction": r2(case, measured, found.corrected["value"]),
+        "coverage": case.truth[unseen].between(table["lower"], table["upper"]).mean(),
+        "stated": stated["rmse"] / case.truth.std(),
+        "expected": stated.get("expected_rmse", stated["rmse"]) / case.truth.std(),
+        "real": np.sqrt(((table["value"] - case.truth[unseen]) ** 2).mean()) / case.truth.std(),
+    }
+
+
+def alone(case, measured):
+    """A ridge on the trial's own flights, with its penalty chosen by leaving plots out."""
+    X, seen = case.plots.features, measured.notna()
+    X = ((X - X.mean()) / X.std()).clip(-4, 4).fillna(0).to_numpy()
+    ridge = RidgeCV(np.logspace(0, 4, 9)).fit(X[seen], measured[seen])
+    return r2(case, measured, pd.Series(ridge.predict(X), measured.index))
+
+
+def labels(case, **more):
+    return {"set": case.name, "trial": case.rows.trial.name, **more}
+
+
+def quantities(cases):
+    return [case for case in cases if "set" not in case.predicted]
+
+
+def random(cases):
+    found = pd.DataFrame(
+        labels(case, plots=count, **judged(case, measured), alone=alone(case, measured))
+        for case in quantities(cases)
+        for count in COUNTS
+        for measured in (case.draw(count, seed) for seed in range(DRAWS))
+    )
+    print(found.groupby(["set", "plots"]).mean(numeric_only=True))
+    gain = found.groupby(["set", "trial", "plots"]).mean()
+    print(gain["r2"].unstack())
+    gain = gain["r2"] - gain[["correction", "alone"]].max(axis=1)
+    print("Against the better rival:", gain.nsmallest(5), (gain > 0).mean(), sep="\n")
+    print(gain.groupby([gain.index.isin(CHOSEN_ON, "trial"), "plots"]).mean().unstack())
+
+
+def classes(cases):
+    rows = []
+    for case in (case for case in cases if "set" in case.predicted):
+        for count, seed in ((count, seed) for count in COUNTS for seed in range(DRAWS)):
+            found = case.adapt(measured := case.draw(count, seed))
+            truth, table = case.truth[measured.isna()], found.table[measured.isna()]
+            tables = {"model": case.predicted, "correction": found.corrected, "right": found.table}
+            row = {
+                name: (own["value"][truth.index] == truth).mean() for name, own in tables.items()
+            }
+            row["coverage"] = np.mean([a in b for a, b in zip(truth, table["set"], strict=True)])
+            row["stated"] = found.report.get("after", found.report["before"])["accuracy"]
+            row["sure"] = chances_of(table).max(axis=1).mean()
+            rows.append(labels(case, plots=count, **row))
+    print(pd.DataFrame(rows).groupby(["set", "plots"]).mean(numeric_only=True))
+
+
+def choices(case, count, seed):
+    """Suggestions are the same every time, so they are made among a random four fifths."""
+    random, value = np.random.default_rng(seed), numbers_of(case.predicted)
+    places = case.plots.places[["row", "column"]]
+    yield "random", (drawn := case.draw(count, seed))
+    some = np.where(random.random(len(value)) < 0.8, value, np.nan)
+    suggested = plots_for_a_refit(some, case.plots, count, np.zeros(len(value), bool), seed)
+    yield "suggested", case.truth.where(case.truth.index.isin(suggested))
+    corner = (places / places.max()).to_numpy() @ [(-1) ** seed, (-1) ** (seed // 2)]
+    yield "a corner", case.measure(corner.argsort()[:count])
+    looks = value / value.std() + 0.4 * random.standard_normal(len(value))
+    yield "the best-looking", case.measure(looks.argsort()[-count:])
+    slip = (drawn.index == drawn.first_valid_index()) * 3 * case.truth.std() * (-1) ** seed
+    yield "a slip of 3 SD", drawn + slip
+
+
+def chosen(cases):
+    found = pd.DataFrame(
+        labels(case, how=how, plots=count, **judged(case, measured))
+        for case in quantities(cases)
+        for count in (10, 50)
+        for seed in range(DRAWS)
+        for how, measured in choices(case, count, seed)
+    )
+    print(found.groupby(["how", "plots"]).mean(numeric_only=True))
+    print(found.pivot_table("r2", ["set", "plots"], "how"))
+
+
+def curve(cases):
+    """The R² that a curve promised, less what that many random plots gave."""
+    rows = []
+    for case in quantities(cases):
+        value, draws = case.predicted["value"], range(DRAWS)
+        real = {n: np.mean([judged(case, case.draw(n, s))["r2"] for s in draws]) for n in COUNTS}
+        earlier = curve_for(case.model, value, case.truth * np.nan, case.plots, None)
+        curves = [("earlier trials", pd.DataFrame(earlier.points, columns=["plots", "r2"]))]
+        for count, seed in ((count, seed) for count in (25, 50) for seed in draws):
+            y = case.draw(count, 100 + seed).to_numpy(float)
+            curves.append((f"{count} plots", learning_curve(value.to_numpy(), y, case.plots)))
+        for source, table in curves:
+            off = table.set_index("plots")["r2"].reindex(COUNTS) - pd.Series(real)
+            rows += [labels(case, source=source, plots=n, off=own) for n, own in off.items()]
+    found = pd.DataFrame(rows).groupby(["source", "plots"])["off"]
+    print(found.agg(["mean", "std", "count"]).unstack())
+
+
+def varieties(cases):
+    """A map's variety estimates against the yields of the varieties with no measured plot."""
+    rows = []
+    for case in (case for case in cases if case.name == "barley yield"):
+        trial, variety = case.rows.trial, case.plots.varieties
+        for count, seed in ((count, seed) for count in COUNTS for seed in range(DRAWS)):
+            seen, table = case.draw(count, seed).dropna().index, trial.records.table
+            records = replace(trial.records, table=table[table["plot_id"].isin(seen)])
+            rows_seen = replace(case.rows, trial=replace(trial, records=records))
+            scored = score_rows(case.plan, case.model, rows_seen)
+            found = mapped_varieties(case.model, [scored]).varieties.set_index("variety")
+            truth = case.truth.groupby(variety).mean().drop(variety[seen], errors="ignore")
+            adapted = scored.shown["value"].groupby(variety).mean()
+            row = {"analysis": truth.corr(found["estimate"]), "refit": truth.corr(adapted)}
+            row["model"] = truth.corr(case.predicted["value"].groupby(variety).mean())
+            rows.append(labels(case, plots=count, **row))
+    print(pd.DataFrame(rows).groupby("plots").mean(numeric_only=True))
+
+
+def within(work):
+    """The authors' kind of validation: the default search on each trial alone, and its nested r."""
+
+    def experiments(trials):
+        return {t: {"trait": "yield", "flights": {"trial": t}, "explain": False} for t in trials}
+
+    for trial in project(work / "within", "barley", experiments)["trials"]:
+        found = pd.read_csv(work / "within/outputs/experiments" / trial / "predictions.csv")
+        print(trial, round(found["observed"].corr(found["predicted"]), 2))
+
+
+if __name__ == "__main__":
+    work, part = Path(sys.argv[1]).resolve(), sys.argv[2]
+    pd.set_option("display.width", 200, "display.max_rows", 200, "display.precision", 3)
+    if part in ("train", "within"):
+        globals()[part](work)
+    else:
+        globals()[part](pickle.loads((work / "cases.pickle").read_bytes()))
