@@ -43,7 +43,8 @@ TRAITS = {
     "barley": ["yield", "height", "heading_day", "stature"],
     "potato": ["yield", "maturity", "earliness"],
 }
-CLASSES = {"stature": ["short", "middle", "tall"], "earliness": ["early", "middle", "late"]}
+CLASSES = {"classes": {"low": [0], "middle": [1], "high": [2]}}
+CLASSED = ("stature", "earliness")
 QUICK = {"algorithms": ["bayesian_ridge"], "validation": {"beside": []}}
 
 
@@ -61,9 +62,8 @@ class Case:
         return self.truth.where(np.isin(np.arange(len(self.truth)), rows))
 
     def draw(self, count, seed):
-        return self.measure(
-            np.random.default_rng([seed, count]).permutation(len(self.truth))[:count]
-        )
+        order = np.random.default_rng([seed, count]).permutation(len(self.truth))
+        return self.measure(order[:count])
 
     def adapt(self, measured):
         return recalibrate(self.predicted, measured, LEVEL, self.plots, doubted=True)
@@ -71,7 +71,7 @@ class Case:
 
 def barley():
     plots = pd.read_csv(DATA / "barley-seasons/plots.csv")
-    plots["stature"] = pd.cut(plots["height"], [0, 75, 88, 200], labels=CLASSES["stature"])
+    plots["stature"] = pd.cut(plots["height"], [0, 75, 88, 200], labels=False)
     return plots, pd.read_csv(DATA / "barley-seasons/flights.csv")
 
 
@@ -87,7 +87,7 @@ def potato():
         plot_id=table["Plot"],
         sowing_date=sown.astype(str),
         date=(sown + pd.to_timedelta(table["DAP"], "D")).astype(str),
-        earliness=pd.cut(table["VineMaturity"], [0, 4, 6, 9], labels=CLASSES["earliness"]),
+        earliness=pd.cut(table["VineMaturity"], [0, 4, 6, 9], labels=False),
     )
     names = {"Gen": "variety", "Row": "row", "Range": "column", "Yield": "yield"}
     plots = table.drop_duplicates(["trial", "plot_id"]).rename(columns=names)
@@ -114,7 +114,7 @@ def project(folder, crop, experiments):
         },
         "trials": {trial: {"sown": day} for trial, day in sown.items()},
         "flights": {f"{trial}_{day}": {"trial": trial, "date": day} for trial, day in flown},
-        "traits": {t: {"classes": CLASSES[t]} if t in CLASSES else {} for t in TRAITS[crop]},
+        "traits": {t: CLASSES if t in CLASSED else {} for t in TRAITS[crop]},
         "experiments": experiments(list(sown.index)),
     }
     YAML(typ="safe").dump(params, folder / "params.yaml")
@@ -136,7 +136,7 @@ def train(work):
                 f"{trait}-{trial}": {"trait": trait, "explain": False}
                 | {"flights": {"trial": [other for other in trials if other != trial]}}
                 | ({} if (crop, trait) == ("barley", "yield") and not os.getenv("QUICK") else QUICK)
-                | ({"algorithms": ["logistic_regression"]} if trait in CLASSES else {})
+                | ({"algorithms": ["logistic_regression"]} if trait in CLASSED else {})
                 for trait in traits
                 for trial in trials
             }
@@ -214,9 +214,7 @@ def classes(cases):
             found = case.adapt(measured := case.draw(count, seed))
             truth, table = case.truth[measured.isna()], found.table[measured.isna()]
             tables = {"model": case.predicted, "correction": found.corrected, "right": found.table}
-            row = {
-                name: (own["value"][truth.index] == truth).mean() for name, own in tables.items()
-            }
+            row = {n: (own["value"][truth.index] == truth).mean() for n, own in tables.items()}
             row["coverage"] = np.mean([a in b for a, b in zip(truth, table["set"], strict=True)])
             row["stated"] = found.report.get("after", found.report["before"])["accuracy"]
             row["sure"] = chances_of(table).max(axis=1).mean()

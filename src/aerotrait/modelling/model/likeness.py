@@ -25,7 +25,7 @@ TERMS = {
     "faint features": (0.4, 1.2),
     "curved features": (0.7, 1.2),
     "neighbours": (0.2, 1.0),
-    "trend": (0.2, 1.0),
+    "trend": (0.3, 1.5),
     "row": (0.05, 1.0),
     "column": (0.03, 1.0),
     "variety": (0.5, 1.0),
@@ -40,7 +40,7 @@ _ROWS_AT_ONCE = 2000
 # In standard deviations. One wild reading would otherwise be a component of its own.
 _WILD = 4
 # In plots: how far neighbours and the field's trend reach.
-_NEAR, _FAR = 3, 12
+_NEAR, _FAR = 3, 10
 _CURVE = 2.0
 _FEWEST_RECORDS = 20
 _RIDGE = 20
@@ -157,9 +157,9 @@ class Encoding:
             np.abs(first[:, [k]] - second[:, k]) for k in (_FIELD, _ROW, _COLUMN, _VARIETY)
         )
         here = (field == 0) & np.isfinite(row + column)
-        apart = np.where(here, np.sqrt(row**2 + column**2), np.inf)
+        apart = np.where(here, np.sqrt(row**2 + column**2), 100 * _FAR)
         yield np.exp(-apart / _NEAR)
-        yield np.exp(-apart / _FAR)
+        yield (1 + apart / _FAR) * np.exp(-apart / _FAR)
         yield here & (row == 0)
         yield here & (column == 0)
         yield variety == 0

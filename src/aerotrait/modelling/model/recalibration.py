@@ -112,7 +112,7 @@ def recalibrate(
         refitted.iloc[learned.seen] = errors.table(
             check.given.iloc[learned.seen], learned.value, learned.deviation
         )
-        ours, line, own = map(check.losses, (refitted, left_out, check.given))
+        ours, line, own = (check.losses(t)[check.sound] for t in (refitted, left_out, check.given))
         if _is_preferred(ours, line, own, doubted):
             adapted = Adapted(correction, learned.encoding, learned.fitted, errors)
             table = adapted.predict(predicted, plots.features, plots.places, plots.varieties)
@@ -226,7 +226,8 @@ class _Quantity:
         offsets, slopes = (own[which] for own in _lines(value[self.sound], self.y[self.sound]))
         errors = offsets[:-1] + slopes[:-1] * value - self.y
         changed, reach, helps = self.everything, self._reach(errors, n - 1), True
-        if np.mean(errors**2) >= (1 - _WORTHWHILE) * before["rmse"] ** 2:
+        own = self.losses(self.given)[self.sound]
+        if np.mean(errors[self.sound] ** 2) >= (1 - _WORTHWHILE) * own.mean():
             offsets, slopes = np.zeros(n + 1), np.ones(n + 1)
             changed, reach = "intervals", self._reach(value - self.y, n)
             # Outside the domain the model's own intervals get no benefit of the doubt.
