@@ -181,6 +181,13 @@ def test_a_shifted_flight_is_flagged_once_and_corrected_by_the_suggested_plots(p
     assert truth.between(after["spad_lower"], after["spad_upper"])[unseen].mean() > 0.8
     np.testing.assert_allclose(after["spad_uncorrected"], before["spad"])
 
+    curve = pd.read_csv(project / "now/learning_curve.csv").set_index("plots")
+    assert set(curve["source"]) == {"this trial"}
+    asking = "suggest", "--flights", "next", "--model", "spad", "-o", "more.csv", "--r2"
+    assert "out of reach" in command(project, *asking, 0.999).output
+    assert command(project, *asking, curve["r2"][[30, 40]].mean()).exit_code == 0
+    assert len(pd.read_csv(project / "more.csv")) == 40 - 20
+
 
 def test_measured_plots_show_and_rank_by_their_out_of_fold_prediction(finished):
     held_out = pd.read_csv(
