@@ -1,5 +1,6 @@
 """A season in which the tallest plots stand too far from visible ground to have a height."""
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,3 +57,22 @@ def test_the_default_groups_keep_the_plots_and_do_without_height(season):
     assert f"height is left out, as {FAR.sum()} plots of trial t have none" in output
     assert "tall: 40 samples" in output
     assert plots_csv(season, "all")["tall"].notna().all()
+
+
+def test_the_flights_tables_load_as_the_map_does_and_forecasts_are_reported(season):
+    with editing(season) as params:
+        params["experiments"]["tall"]["season"] = {"forecasts": True}
+        params["flights"]["m6"]["exclude"] = {"ids": [PLOTS.index[1]]}
+    succeed(season)
+    model = mlflow.pyfunc.load_model(str(season / "models/trained/tall"))
+    mapped = plots_csv(season, "all").set_index("plot_id").loc[PLOTS.index[1::2], "tall"]
+    files = pd.concat(map(pd.read_parquet, (season / "data/features").glob("*.parquet")))
+    for table, first in [(aerotrait.Project(season).features(), 0), (files, 1)]:
+        found = model.predict(table).set_index("plot_id")["value"]
+        np.testing.assert_allclose(found[mapped.index[first:]], mapped[first:], rtol=1e-6)
+    wide = pd.read_parquet(season / "data/samples/tall/features.parquet")
+    np.testing.assert_allclose(model.predict(wide[:3])["value"], found[PLOTS.index[:6:2]])
+    with pytest.raises(mlflow.MlflowException, match="5 of its 80 plots"):
+        model.predict(files.groupby("flight").head(5))
+    assert len(pd.read_csv(season / "outputs/experiments/tall/forecasts.csv")) > 1
+    assert "Accuracy by date" in next((season / "outputs").rglob("*.html")).read_text("utf-8")

@@ -14,6 +14,7 @@ from aerotrait.core.files import read_json
 from aerotrait.core.tables import read_output, read_parquet
 from aerotrait.datasets.flight_features import stored_features
 from aerotrait.datasets.trial import load_trial
+from aerotrait.field.plots.layer import excluded_ids
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.planner import Planner
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED
@@ -140,6 +141,7 @@ class Project:
         -------
         DataFrame
             A row for each flight and plot: `trial`, `flight`, `date`, `plot_id` and the features.
+            A season model takes it as it is, and reads its `sown`, `trial_plots` and `excluded`.
 
         Examples
         --------
@@ -152,6 +154,10 @@ class Project:
             self._result(paths.FEATURES / f"{name}.parquet")
             own = {"trial": flown[name].trial, "date": pd.Timestamp(flown[name].date)}
             table = stored_features(self._folder, name).copy().reset_index()
+            trial = self.params.trials[flown[name].trial]
+            if exclusions := list(filter(None, (trial.exclude, flown[name].exclude))):
+                ids = set().union(*(excluded_ids(trial.plots, each) for each in exclusions))
+                table["excluded"] = table["plot_id"].isin(ids)
             tables.append(table.assign(flight=name, **own))
         return _stacked(tables, "trial", "flight", "date")
 

@@ -24,7 +24,7 @@ from aerotrait.datasets.scenes import match_to_scenes, require_nir, scene_featur
 from aerotrait.datasets.slipped_records import against_features
 from aerotrait.datasets.trial import Trials, plot_side_m
 from aerotrait.features.coverage import is_covered
-from aerotrait.features.season.columns import enough_season, fit_axis, season_groups
+from aerotrait.features.season.columns import base_columns, enough_season, fit_axis, season_groups
 from aerotrait.features.season.lining import lined_axis
 from aerotrait.features.season.odd_flights import Flown
 from aerotrait.features.sentinel.clip_features import DEFAULT_GROUPS
@@ -158,7 +158,23 @@ def sample_table(
     pixels = pixel_sizes({name: survey.flights[name] for name in used}, table)
     tabled = {n for n in trials if {bool(f.table) for f in survey.flights_of(n).values()} == {True}}
     side_m = plot_side_m(trial for name, trial in trials.items() if name not in tabled)
-    return SampleTable(info, table, axis, defaults, side_m, pixels), left
+    found = SampleTable(info, table, axis, defaults, side_m, pixels)
+    if (season := matching.plan.season).forecasts and not axis:
+        log.warning("%s has no forecasts, which need combine: season.", matching.plan.name)
+    elif season.forecasts:
+        measured = {name: seasons[name] for name in info["trial"].unique()}
+        found = replace(found, flights=_stacked(survey, measured, table), season=season)
+    return found, left
+
+
+def _stacked(survey: Survey, seasons: Mapping[str, Flown], used: pd.DataFrame) -> pd.DataFrame:
+    """Every flight of the seasons, with the features behind the columns that are `used`."""
+    columns, parts = base_columns(used), []
+    for trial, flown in seasons.items():
+        for name, (day, table) in flown.items():
+            own = {"trial": trial, "flight": name, "date": str(survey.flights[name].date)}
+            parts.append(table.reindex(columns=columns).reset_index().assign(**own, day=day))
+    return pd.concat(parts, ignore_index=True)
 
 
 def _seasons(matching: Matching, features_of: FeatureSource) -> dict[str, Flown]:

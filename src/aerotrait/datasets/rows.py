@@ -106,11 +106,13 @@ def season_rows(
 
 
 def _seldom_seen(flown: FlightTables, left_out: pd.Series, axis: SeasonAxis) -> Iterator[str]:
-    seen = pd.concat([table.notna().any(axis=1) for _, table in flown], axis=1).sum(axis=1)
-    if len(few := seen.index[(seen < axis.min_share * seen.median()) & left_out.isna()]):
+    days = as_flown([(day, t.notna().any(axis=1).to_frame("seen")) for day, t in flown], axis) > 0
+    seen = days.sum(axis=1)
+    is_seldom = (seen < axis.min_share * seen.median()) | ~days.iloc[:, -1]
+    if len(few := seen.index[is_seldom & left_out.isna()]):
         yield (
-            f"The values of {counted(len(few), 'plot')} ({listing(few, 5)}) rest on few of the "
-            "flights, and are less sure than their intervals say."
+            f"The values of {counted(len(few), 'plot')} ({listing(few, 5)}) lack the last flight "
+            "or several others, and are less sure than their intervals say."
         )
 
 

@@ -12,7 +12,7 @@ from aerotrait.features.texture.pixel_sizes import PixelSizes
 from aerotrait.modelling.samples import Samples
 from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.schema.search import Search
-from aerotrait.settings.schema.season import SeasonAxis
+from aerotrait.settings.schema.season import Season, SeasonAxis
 from aerotrait.settings.schema.traits import Trait
 
 Kind = Literal["rows", "season", "scenes"]
@@ -20,6 +20,7 @@ Kind = Literal["rows", "season", "scenes"]
 DRONE_SAMPLES = "drone"
 """Inside the samples of scenes, the folder with those of the model that labels them."""
 KINDS = {"rows": "single flights", "season": "a season", "scenes": "scenes"}
+_FLIGHTS, _SEASON = "flights.parquet", "season.json"
 # Keys of the axis that are not written at these values, so that earlier samples stay the same.
 _UNSAID: dict[str, Any] = {
     **{"line_up": True, "forecasts": False, "relative": False},
@@ -37,6 +38,9 @@ class SampleTable:
     """What a season or scenes compare when the experiment names no groups."""
     plot_side_m: float | None
     texture_pixels: PixelSizes = field(default_factory=dict)
+    flights: pd.DataFrame | None = None
+    """For forecasts, every plot on every flight, which `season` turns into features."""
+    season: Season | None = None
 
     @property
     def kind(self) -> Kind:
@@ -60,11 +64,15 @@ class SampleTable:
         axis = self.axis.model_dump(mode="json") if self.axis else None
         axis = axis and {k: v for k, v in axis.items() if (k, v) not in _UNSAID.items()}
         about = {"axis": axis, "groups": self.default_groups, "plot_side_m": self.plot_side_m}
+        if self.flights is not None and self.season:
+            write_parquet(self.flights, folder / _FLIGHTS)
+            write_json(self.season.model_dump(mode="json"), folder / _SEASON)
         write_json(about | {"texture_pixels": self.texture_pixels}, folder / "about.json")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         about = read_json(folder / "about.json")
+        forecasts = (folder / _FLIGHTS).exists()
         return cls(
             read_parquet(folder / "samples.parquet"),
             read_parquet(folder / "features.parquet"),
@@ -72,4 +80,6 @@ class SampleTable:
             about["groups"],
             about["plot_side_m"],
             about["texture_pixels"],
+            read_parquet(folder / _FLIGHTS) if forecasts else None,
+            Season(**read_json(folder / _SEASON)) if forecasts else None,
         )

@@ -25,7 +25,11 @@ def extract_flight(project: ProjectFolder, name: str) -> None:
     with about(f"Flight {name}"), replacing(project / paths.FLIGHT_REVIEWS / name) as review:
         review.mkdir()
         table = (_of_table if plan.of_table else _of_mosaics)(project, plan, review)
-        write_parquet(table.reset_index(), project / paths.FEATURES / f"{name}.parquet")
+        labels = plan.labels and plan.labels | {"trial_plots": len(table)}
+        write_parquet(
+            table.copy().reset_index().assign(**labels),
+            project / paths.FEATURES / f"{name}.parquet",
+        )
     log.info("%s: %d features for %d plots.", name, len(feature_columns(table)), len(table))
 
 

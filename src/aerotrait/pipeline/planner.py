@@ -104,6 +104,13 @@ class Planner:
         inputs = self.project.input_digests(plots, layers)
         if flight.table:
             inputs["records"] = self._records_digest(flight.trial)
+        sown = self.params.trials[flight.trial].sown
+        labels = {
+            "trial": flight.trial,
+            "flight": name,
+            "date": str(flight.date),
+            "sown": str(sown),
+        }
         return FlightPlan(
             name=name,
             code=code_of("extract"),
@@ -115,6 +122,7 @@ class Planner:
             extra_families=extra,
             texture_rasters=flight.texture_rasters,
             of_table=(flight.trial, flight.date) if flight.table else None,
+            labels=labels if sown else {},
         )
 
     def _records_digest(self, name: str) -> str:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from aerotrait.core.errors import about
 from aerotrait.core.files import replacing
+from aerotrait.datasets.forecasts import forecast_table
 from aerotrait.datasets.sample_table import DRONE_SAMPLES, SampleTable
 from aerotrait.features.height.tape import METRES, check_against_tape
 from aerotrait.features.texture.pixel_sizes import shared_pixel_m
@@ -16,6 +17,7 @@ from aerotrait.modelling.experiment import Result, run_experiment
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.pipeline.identity import card_of, keeps_model
 from aerotrait.report.experiment_files import write_results
+from aerotrait.report.forecast_figure import forecast_figure, forecast_sentence
 from aerotrait.report.style import Subject, save_figure
 from aerotrait.settings import paths
 from aerotrait.settings.plans import TrainingPlan
@@ -58,7 +60,8 @@ def _experiment(
     """The result, and any figures besides the usual ones."""
     if table.kind != "scenes":
         samples, search = table.samples(plan.trait), table.search(plan.search)
-        return run_experiment(samples, search, plan.seed, project.cache), {}
+        result = run_experiment(samples, search, plan.seed, project.cache)
+        return result, _forecasts(project, plan, table, result, subject)
     from aerotrait.report.upscaling import FieldImages, against_measurements, side_by_side
     from aerotrait.satellite.training import train_on_scenes
 
@@ -69,6 +72,21 @@ def _experiment(
     if fields:
         figures["side_by_side"] = side_by_side([FieldImages(*each) for each in fields], subject)
     return result, figures
+
+
+def _forecasts(
+    project: ProjectFolder, plan: TrainingPlan, table: SampleTable, result: Result, subject: Subject
+) -> dict[str, Figure]:
+    """Add the accuracy by cut-off date to the result, if it is asked for, and give its figure."""
+    if table.flights is None:
+        return {}
+    found = forecast_table(table, plan.trait, plan.search, plan.seed, project.cache)
+    if found.empty:
+        log.warning("%s: no choice of flights could be validated for forecasts.", plan.name)
+        return {}
+    result.tables["forecasts"], result.metrics["forecast"] = found, forecast_sentence(found)
+    log.info("%s: %s", plan.name, result.metrics.forecast)
+    return {"forecasts": forecast_figure(found, subject)}
 
 
 def _learned_from(project: ProjectFolder, name: str, table: SampleTable) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from aerotrait.report.style import Subject, save_figure
 
 # The tables that are read again. The first have their columns of text by name, and in the others
 # those come ahead of the first count.
-_BY_NAME = ("predictions", "comparison", "paired_tests", "feature_selection")
+_BY_NAME = ("predictions", "comparison", "paired_tests", "feature_selection", "forecasts")
 _BY_PLACE = ("classes", "sources", "label_agreement", "repeats", "within", "errors_by_tag")
 _TEXT = ("trial", "plot_id", "observed", "predicted", "candidate", "group", "algorithm", "feature")
 

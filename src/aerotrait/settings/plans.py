@@ -76,6 +76,8 @@ class FlightPlan(Plan):
     texture_rasters: bool
     of_table: tuple[str, Date] | None = Field(None, exclude_if=lambda own: own is None)
     """For a table, the trial, whose traits are no features, and the date of the flight."""
+    labels: dict[str, str] = Field(default_factory=dict, exclude_if=lambda own: not own)
+    """Written beside the features, so that a served model can place them in their season."""
 
 
 class Scene(Flight):

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Self
 
 import pandas as pd
-from mlflow.exceptions import MlflowException
 from mlflow.types import ColSpec, Schema
 
 from aerotrait.core.errors import listing
@@ -17,7 +16,7 @@ from aerotrait.core.files import write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.modelling.model.adapted import Adapted
 from aerotrait.tracking.card import CARD, Lineage
-from aerotrait.tracking.packaged import Answer, save_pyfunc
+from aerotrait.tracking.packaged import Answer, refusal, save_pyfunc
 
 KEYS = ["flight", "plot_id"]
 _TABLES = ("shown", "plain", "records")
@@ -41,14 +40,14 @@ class Adaptation:
         """For rows of `trial` and `plot_id`, and of `flight` if it has several."""
         own, flights = self.lineage, list(self.lineage.flights)
         if others := sorted(set(plots["trial"]) - {own.trial}, key=str):
-            raise _refusal(f"{own.only_for} For {listing(others, 3)}, use {own.parent}.")
+            raise refusal(f"{own.only_for} For {listing(others, 3)}, use {own.parent}.")
         if own.whole_season or (len(flights) == 1 and "flight" not in plots):
             plots = plots.assign(flight=flights[0])
         if "flight" not in plots or not plots["flight"].isin(flights).all():
-            raise _refusal(f"{own.name} needs a column flight, of {listing(flights)}.")
+            raise refusal(f"{own.name} needs a column flight, of {listing(flights)}.")
         asked = pd.MultiIndex.from_frame(plots[KEYS])
         if unknown := list(plots["plot_id"][~asked.isin(self.shown.index)].unique()):
-            raise _refusal(f"{own.trial} has no plot {listing(unknown, 5)}.")
+            raise refusal(f"{own.trial} has no plot {listing(unknown, 5)}.")
         return Answer(self.shown.reindex(asked).set_axis(plots.index))
 
     def save(self, folder: Path) -> None:
@@ -70,8 +69,3 @@ class Adaptation:
         flights = enumerate(lineage.flights)
         learned = {flight: Adapted.load(content / f"learned-{n}.npz") for n, flight in flights}
         return cls(lineage, **tables, learned=learned)
-
-
-def _refusal(message: str) -> Exception:
-    """MLflow's server passes on the words of its own errors only."""
-    return MlflowException.invalid_parameter_value(message)

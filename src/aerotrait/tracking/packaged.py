@@ -11,11 +11,16 @@ from typing import Any, Self
 import mlflow
 import numpy as np
 import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
 
+from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import write_json
 from aerotrait.core.tables import read_parquet, write_parquet
+from aerotrait.features.season.lining import flight_columns
+from aerotrait.features.season.stacked import LABELS, stacked_season
 from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.tracking.card import CARD, CONTENT, Card
 from aerotrait.tracking.quiet import only_mlflows_errors
@@ -40,7 +45,13 @@ class PackagedModel:
 
     def save(self, folder: Path, example: pd.DataFrame) -> None:
         """Write an MLflow model. Some rows of features give the signature its outputs."""
-        inputs = Schema([ColSpec("double", name) for name in self.estimator.feature_names])
+        columns, axis = self.estimator.feature_names, self.card.season_axis
+        inputs = [ColSpec("double", name, required=not axis) for name in columns]
+        if axis:
+            # MLflow passes on no column that is not listed, and a request has either form.
+            flown = (name for name in flight_columns(axis, columns) if name not in columns)
+            inputs += [ColSpec("double", name, required=False) for name in flown]
+            inputs += [ColSpec(AnyType(), name, required=False) for name in LABELS]
 
         def write(content: Path) -> None:
             write_json(self.card.model_dump(mode="json"), content / CARD)
@@ -48,7 +59,7 @@ class PackagedModel:
             write_parquet(self.trained, content / _TRAINED)
             self.estimator.save(content / _ESTIMATOR)
 
-        save_pyfunc(folder, write, inputs, self.predict(example))
+        save_pyfunc(folder, write, Schema([*inputs]), self.predict(example))
 
     @classmethod
     def load(cls, content: Path) -> Self:
@@ -86,7 +97,18 @@ class Answer(pd.DataFrame):
 
 class _Served(PackagedModel):
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
-        return Answer(super().predict(features))
+        axis, columns = self.card.season_axis, self.estimator.feature_names
+        try:
+            if not axis or features.columns.isin(columns).any() or "plot_id" not in features:
+                return Answer(super().predict(features))
+            return Answer(super().predict(stacked_season(features, axis, columns)).reset_index())
+        except AerotraitError as error:
+            raise refusal(str(error)) from None
+
+
+def refusal(words: str) -> MlflowException:
+    """MLflow's server passes on the words of its own errors only."""
+    return MlflowException.invalid_parameter_value(words)
 
 
 def _load_pyfunc(data_path: str) -> PackagedModel:

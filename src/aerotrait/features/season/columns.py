@@ -246,6 +246,10 @@ def _block(
     values, is_held = _interpolated(flown, daily, axis)
     if usual:
         level, own = _stood_in(flown, daily, _daily(usual, pd.Index([0]), names), axis, needed)
+        # It is the tallest plots that lose sight of the ground, and no earlier flight shows that.
+        is_height = np.array([FeatureName.parse(name).family == "height" for name in names])
+        is_lost = np.isnan(daily[..., -1]) & ~np.isnan(daily[..., -1]).all(axis=0) & is_height
+        own[is_lost] = np.nan
         # The model of one trial was trained on the plain lines between each plot's flights.
         plain = np.isnan(own) if axis.relative else ~np.isnan(values)
         values = np.where(plain, values, level + own)

@@ -41,6 +41,8 @@ class Metrics(dict[str, Any]):
     n_failed: int = _entry("n_failed")
     methods: dict[str, Any] = _entry("methods", {})
     satellite: dict[str, Any] | None = _entry("satellite", None)
+    forecast: str = _entry("forecast", "")
+    """How early one could have selected, if that was asked."""
     simulated: bool = _entry("simulated", False)
     unit: str = _entry("unit", "")
 

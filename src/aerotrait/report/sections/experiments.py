@@ -19,6 +19,9 @@ CAPTIONS = {
     "it. For classes, the percentages are of each measured class.",
     "class_curves": "How well each class is told from the others at every threshold. AUC is the "
     "area under the ROC curve, and AP the average precision.",
+    "forecasts": "One linear model, validated as the experiment is, with only some of the flights. "
+    "The rings mark the fewest that keep 95% of the best accuracy. They were picked on these same "
+    "plots, and next year's crop may be earlier or later, so leave a margin.",
     "comparison": "Random validation lets a model learn from a plot's neighbours, so it tends to "
     "score higher than a scheme that holds out whole blocks or groups.",
     "ablation": "With a small p, a group's errors differ from the leader's by more than chance.",
@@ -54,6 +57,7 @@ def experiment_block(
 ) -> Block:
     """`pictures` are by the stems of their files, which are in `home` with the tables."""
     texts = [f"{results.metrics.headline}. {latest.decision}"]
+    texts += filter(None, [results.metrics.forecast])
     versions = (own.version for own in standings if own.card.name == latest.name)
     if others := [version for version in versions if version != latest.version]:
         texts.append(
@@ -88,6 +92,13 @@ def _tables(results: StoredResults, home: Path) -> Iterator[Table]:
     table = _scores(tables["paired_tests"], "candidate", "error_difference", "p_value", "p_holm")
     table = table.sort_values("error_difference")
     yield Table.of("Paired tests", table, note, home / "paired_tests.csv", folded=True)
+    if "forecasts" in tables:
+        note = (
+            "With the flights from first to last. Accuracy is r, or kappa, within a trial. "
+            "top_fifth is the share of the highest fifth of the plots that was predicted to be so."
+        )
+        table = tables["forecasts"].drop(columns="unit")
+        yield Table.of("Accuracy by date", table, note, home / "forecasts.csv", folded=True)
     kept = tables.get("feature_selection", pd.DataFrame(columns=["candidate"]))
     if len(kept := kept[kept["candidate"].isin(metrics.members)]):
         note = "How many outer folds kept each feature, for the final model's candidates."
