@@ -183,7 +183,9 @@ def test_traits_their_copies_and_the_design_are_no_features(add):
 
 
 def test_what_never_changes_for_a_plot_was_not_flown(add):
-    add({"t.csv": LONG.assign(Height=np.tile(50 + AT % 9, 2))}, sown=SOWN)
+    corrected = np.concatenate([50 + AT % 9, [77], 50 + AT[1:] % 9])
+    notes = ["3", "hail", "deer", ""] * (COUNT // 2)
+    add({"t.csv": LONG.assign(Height=corrected, Notes=notes)}, sown=SOWN)
     assert list(flown()[min(DAYS)].names) == ["NDVI", "NIR"]
 
 

@@ -25,6 +25,7 @@ from aerotrait.settings.schema.trials import FeatureTable
 
 DESIGN = "of the design"
 BY_HAND = "seemingly measured by hand"
+WORDS = "not plain numbers"
 UNCHANGING = "the same for a plot on every flight"
 _FEWEST_COUNTED = 10
 
@@ -93,10 +94,14 @@ def _read(trial: Trial, settings: FeatureTable, date: dt.date) -> TableFlight:
         name for name in valid_columns(read.headings).values() if any(map(is_own, read.headings))
     ]
     names = feature_names([name for name in read.headings if name not in shares])
+    # Where an index is expected, a stray word is an error to be named.
+    names = {own: n for own, n in names.items() if is_recognised(n) or read.holds_numbers(own)}
     left_out = _by_heading(trial, read, names, exported=bool(shares))
-    numbers = read.numbers([name for name in read.headings if name not in left_out])
+    numbers = read.numbers([own for own in (*names, *shares) if own not in left_out])
     numbers = numbers.reindex(trial.plots.index)
-    left_out = {name: why for name, why in left_out.items() if read.holds_numbers(name)}
+    left_out |= {
+        own: WORDS for own in names if own not in {*numbers, *left_out} and read.is_filled(own)
+    }
     left_out |= _by_values(trial, read, numbers.drop(columns=shares, errors="ignore"), names)
     kept = {own: str(name) for own, name in names.items() if own in numbers and own not in left_out}
     if not kept:

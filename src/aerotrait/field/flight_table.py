@@ -9,14 +9,18 @@ from pathlib import Path
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.rules import is_most
 from aerotrait.field.tables.columns import trial_columns
 from aerotrait.field.tables.dates import parse_dates, split_date
 from aerotrait.field.tables.headings import is_statistic
 from aerotrait.field.tables.ids import match_ids
-from aerotrait.field.tables.notation import is_missing, rough_numbers
+from aerotrait.field.tables.notation import NUMBER_LIKE, is_missing
 from aerotrait.field.tables.sheets import Sheet
 from aerotrait.field.user_table import UserTable
 from aerotrait.settings.schema.trials import FeatureTable, FieldBook
+
+_SEVERAL_ROWS = 1.5
+_CORRECTED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,29 +66,41 @@ class FlightTable:
             )
         return rows[~again].set_axis(pd.Index(plots[~again], name="plot_id"))
 
+    def _filled(self, name: str) -> pd.Series:
+        texts = self.table.sheet.texts(self.headings[name], "columns")
+        texts = texts.loc[self.parts.get(name, self.plots.index)]
+        return texts[~is_missing(texts)]
+
+    def is_filled(self, name: str) -> bool:
+        return not self._filled(name).empty
+
     def holds_numbers(self, name: str) -> bool:
-        texts = self.table.sheet.texts(self.headings[name], "columns").loc[self.plots.index]
-        return bool(rough_numbers(texts).notna().any())
+        """Whether most of its filled cells do. Some pedigrees and notes look like numbers too."""
+        texts = self._filled(name).str.replace("[ \u00a0\u202f'−]", "", regex=True)
+        return bool(is_most(texts.str.fullmatch(NUMBER_LIKE.pattern).mean()))
 
     def unchanging(self, names: Sequence[str]) -> dict[str, bool]:
-        """The columns in which no plot has two values, however many flights it has rows for.
+        """The columns with one value for a plot, however many flights it has rows for.
 
         Each comes with whether its values are repeated, and not just given once.
         """
-        sheet, ids = self.table.sheet, self.settings.id
-        key = sheet.ids(ids)
+        sheet = self.table.sheet
+        key = sheet.ids(self.settings.id)
         for column in trial_columns(sheet):
             key = key + " " + sheet.rows[column]
         key = key[key.isin(key[self.plots.index])]
-        if self.parts or len(key) < 1.5 * len(self.plots):
+        if self.parts or len(key) < _SEVERAL_ROWS * len(self.plots):
             return {}
-        found, codes = {}, pd.Series(pd.factorize(key)[0], key.index)
-        for name in names:
-            texts = sheet.texts(self.headings[name], "columns").loc[key.index]
-            by_plot = texts.mask(is_missing(texts)).groupby(codes)
-            if by_plot.nunique().max() <= 1:
-                found[name] = bool(by_plot.count().max() > 1)
-        return found
+        plots = pd.Series(pd.factorize(key)[0], key.index)
+        texts = {name: sheet.texts(self.headings[name], "columns")[key.index] for name in names}
+        lasting = {name: own for name, own in texts.items() if not changes(own, plots)}
+        return {name: not plots[~is_missing(own)].is_unique for name, own in lasting.items()}
+
+
+def changes(texts: pd.Series, plots: pd.Series) -> bool:
+    """Whether a column differs between the rows of a plot, for more than a few corrected cells."""
+    by_plot = texts.mask(is_missing(texts)).groupby(plots)
+    return bool((by_plot.nunique()[by_plot.count() > 1] > 1).mean() > _CORRECTED_SHARE)
 
 
 def read_flight_table(

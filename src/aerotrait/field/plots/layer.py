@@ -12,7 +12,8 @@ from aerotrait.field.plots.metres import could_be_degrees, metric_frame, parse_c
 from aerotrait.field.plots.shapes import plot_polygons
 from aerotrait.field.tables.cells import is_table, is_vector, refuse_beyond, require_file
 from aerotrait.field.tables.ids import is_summary
-from aerotrait.field.tables.notation import is_missing, line_numbers
+from aerotrait.field.tables.labels import spelling_keys, without_gaps
+from aerotrait.field.tables.notation import line_numbers
 from aerotrait.field.tables.sheets import Sheet, among, read_sheets, rows_with
 from aerotrait.field.tables.vectors import MAX_FEATURES
 from aerotrait.settings.schema.trials import Exclusion, PlotLayer, place_tags
@@ -200,8 +201,8 @@ def _placed(features: gpd.GeoDataFrame, layer: PlotLayer) -> gpd.GeoDataFrame:
     """One row for each plot, which a table of flights or readings repeats."""
     ids = features["plot_id"]
     for tag in layer.tags:
-        labels = features[f"tag {tag}"].mask(is_missing(features[f"tag {tag}"]))
-        for plot in labels.groupby(ids).nunique().loc[lambda counts: counts > 1].index:
+        labels = without_gaps(features[f"tag {tag}"])
+        for plot in spelling_keys(labels).groupby(ids).nunique().loc[lambda n: n > 1].index:
             raise AerotraitError(
                 f"{layer.file}: the rows with the ID {plot} differ in {tag}: "
                 f"{listing(labels[ids == plot].dropna().unique())}. If the file holds several "

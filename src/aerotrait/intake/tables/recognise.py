@@ -13,12 +13,13 @@ import pandas as pd
 from aerotrait.core.dated_names import dates_in
 from aerotrait.core.errors import AerotraitError
 from aerotrait.features.table_names import feature_names, is_own, is_recognised
-from aerotrait.field.flight_table import dated_headings, marked_headings, without_date
+from aerotrait.field.flight_table import changes, dated_headings, marked_headings, without_date
 from aerotrait.field.records.recognise import Guess, measured_columns, recognise_table
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.columns import dates_of_measuring, id_by_name, trial_columns
 from aerotrait.field.tables.dates import parse_dates, split_date
 from aerotrait.field.tables.headings import is_statistic
+from aerotrait.field.tables.ids import is_summary
 from aerotrait.field.tables.names import name_key
 from aerotrait.field.tables.notation import is_missing, rough_numbers
 from aerotrait.field.tables.sheets import Sheet
@@ -80,7 +81,7 @@ class Table:
         """Its parts, by the fewest columns that tell its trials apart."""
         sheet, count = self.sheet, 0
         chosen: list[int] = []
-        rows = sheet.rows[sheet.notes(self.guess.id).isna()] if self.guess.id else sheet.rows
+        rows = sheet.rows[self._of_plots]
         filled = [at for at in trial_columns(sheet) if sheet.labels(at)[rows.index].notna().all()]
         filled = [at for at in filled if sheet.headings[at] in sheet.distinct]
         is_year = {at: headings.is_about(sheet.headings[at], headings.YEAR) for at in filled}
@@ -153,8 +154,7 @@ class Table:
             self.sheet.distinct,
         )
         texts = {n: self.sheet.texts(n, "columns") for n in self.measured if n in named}
-        counts = {n: own.mask(is_missing(own)).groupby(key).nunique() for n, own in texts.items()}
-        return [name for name, own in counts.items() if own.max() > 1]
+        return [name for name, own in texts.items() if changes(own, key)]
 
     @property
     def has_numbered_visits(self) -> bool:
@@ -203,7 +203,7 @@ class Table:
         if not (column := self._date_column or self._day_column):
             return
         texts = self.sheet.texts(column, "where")
-        texts = texts[~is_missing(texts) & self.sheet.notes(self.guess.id or [column]).isna()]
+        texts = texts[~is_missing(texts) & self._of_plots]
         days = rough_numbers(self.sheet.texts(self._day_column or column, "where"))
         times = self._dates(texts, order) if self._date_column else days[texts.index]
         if times.hasnans:
@@ -235,6 +235,14 @@ class Table:
         names = [self.path.stem, self.path.absolute().parent.name]
         named = dates_in(names)
         return next((named[name] for name in names if name in named), None)
+
+    @cached_property
+    def _of_plots(self) -> pd.Series:
+        """Which rows are no totals, notes or repeats of the header."""
+        sheet, ids = self.sheet, self.guess.id
+        if not ids:
+            return pd.Series(True, sheet.rows.index)
+        return sheet.notes(ids).isna() & (sheet.ids(ids) != "") & ~is_summary(sheet.rows[0])
 
     @cached_property
     def _date_column(self) -> str | None:

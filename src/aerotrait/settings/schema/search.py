@@ -142,7 +142,7 @@ class Search(Settings):
     """The candidates, and how they are compared."""
 
     groups: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] | None = None
-    """Named sets of families or feature patterns. The default is G1 to G7."""
+    """Named sets of families or feature patterns. The default is G1 to G8."""
     selectors: Annotated[list[Selector], BeforeValidator(_named)] = []
     """Feature selectors to compare. The default uses every feature of a group."""
     resamplers: Annotated[list[str] | None, BeforeValidator(as_list)] = None
