@@ -151,6 +151,15 @@ def test_what_a_table_leaves_open_is_asked(add, table, question):
     assert not ProjectFolder().params().flights
 
 
+def test_a_layer_with_zonal_statistics_is_plots_and_flights(tmp_path):
+    shapes = shapely.box(500_000 + 3 * AT, 5e6, 500_002 + 3 * AT, 5e6 + 5)
+    zonal = gpd.GeoDataFrame(FORMS["wide from QGIS"]["t.csv"], geometry=shapes, crs=32614)
+    zonal.to_file(tmp_path / "zonal.gpkg")
+    aerotrait.add([tmp_path / "zonal.gpkg"], kind="features", sown=SOWN)
+    assert loaded().plots.area.tolist() == [10] * COUNT
+    assert flown()[max(DAYS)].features["vi_ndvi_mean"].tolist() == NDVI[max(DAYS)].tolist()
+
+
 def test_the_user_settles_what_a_table_is(add):
     add({"t.csv": LONG.rename(columns={"NIR": "Volume"})}, kind="features", sown=SOWN)
     assert feature_columns(flown()[min(DAYS)].features) == ["vi_ndvi_mean", "table_volume_mean"]

@@ -14,7 +14,7 @@ from aerotrait.intake.ledger import files_in
 from aerotrait.intake.plots import add_plots
 from aerotrait.intake.scenes import add_scenes
 from aerotrait.intake.table_features import add_table_flights
-from aerotrait.intake.tables.sorting import add_table_plots, sort_tables
+from aerotrait.intake.tables.sorting import add_table_plots, possible_layers, sort_tables
 from aerotrait.pipeline.versioning import version_inputs
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.project import ProjectFolder
@@ -72,7 +72,7 @@ def add(
     named = [path for path in given if path.is_file() and path not in scenes]
     inside = [path for path in _users_files(draft, given) if path not in scenes]
     flown, books = sort_tables(draft, named, inside)
-    add_plots(draft, [path for path in named if path not in {own.path for own in flown}], inside)
+    add_plots(draft, possible_layers(draft, named, flown), inside)
     add_table_plots(draft, flown, books)
     add_books(
         draft,

@@ -14,7 +14,7 @@ from aerotrait.core.files import read_json
 from aerotrait.core.tables import read_output, read_parquet
 from aerotrait.datasets.flight_features import stored_features
 from aerotrait.datasets.trial import load_trial
-from aerotrait.field.plots.layer import excluded_ids
+from aerotrait.field.plots.layer import excluded_ids, has_shapes
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.planner import Planner
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED
@@ -102,7 +102,7 @@ class Project:
         Returns
         -------
         GeoDataFrame
-            A row for each map, flight and plot: `map`, the columns of plots.csv and the outline.
+            A row for each map, flight and plot: `map`, the columns of plots.csv and any outline.
             A project without maps gives each trial's plots with their tags.
 
         Examples
@@ -124,7 +124,10 @@ class Project:
             names = _chosen("trial", None, params.trials)
             trials = (load_trial(self._folder, planner.trial(name)) for name in names)
             layers = [trial.plots.reset_index().assign(trial=trial.name) for trial in trials]
-        crs = layers[0].crs
+        crs = next((own.crs for own in layers if has_shapes(own)), None)
+        layers = [
+            own if has_shapes(own) else own.set_crs(crs, allow_override=True) for own in layers
+        ]
         if any((own.crs is None) != (crs is None) for own in layers):
             raise AerotraitError("Only some trials have a coordinate system. Ask map by map.")
         return _stacked((own.to_crs(crs) if crs else own for own in layers), "map", "trial")

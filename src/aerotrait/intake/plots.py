@@ -73,7 +73,7 @@ def _start_trial(draft: Draft, path: Path, guess: Guess) -> None:
     draft.trial = trial = draft.trial or as_name(draft.project.root.absolute().name)
     draft.set_layer(trial, parse_settings(PlotLayer, {"file": path, **keys}))
     count = len(draft.plots(trial))
-    target = draft.intake.take(path, paths.PLOTS / trial)
+    target = draft.intake.take_once(path, paths.PLOTS / trial)
     draft.editor.set(("trials", trial, "plots"), {"file": target, **keys})
     draft.added.done.append(f"Trial {trial}: {count} plots from {path}, by {listing(ids)}.")
 

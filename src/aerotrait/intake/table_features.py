@@ -98,7 +98,7 @@ def _add_flights(draft: Draft, trial: str, part: Table, ids: list[str], shared: 
         visits = [v for v in visits if not v.date or _in_season(draft, trial, v.date)]
     dated = dict(_dated(draft, trial, part, visits))
     common = {k: v for k, v in part.guess.spelling.items() if k in FeatureTable.model_fields}
-    common |= {"sheet": part.sheet.cells.name} if part.guess.sheets else {}
+    common |= {part.sheet.cells.kind: part.sheet.cells.name} if part.guess.sheets else {}
     new = 0
     for date, visit in dated.items():
         if (name := _name(draft, trial, date, part.path, visit)) is None:

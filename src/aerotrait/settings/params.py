@@ -31,6 +31,7 @@ _STAGED_SECTIONS = (
 )
 _RASTERS = ("multispectral", "rgb", "thermal", "dsm", "ground", "points", "height")
 _ANY_RASTER = _RASTERS[0]
+_IMAGERY = (*_RASTERS, "index")
 _FILE_KEYS = {"file", "files"}
 _DAYS_BEFORE_SOWING = 200
 # Columns of the sample and prediction tables, which tags stand beside.
@@ -150,6 +151,9 @@ def _entry(section: str, name: Any, own: Any, common: dict[str, Any], raw: dict[
         return own
     if section == "flights":
         common = {k: v for k, v in common.items() if k in own or not _is_partial_layer(k, v)}
+        # A flight has a table or imagery, and takes the defaults of its own kind.
+        other = _IMAGERY if "table" in own else ["table"] if own.keys() & _IMAGERY else []
+        common = {k: value for k, value in common.items() if k not in other}
     entry = _merge(common, own)
     if section == "trials":
         return _fill(entry, {**_block(entry, "tags"), "trial": name})

@@ -77,7 +77,7 @@ def skipped_ids(layer: PlotLayer) -> set[str]:
 
 
 def has_shapes(plots: gpd.GeoDataFrame) -> bool:
-    return not plots.geometry.isna().any()
+    return bool(plots.geometry.notna().any())
 
 
 def in_metres(shapes: gpd.GeoSeries) -> gpd.GeoSeries:

@@ -79,7 +79,7 @@ _PLACING = _words("""
 _COUNTED = _words("plant plants stand head spike ear tassel flower fruit object")
 BY_HAND = _words("""
     yield yld gy ertrag rendement rendimiento protein moisture maturity heading flowering
-    anthesis lodging lodg weight tkw tgw biomass score rating spad dh dth mat
+    anthesis lodging lodg weight tkw tgw biomass score rating spad lai dh dth mat
 """)
 """A column with one of these words was not seen from the air."""
 _STATISTICS = {

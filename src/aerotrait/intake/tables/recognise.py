@@ -14,8 +14,14 @@ from aerotrait.core.dated_names import dates_in
 from aerotrait.core.errors import AerotraitError
 from aerotrait.features.table_names import feature_names, is_own, is_recognised
 from aerotrait.field.flight_table import changes, dated_headings, marked_headings, without_date
-from aerotrait.field.records.recognise import Guess, measured_columns, recognise_table
+from aerotrait.field.records.recognise import (
+    Guess,
+    measured_columns,
+    recognise_layer,
+    recognise_table,
+)
 from aerotrait.field.tables import headings
+from aerotrait.field.tables.cells import is_vector
 from aerotrait.field.tables.columns import dates_of_measuring, id_by_name, trial_columns
 from aerotrait.field.tables.dates import parse_dates, split_date
 from aerotrait.field.tables.headings import is_statistic
@@ -24,6 +30,7 @@ from aerotrait.field.tables.names import name_key
 from aerotrait.field.tables.notation import is_missing, rough_numbers
 from aerotrait.field.tables.sheets import Sheet
 from aerotrait.field.user_table import parquet_sheet
+from aerotrait.settings.feature_names import valid_columns
 
 Where = dict[str, list[str]]
 Kind = Literal["features", "records", "doubtful"]
@@ -33,6 +40,7 @@ _DAY_MARK = re.compile(
 )
 _NUMBERED = re.compile(r"(.*?)[ _.]?\d+")
 _SPECTRAL = ("bands", "vi", "rgb")
+_OF_A_METER = 2
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Table:
         if path.suffix.lower() == ".parquet":
             guess = Guess(sheet := parquet_sheet(path), id_by_name(sheet))
         else:
-            guess = recognise_table(path)
+            guess = recognise_layer(path) if is_vector(path) else recognise_table(path)
         hinted = ids and all(map(guess.sheet.candidates, ids))
         return Table(path, replace(guess, id=ids) if hinted else guess, {})
 
@@ -104,26 +112,28 @@ class Table:
         bare = (name.removeprefix("X ") for name in bare)  # R puts an X before a date
         return [name for name in dict.fromkeys(bare) if name and not headings.is_design(name)]
 
-    def kind(self, traits: Collection[str]) -> Kind:
+    def kind(self, traits: Collection[str], beside_mosaics: bool) -> Kind:
         """By its headings. `traits` are the project's, as `name_key` leaves them."""
-        free = [name for name in self.measured if name_key(name) not in traits]
-        names = feature_names(free)
-        spectral = {own: name for own, name in names.items() if name.family in _SPECTRAL}
+        names = feature_names([name for name in self.measured if name_key(name) not in traits])
+        spectral = [name for name in names.values() if name.family in _SPECTRAL]
         seen = {name.image for name in names.values() if is_recognised(name)}
-        of_pixels = [own for own in free if is_statistic(own)]
-        if len({name.image for name in spectral.values()}) > 1 or len(spectral) > len(seen):
-            return "features"
-        if sum(is_own(own) and own != "cover" for own in free) > (1 - bool(spectral)):
-            return "features" if spectral or "valid_" in str(self.sheet.names) else "doubtful"
-        if len(of_pixels) == len(free) > 0 and "value" not in map(name_key, free):
+        bare = names and all(is_statistic(own) and name_key(own) != "value" for own in names)
+        exported = valid_columns(names) and any(map(is_own, names))
+        spread = any(name.statistic != "mean" for name in spectral)
+        if bare or exported or spread or len(spectral) > _OF_A_METER:
             return "features"
         if not spectral:
             return "records"
-        # One index may be from a hand-held meter. With it come other traits, and no canopy cover.
-        others = set(self.changing) - {own for own, name in names.items() if is_recognised(name)}
-        if self.is_series:
-            return "doubtful" if others and len(seen) == 1 else "features"
-        return "features" if len(free) == len(self.measured) == 1 else "records"
+        # So few indices may be from a hand-held meter, which comes with other traits.
+        others = {own for own in names if not is_recognised(names[own])}
+        if not self.is_series:
+            return (
+                "records"
+                if beside_mosaics or others or len(names) < len(self.measured)
+                else "features"
+            )
+        alone = len(seen) == 1 and others.intersection(self.changing)
+        return "doubtful" if beside_mosaics or alone else "features"
 
     @cached_property
     def is_series(self) -> bool:
@@ -141,8 +151,9 @@ class Table:
 
     @property
     def is_all_aerial(self) -> bool:
-        names = feature_names(self.measured).items()
-        return all(is_recognised(n) or is_statistic(own) or "valid_" in own for own, n in names)
+        names = feature_names(self.measured)
+        others = names.keys() - valid_columns(names).values()
+        return all(is_recognised(names[own]) or is_statistic(own) for own in others)
 
     @cached_property
     def changing(self) -> list[str]:
