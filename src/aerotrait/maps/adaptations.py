@@ -94,6 +94,8 @@ def require_own_trial(plan: MapPlan, model: MappedModel, blocks: Sequence[Rows] 
 def _as_chosen(scored: Scored, chosen: AdaptedVersion, model: MappedModel) -> Scored:
     flight, plots = scored.rows.flight, scored.rows.features.index
     if chosen.version is None:
+        if not ((check := scored.findings.measured) and check.corrected):
+            return scored
         note = f"{chosen.name} is rolled back to its parent, which turns `recalibrate` off here."
         return replace(scored, findings=scored.findings.model_copy(update={"lineage": note}))
     kept = model.kept[chosen.trial]

@@ -148,8 +148,10 @@ def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
             log.info("%s, flight %s: %s", name, flight, own.measured.summary)
     for text, where in said_of({f: own.lineage for f, own in flights.items() if own.lineage}):
         log.info("%s, %s: %s", name, where, text)
-    for text, where in said_of({f: o.outlook.summary for f, o in flights.items() if o.outlook}):
-        log.warning("%s, %s: %s", name, where, text)
+    outlooks = {flight: own.outlook for flight, own in flights.items() if own.outlook}
+    loudness = logging.INFO if all(own.is_good for own in outlooks.values()) else logging.WARNING
+    for text, where in said_of({flight: own.summary for flight, own in outlooks.items()}):
+        log.log(loudness, "%s, %s: %s", name, where, text)
     curves = {f: o.learning_curve.summary for f, o in flights.items() if o.learning_curve}
     for text, where in said_of(curves):
         log.info("%s, %s: %s", name, where, text)

@@ -33,6 +33,10 @@ class Outlook(BaseModel):
     intervals: bool | None = None
     summary: str
 
+    @property
+    def is_good(self) -> bool:
+        return self.ranking == "good" and bool(self.level) and self.intervals is not False
+
 
 def outlook(
     metrics: Metrics, share: float, unit: str, year: str | None = None, unlike: bool = False

@@ -90,6 +90,7 @@ def verdict(standing: Standing) -> Verdict:
         "Model": " ".join(_model(standing)),
         "Domain": _domain(standing),
         "Checked": _checked(standing),
+        "Unmeasured": " ".join(_outlooks(standing, good=True)),
     }
     trait = [card.trait_name] if card.trait_name != card.name else []
     place = f"on map {listing(standing.maps, 3)}" if standing.maps else "on no map"
@@ -245,6 +246,12 @@ def _checked(standing: Standing) -> str:
     )
 
 
+def _outlooks(standing: Standing, good: bool) -> list[str]:
+    found = ((name, own.outlook) for name, own in standing.flights)
+    texts = {name: own.summary for name, own in found if own and own.is_good == good}
+    return [f"New trial ({where}). {text}" for text, where in said_of(texts)]
+
+
 def _warnings(standing: Standing) -> Iterator[str]:
     nested, new = standing.card.metrics.nested, standing.card.metrics.new_varieties
     if not standing.card.metrics.has_skill:
@@ -256,8 +263,7 @@ def _warnings(standing: Standing) -> Iterator[str]:
             "Go by that for a variety with no measured plot, or measure a plot of each."
         )
     flights = standing.flights
-    for text, where in said_of({n: found.outlook.summary for n, found in flights if found.outlook}):
-        yield f"New trial ({where}). {text}"
+    yield from _outlooks(standing, good=False)
     unheld = [(name, found) for name, found in flights if not found.intervals_hold]
     if alike := [name for name, found in unheld if not found.unlike]:
         yield (
