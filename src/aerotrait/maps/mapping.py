@@ -104,7 +104,7 @@ def adaptable(project: ProjectFolder, plan: MapPlan, model: MappedModel) -> Iter
                 update={"trials": {name: trial_plan}, "flights": flights}
             )
             blocks = model_rows(model.packaged, survey, {name: trial})
-            yield [score_rows(plan, model.packaged, rows) for rows in blocks]
+            yield [score_rows(plan, model.packaged, rows, advise=False) for rows in blocks]
 
 
 def announce(found: TraitMap, folder: Path) -> None:

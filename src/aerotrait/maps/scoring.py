@@ -47,7 +47,7 @@ class Scored:
         return self.adapted.correction.apply if self.adapted else None
 
 
-def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
+def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows, advise: bool = True) -> Scored:
     features = rows.features[rows.left_out.isna()]
     if features.empty:
         raise AerotraitError(
@@ -87,7 +87,7 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows) -> Scored:
     findings.outlook = None if _is_settled(findings) else findings.outlook
     findings.intervals_hold = _intervals_hold(findings)
     count, chosen = 0 if findings.intervals_hold else PLOTS_FOR_A_CORRECTION, features.index[:0]
-    if plots and settings.recalibrate and known.isna().any():
+    if advise and plots and settings.recalibrate and known.isna().any():
         wanted = settings.wanted_r2
         if wanted or not card.trait.classes:
             findings.learning_curve = curve = curve_for(model, given["value"], known, plots, wanted)

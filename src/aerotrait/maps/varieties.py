@@ -70,7 +70,7 @@ def _describe(part: Analysis, scores: Sequence[Scored], layout: Layout) -> None:
     part.estimates["adjusted_for_block"] = bool(layout.factors)
     unchecked = not all(each.findings.intervals_hold for each in scores)
     if unchecked and part.summaries["unmeasured_by"].eq("a model").all():
-        part.summaries["note"] += "The plots are unlike those that the model learned from."
+        part.summaries["note"] += "The model is not known to hold on these plots."
 
 
 def _visit(model: PackagedModel, scores: Sequence[Scored], layout: Layout) -> Visit:
