@@ -9,7 +9,7 @@ from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.rules import FLIGHT_APART_DAYS, LONGEST_SEASON_DAYS, is_few
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.ids import id_keys
-from aerotrait.field.tables.names import name_key
+from aerotrait.field.tables.names import name_key, split_unit
 from aerotrait.intake.books import add_book, joining_ids
 from aerotrait.intake.draft import Draft, as_name, one_or_list
 from aerotrait.intake.tables.recognise import Table, Visit
@@ -86,6 +86,11 @@ def _add_records(draft: Draft, trial: str, part: Table) -> None:
     if (found := list(dict.fromkeys([*lasting, *named]))) and not draft.books[trial]:
         keys = {} if set(named) & set(part.changing) else {"date": "none"}
         add_book(draft, trial, part.path, part.guess, as_written(part.where) | keys, found)
+        if traits and traits.isdisjoint(name_key(split_unit(name)[0]) for name in found):
+            draft.ask(
+                f"None of {listing(found)} in {part.path} is headed as one of the project's "
+                f"traits. Under trials.{trial}.records, name theirs with `columns`, or remove it."
+            )
 
 
 def _add_flights(draft: Draft, trial: str, part: Table, ids: list[str], shared: bool) -> None:
