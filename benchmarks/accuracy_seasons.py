@@ -16,6 +16,7 @@ from aerotrait.features.season.columns import enough_season, season_groups
 from aerotrait.features.season.lining import course_of, lined_axis
 from aerotrait.features.season.odd_flights import odd_flights
 from aerotrait.modelling.experiment import run_experiment
+from aerotrait.modelling.model.preparation import informative
 from aerotrait.modelling.samples import Samples
 from aerotrait.settings.groups import resolve_groups
 from aerotrait.settings.schema.search import Search
@@ -24,7 +25,7 @@ from aerotrait.settings.schema.season import Season
 BANDS = ("blue", "green", "red", "red_edge", "nir")
 POTATO = {
     **{n: f"rgb_{n.lower()}_mean" for n in ("Red", "Green", "Blue", "NGRDI", "BGI", "GLI")},
-    **{"PH": "height_mean", "Volume": "height_volume", "Canopy": "cover"},
+    **{"PH": "table_height_mean", "Volume": "table_volume_mean", "Canopy": "table_cover_mean"},
 }
 WHEAT = {
     **{n: f"band_{n.lower()}_mean" for n in ("Blue", "Green", "Red", "RedEdge", "NIR")},
@@ -89,7 +90,7 @@ def ridge(train, y, test, groups):
     """The group and penalty with the least error on whole trials, or on fifths of one."""
     trials = train.index.codes[0]
     folds = trials if trials.max() > 1 else np.arange(len(y)) * 5 // len(y)
-    mean, scale = train.mean(), train.std()
+    mean, scale = train.mean(), train.std().where(informative(train.to_numpy()))
     train, test = (((t - mean) / scale).fillna(0).clip(-8, 8) for t in (train, test))
 
     def fit(X, y, new):

@@ -105,7 +105,9 @@ class _Experiment:
         info = self.samples.info
         plots = pd.MultiIndex.from_frame(info[["trial", "plot_id"]])
         features = pd.concat(parts, join="inner").reindex(plots).set_axis(info.index)
-        groups = dict(list(season_groups(features, axis).items())[:2]) or {"season": ["*"]}
+        # With whole trials held out, the flights' own levels would blur what the dates add.
+        name = "relative" if len(seasons) > 2 else "season"
+        groups = {name: season_groups(features, axis).get(name, ["*"])}
         seen = features.notna().any(axis=1).to_numpy()
         samples = with_places(usable(Samples(features, self.samples.target, info).take(seen)))
         search = self.search.model_copy(update={"groups": groups})
@@ -118,7 +120,9 @@ class _Experiment:
 def _quick(search: Search, trait: Trait) -> Search:
     """The experiment's own validation, around one linear model."""
     validation = search.validation.model_copy(update={"beside": []})
-    algorithm = "weighted_logistic" if trait.classes else "weighted_ridge"
+    # The inner folds choose the penalty: another season takes a far heavier one than another plot.
+    ridge = {"name": "ridge", "space": {"alpha": [3.0, 100.0, 3000.0]}}
+    algorithm = "weighted_logistic" if trait.classes else ridge
     return Search(algorithms=[algorithm], validation=validation, class_metric=search.class_metric)
 
 

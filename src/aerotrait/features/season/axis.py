@@ -9,6 +9,8 @@ from aerotrait.settings.schema.season import Season, SeasonAxis
 
 # In reaches: how long before the end of the axis the flights of a lined-up season may stop.
 _SHORT_BY = 1.5
+# Or as a share of the time since sowing, which is the more for a winter crop.
+_SHORT_SHARE = 0.07
 _NEAR_SHARE = 1 / 3
 
 
@@ -66,7 +68,7 @@ def can_stand_in(flown: Sequence[float], days: Sequence[float], season: Season) 
     apart, reach = np.minimum(*_distances(flown, days)), season.max_distance()
     # Up to a cut-off, the latest flight says most, and some trials will have no other.
     is_seen = season.cutoff is not None or (apart <= reach).mean() >= _NEAR_SHARE
-    return bool(is_seen and apart[-1] <= _SHORT_BY * reach)
+    return bool(is_seen and apart[-1] <= max(_SHORT_BY * reach, _SHORT_SHARE * days[-1]))
 
 
 def span_problems(flown: Sequence[float], days: Sequence[float], season: Season) -> list[str]:
