@@ -59,7 +59,7 @@ def forecast_table(
         end = found.loc[found["enough"], "last"].iloc[0]
         starts = _some(days[(days > first) & (days <= min(end, spans["max"].min()))])
         if len(later := again.table(START, [(start, end) for start in starts], last)):
-            holds = (later["accuracy"] >= needed).cummin()
+            holds = later["accuracy"] >= needed
             found = pd.concat([found, later.assign(enough=_first(holds[::-1]))], ignore_index=True)
     if len(seasons) == 1:
         dates = labels.groupby("day")["date"].agg(["min", "max"])
