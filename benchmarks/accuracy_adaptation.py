@@ -1,9 +1,11 @@
 """What measured plots add to a model on a season that it never saw: five of barley, two of potato.
 
-python benchmarks/accuracy_adaptation.py WORK train|random|classes|chosen|curve|varieties|within
+python benchmarks/accuracy_adaptation.py WORK PART
 
-`train` makes a project for each crop in WORK, and trains a model without each trial in turn. The
-others measure some plots of the trial that was left out, and judge by the rest.
+The part `train` makes a project for each crop in WORK, and trains a model without each trial in turn.
+`random`, `classes`, `chosen`, `curve`, `varieties` and `folds` then measure some plots of the trial
+that was left out, and judge by the rest. `within` trains on each trial alone. The variable DRAWS
+sets the number of draws, and ONLY the sets, as in `barley-yield`.
 """
 
 import os
@@ -20,19 +22,25 @@ from sklearn.linear_model import RidgeCV
 
 import aerotrait
 from aerotrait.datasets.rows import Rows
-from aerotrait.maps.evidence import new_plots
+from aerotrait.datasets.sample_table import SampleTable
+from aerotrait.datasets.trial import load_trials
+from aerotrait.maps.evidence import evidence_for, new_plots
 from aerotrait.maps.how_many import curve_for
+from aerotrait.maps.predictions import model_rows
 from aerotrait.maps.scoring import score_rows
 from aerotrait.maps.varieties import mapped_varieties
+from aerotrait.modelling.experiment import run_experiment
 from aerotrait.modelling.model.adapted import chances_of, numbers_of
 from aerotrait.modelling.model.learning_curve import learning_curve
 from aerotrait.modelling.model.likeness import NewPlots
 from aerotrait.modelling.model.recalibration import recalibrate
 from aerotrait.modelling.model.sampling import plots_for_a_refit
-from aerotrait.pipeline.at_once import map_now, plan_now
+from aerotrait.pipeline.at_once import plan_now
+from aerotrait.pipeline.identity import card_of
 from aerotrait.pipeline.planner import Planner
 from aerotrait.pipeline.stages import run_stage
-from aerotrait.settings.plans import MapPlan
+from aerotrait.settings import paths
+from aerotrait.settings.plans import MapPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.packaged import PackagedModel
 
@@ -45,7 +53,7 @@ TRAITS = {
 }
 CLASSES = {"classes": {"low": [0], "middle": [1], "high": [2]}}
 CLASSED = ("stature", "earliness")
-QUICK = {"algorithms": ["bayesian_ridge"], "validation": {"beside": []}}
+QUICK = {"explain": False, "validation": {"beside": []}}
 
 
 @dataclass
@@ -119,24 +127,33 @@ def project(folder, crop, experiments):
     }
     YAML(typ="safe").dump(params, folder / "params.yaml")
     os.chdir(folder)
-    stages = {"validate": "trials", "extract": "flights", "train": "experiments"}
-    for stage in ("scan", "validate", "extract", "gather", "train", "register"):
-        for item in [[name] for name in params[stages[stage]]] if stage in stages else [[]]:
-            run_stage(stage, *item)
+    if not (folder / paths.SAMPLES).exists():
+        for stage in ("scan", "validate", "extract", "gather"):
+            items = params.get({"validate": "trials", "extract": "flights"}.get(stage))
+            for item in [[name] for name in items] if items else [[]]:
+                run_stage(stage, *item)
     return params
 
 
-def train(work):
-    """Barley yield has the default search. To save time, the other traits have one algorithm."""
-    cases = []
-    for crop, traits in TRAITS.items():
+def trained(home, name):
+    """The `train` stage, without its figures and runs."""
+    plan, table = TrainingPlan.read(home, name), SampleTable.read(home / paths.SAMPLES / name)
+    result = run_experiment(table.samples(plan.trait), table.search(plan.search), plan.seed)
+    card = card_of(home, plan, table, {}, result.metrics)
+    return PackagedModel(card, result.model, result.predictions, table.info)
 
-        def experiments(trials, crop=crop, traits=traits):
+
+def train(work, crops=tuple(TRAITS)):
+    for crop in crops:
+
+        def experiments(trials, traits=TRAITS[crop]):
             return {
-                f"{trait}-{trial}": {"trait": trait, "explain": False}
-                | {"flights": {"trial": [other for other in trials if other != trial]}}
-                | ({} if (crop, trait) == ("barley", "yield") and not os.getenv("QUICK") else QUICK)
-                | ({"algorithms": ["logistic_regression"]} if trait in CLASSED else {})
+                f"{trait}-{trial}": {
+                    "trait": trait,
+                    "flights": {"trial": [other for other in trials if other != trial]},
+                    "algorithms": ["logistic_regression" if trait in CLASSED else "bayesian_ridge"],
+                    **QUICK,
+                }
                 for trait in traits
                 for trial in trials
             }
@@ -144,17 +161,14 @@ def train(work):
         params, home = project(work / crop, crop, experiments), ProjectFolder.at(work / crop)
         planner = Planner(home, home.params())
         for name in params["experiments"]:
-            trait, trial = name.split("-")
-            latest = max(row.version for row in aerotrait.models(name))
-            plan = plan_now(planner, {"models": f"{name}/{latest}", "flights": {"trial": trial}})
-            found = map_now(planner, plan)
-            model, ((scored,),) = found.models[0].packaged, found.scores.values()
-            rows, truth = scored.rows, scored.extra["measured"][scored.shown["value"].notna()]
-            truth = truth.dropna()
-            predicted = model.predict(rows.features.loc[truth.index])
-            plots = new_plots(rows, truth.index, model.trained)
-            cases.append(Case(f"{crop} {trait}", plan, model, rows, predicted, truth, plots))
-    (work / "cases.pickle").write_bytes(pickle.dumps(cases))
+            (trait, trial), model = name.split("-"), trained(home, name)
+            plan = plan_now(planner, {"flights": {"trial": trial}})
+            (rows,) = model_rows(model, plan.survey, load_trials(home, plan.survey))
+            predicted = model.predict(rows.features[rows.left_out.isna()]).dropna(subset="value")
+            truth = evidence_for(plan, model, rows).usable[predicted.index].dropna()
+            known = predicted.loc[truth.index], truth, new_plots(rows, truth.index, model.trained)
+            case = Case(f"{crop} {trait}", plan, model, rows, *known)
+            (work / f"{crop}-{name}.pickle").write_bytes(pickle.dumps(vars(case)))
 
 
 def r2(case, measured, value):
@@ -288,14 +302,24 @@ def varieties(cases):
 
 
 def within(work):
-    """The authors' kind of validation: the default search on each trial alone, and its nested r."""
+    """The authors' kind of validation: a model of each trial alone, and its nested r."""
 
     def experiments(trials):
-        return {t: {"trait": "yield", "flights": {"trial": t}, "explain": False} for t in trials}
+        own = {"trait": "yield", "algorithms": ["bayesian_ridge"], **QUICK}
+        return {trial: own | {"flights": {"trial": trial}} for trial in trials}
 
     for trial in project(work / "within", "barley", experiments)["trials"]:
-        found = pd.read_csv(work / "within/outputs/experiments" / trial / "predictions.csv")
-        print(trial, round(found["observed"].corr(found["predicted"]), 2))
+        found = trained(ProjectFolder.at(work / "within"), trial).out_of_fold
+        print(trial, round(found["observed"].corr(found["predicted"]), 3))
+
+
+def folds(cases):
+    """The same for the refit: five folds of each trial, from the model of the other trials."""
+    for case in (case for case in cases if case.name == "barley yield"):
+        fold, value = np.random.default_rng(0).permutation(len(case.truth)) % 5, case.truth * 0
+        for k in range(5):
+            value[fold == k] = case.adapt(case.truth.where(fold != k)).table["value"]
+        print(case.rows.trial.name, round(value.corr(case.truth), 3))
 
 
 if __name__ == "__main__":
@@ -304,4 +328,5 @@ if __name__ == "__main__":
     if part in ("train", "within"):
         globals()[part](work)
     else:
-        globals()[part](pickle.loads((work / "cases.pickle").read_bytes()))
+        files = sorted(work.glob(f"{os.environ.get('ONLY', '')}*.pickle"))
+        globals()[part]([Case(**pickle.loads(file.read_bytes())) for file in files])
