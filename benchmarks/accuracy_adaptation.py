@@ -2,16 +2,17 @@
 
 python benchmarks/accuracy_adaptation.py WORK PART
 
-The part `train` makes a project for each crop in WORK, and trains a model without each trial in turn.
-`random`, `classes`, `chosen`, `curve`, `varieties` and `folds` then measure some plots of the trial
-that was left out, and judge by the rest. `within` trains on each trial alone. The variable DRAWS
-sets the number of draws, and ONLY the sets, as in `barley-yield`.
+The part `train` makes a project for each crop in WORK, and trains a model without each trial in
+turn. `random`, `classes`, `chosen`, `curve`, `varieties` and `folds` then measure some plots of the
+trial that was left out, and judge by the rest. `within` trains on each trial alone. The variable
+DRAWS sets the number of draws, and ONLY the sets, as in `barley-yield`.
 """
 
 import os
 import pickle
 import sys
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,12 @@ TRAITS = {
 }
 CLASSES = {"classes": {"low": [0], "middle": [1], "high": [2]}}
 CLASSED = ("stature", "earliness")
+# To save time, the registered models have one algorithm, and for barley one group of features.
+SEARCHES = {
+    "barley": {"algorithms": ["ridge"], "groups": {"relative": ["*_rel*[0-9]"]}},
+    "potato": {"algorithms": ["bayesian_ridge"]},
+}
+ONLY = os.environ.get("ONLY", "")
 QUICK = {"explain": False, "validation": {"beside": []}}
 
 
@@ -127,8 +134,9 @@ def project(folder, crop, experiments):
     }
     YAML(typ="safe").dump(params, folder / "params.yaml")
     os.chdir(folder)
+    run_stage("scan")
     if not (folder / paths.SAMPLES).exists():
-        for stage in ("scan", "validate", "extract", "gather"):
+        for stage in ("validate", "extract", "gather"):
             items = params.get({"validate": "trials", "extract": "flights"}.get(stage))
             for item in [[name] for name in items] if items else [[]]:
                 run_stage(stage, *item)
@@ -146,21 +154,22 @@ def trained(home, name):
 def train(work, crops=tuple(TRAITS)):
     for crop in crops:
 
-        def experiments(trials, traits=TRAITS[crop]):
+        def experiments(trials, traits=TRAITS[crop], search=SEARCHES[crop]):
             return {
                 f"{trait}-{trial}": {
                     "trait": trait,
                     "flights": {"trial": [other for other in trials if other != trial]},
-                    "algorithms": ["logistic_regression" if trait in CLASSED else "bayesian_ridge"],
                     **QUICK,
+                    **search,
                 }
+                | ({"algorithms": ["logistic_regression"]} if trait in CLASSED else {})
                 for trait in traits
                 for trial in trials
             }
 
         params, home = project(work / crop, crop, experiments), ProjectFolder.at(work / crop)
         planner = Planner(home, home.params())
-        for name in params["experiments"]:
+        for name in (n for n in params["experiments"] if fnmatch(f"{crop}-{n}", f"{ONLY}*")):
             (trait, trial), model = name.split("-"), trained(home, name)
             plan = plan_now(planner, {"flights": {"trial": trial}})
             (rows,) = model_rows(model, plan.survey, load_trials(home, plan.survey))
@@ -305,7 +314,7 @@ def within(work):
     """The authors' kind of validation: a model of each trial alone, and its nested r."""
 
     def experiments(trials):
-        own = {"trait": "yield", "algorithms": ["bayesian_ridge"], **QUICK}
+        own = {"trait": "yield", "algorithms": ["weighted_ridge"], **QUICK}
         return {trial: own | {"flights": {"trial": trial}} for trial in trials}
 
     for trial in project(work / "within", "barley", experiments)["trials"]:
@@ -328,5 +337,5 @@ if __name__ == "__main__":
     if part in ("train", "within"):
         globals()[part](work)
     else:
-        files = sorted(work.glob(f"{os.environ.get('ONLY', '')}*.pickle"))
+        files = sorted(work.glob(f"{ONLY}*.pickle"))
         globals()[part]([Case(**pickle.loads(file.read_bytes())) for file in files])
