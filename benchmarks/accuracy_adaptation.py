@@ -3,15 +3,15 @@
 python benchmarks/accuracy_adaptation.py WORK PART
 
 The part `train` makes a project for each crop in WORK, and trains a model without each trial in
-turn. `random`, `classes`, `chosen`, `curve`, `varieties` and `folds` then measure some plots of the
-trial that was left out, and judge by the rest. `within` trains on each trial alone. The variable
+turn. `random`, `classes`, `chosen` and `curve` then measure some plots of the trial that was left
+out, and judge by the rest. `within` trains on each trial alone. The variable
 DRAWS sets the number of draws, and ONLY the sets, as in `barley-yield`.
 """
 
 import os
 import pickle
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -28,14 +28,13 @@ from aerotrait.datasets.trial import load_trials
 from aerotrait.maps.evidence import evidence_for, new_plots
 from aerotrait.maps.how_many import curve_for
 from aerotrait.maps.predictions import model_rows
-from aerotrait.maps.scoring import score_rows
-from aerotrait.maps.varieties import mapped_varieties
 from aerotrait.modelling.experiment import run_experiment
 from aerotrait.modelling.model.adapted import chances_of, numbers_of
 from aerotrait.modelling.model.learning_curve import learning_curve
 from aerotrait.modelling.model.likeness import NewPlots
 from aerotrait.modelling.model.recalibration import recalibrate
 from aerotrait.modelling.model.sampling import plots_for_a_refit
+from aerotrait.modelling.samples import Samples
 from aerotrait.pipeline.at_once import plan_now
 from aerotrait.pipeline.identity import card_of
 from aerotrait.pipeline.planner import Planner
@@ -43,6 +42,7 @@ from aerotrait.pipeline.stages import run_stage
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.search import Search
 from aerotrait.tracking.packaged import PackagedModel
 
 DRAWS, COUNTS, LEVEL = int(os.environ.get("DRAWS", 30)), (10, 25, 50, 100), 0.9
@@ -291,51 +291,22 @@ def curve(cases):
     print(found.agg(["mean", "std", "count"]).unstack())
 
 
-def varieties(cases):
-    """A map's variety estimates against the yields of the varieties with no measured plot."""
-    rows = []
+def within(cases):
+    """The authors' kind of validation: r over random folds of each trial, with no other trial."""
+    search = Search(algorithms=["weighted_ridge"], groups={"all": ["*"]}, **QUICK)
     for case in (case for case in cases if case.name == "barley yield"):
-        trial, variety = case.rows.trial, case.plots.varieties
-        for count, seed in ((count, seed) for count in COUNTS for seed in range(DRAWS)):
-            seen, table = case.draw(count, seed).dropna().index, trial.records.table
-            records = replace(trial.records, table=table[table["plot_id"].isin(seen)])
-            rows_seen = replace(case.rows, trial=replace(trial, records=records))
-            scored = score_rows(case.plan, case.model, rows_seen)
-            found = mapped_varieties(case.model, [scored]).varieties.set_index("variety")
-            truth = case.truth.groupby(variety).mean().drop(variety[seen], errors="ignore")
-            adapted = scored.shown["value"].groupby(variety).mean()
-            row = {"analysis": truth.corr(found["estimate"]), "refit": truth.corr(adapted)}
-            row["model"] = truth.corr(case.predicted["value"].groupby(variety).mean())
-            rows.append(labels(case, plots=count, **row))
-    print(pd.DataFrame(rows).groupby("plots").mean(numeric_only=True))
-
-
-def within(work):
-    """The authors' kind of validation: a model of each trial alone, and its nested r."""
-
-    def experiments(trials):
-        own = {"trait": "yield", "algorithms": ["weighted_ridge"], **QUICK}
-        return {trial: own | {"flights": {"trial": trial}} for trial in trials}
-
-    for trial in project(work / "within", "barley", experiments)["trials"]:
-        found = trained(ProjectFolder.at(work / "within"), trial).out_of_fold
-        print(trial, round(found["observed"].corr(found["predicted"]), 3))
-
-
-def folds(cases):
-    """The same for the refit: five folds of each trial, from the model of the other trials."""
-    for case in (case for case in cases if case.name == "barley yield"):
-        fold, value = np.random.default_rng(0).permutation(len(case.truth)) % 5, case.truth * 0
-        for k in range(5):
-            value[fold == k] = case.adapt(case.truth.where(fold != k)).table["value"]
-        print(case.rows.trial.name, round(value.corr(case.truth), 3))
+        info = pd.DataFrame({"trial": "one", "plot_id": case.truth.index}, case.truth.index)
+        samples = Samples(case.plots.features, case.truth, info.rename_axis(None))
+        result = run_experiment(samples, search, 0)
+        r = result.predictions["observed"].corr(result.predictions["predicted"])
+        print(case.rows.trial.name, result.metrics.validation, round(r, 3), flush=True)
 
 
 if __name__ == "__main__":
     work, part = Path(sys.argv[1]).resolve(), sys.argv[2]
-    pd.set_option("display.width", 200, "display.max_rows", 200, "display.precision", 3)
-    if part in ("train", "within"):
-        globals()[part](work)
+    pd.set_option("display.width", 200, "display.max_columns", 20, "display.precision", 3)
+    if part == "train":
+        train(work)
     else:
         files = sorted(work.glob(f"{ONLY}*.pickle"))
         globals()[part]([Case(**pickle.loads(file.read_bytes())) for file in files])

@@ -97,6 +97,14 @@ def test_a_slip_is_named_and_moves_no_value_but_widens_the_intervals():
     assert (found.table["upper"] > without.table["upper"]).all()
 
 
+def test_a_few_wild_predictions_do_not_reach_the_refit():
+    table, truth, plots = trial()
+    table.iloc[:5, :3] += 500
+    plots.features.iloc[0] = np.nan
+    measured = some(truth, 25).mask(table["value"] > 100)
+    assert rmse(recalibrate(table, measured, 0.9, plots).table, truth, measured) < 1.4
+
+
 def test_a_sound_model_that_is_not_in_doubt_is_left_alone():
     table, truth, plots = trial()
     assert not recalibrate(table, some(truth - 5, 80), 0.9, plots).report["corrected"]

@@ -12,7 +12,7 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import replacing
 from aerotrait.modelling.model.archives import pack, unpack
 from aerotrait.modelling.model.intervals import set_names
-from aerotrait.modelling.model.likeness import Encoding, NewPlots
+from aerotrait.modelling.model.likeness import Encoding, NewPlots, tamed
 from aerotrait.modelling.model.refit import Refit
 from aerotrait.modelling.model.trait_model import output_table
 
@@ -83,6 +83,9 @@ class Adapted:
         """
         table = self.correction.apply(predicted)
         if self.encoding and self.refit and self.errors:
+            if not classes_of(predicted):
+                value = tamed(numbers_of(predicted), self.encoding.value_range)
+                table = self.correction.apply(predicted.assign(value=value))
             plots = NewPlots(features, places, varieties)
             points = self.encoding.points(numbers_of(predicted), plots)
             rows = np.flatnonzero(np.isfinite(points[:, 0]))

@@ -41,6 +41,8 @@ _ROWS_AT_ONCE = 2000
 _WILD = 4
 # In plots: how far neighbours and the field's trend reach.
 _NEAR, _FAR = 3, 10
+# In widths of the predictions' middle four fifths: five standard deviations of a bell curve.
+_ABSURD = 2
 _CURVE = 2.0
 _FEWEST_RECORDS = 20
 _RIDGE = 20
@@ -93,11 +95,15 @@ class Encoding:
     """From the components to the earlier record, as far as this season's flights show it."""
     value_mean: float
     value_sd: float
+    value_range: np.ndarray
+    """Of the middle four fifths of the predictions."""
 
     @classmethod
     def learn(cls, value: np.ndarray, plots: NewPlots) -> "Encoding":
         some = np.flatnonzero(np.isfinite(value))
         some = np.random.default_rng(0).permutation(some)[:_MOST_PLOTS_COMPARED]
+        middle = np.quantile(value[some], [0.1, 0.9])
+        value = tamed(value, middle)
         X = feature_matrix(plots.features.iloc[some])
         kept = informative(X) if X.size else np.zeros(0, bool)
         X = X[:, kept]
@@ -123,7 +129,7 @@ class Encoding:
         return cls(
             *(list(plots.features.columns[kept]), centre, scale, rotation, sizes),
             *(names, records.to_numpy(float), seen),
-            *(float(value[some].mean()), float(value[some].std()) or 1.0),
+            *(float(value[some].mean()), float(value[some].std()) or 1.0, middle),
         )
 
     def points(self, value: np.ndarray, plots: NewPlots) -> np.ndarray:
@@ -134,7 +140,7 @@ class Encoding:
                 "for the flights of the trial that it was adapted to."
             )
         points = np.full((len(value), _FEATURES + len(self.sizes)), np.nan)
-        points[:, _VALUE] = value - self.value_mean
+        points[:, _VALUE] = tamed(value, self.value_range) - self.value_mean
         for start in range(0, len(value) if self.columns else 0, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             X = feature_matrix(plots.features.iloc[part][self.columns])
@@ -173,6 +179,18 @@ class Encoding:
         features = points[:, _FEATURES:]
         faint = features / np.sqrt(self.sizes * self.sizes.sum())
         return [points[:, [_VALUE]] / self.value_sd, features, faint]
+
+
+def tamed(value: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    """A model can go wild on a few plots of a new trial, such as those that a flight missed.
+
+    No measured plot may show that. So far predictions are reined in, and absurd ones say nothing.
+    """
+    if not (width := middle[1] - middle[0]):
+        return value
+    absurd = np.abs(value - middle.mean()) > _ABSURD * width
+    reined = np.clip(value, middle[0] - width / 2, middle[1] + width / 2)
+    return np.where(absurd, middle.mean(), reined)
 
 
 def _keys(varieties: pd.Series | None, count: int) -> pd.Series:

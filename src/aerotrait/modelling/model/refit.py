@@ -16,7 +16,7 @@ from aerotrait.modelling.model.likeness import LEADS, TERMS, Encoding
 
 _SETS = 256
 # The share of each lead's differences that is expected to hold, and its standard deviation. In one
-# set of so many, the model is taken to know nothing of this trial.
+# set of so many, the model is taken to know nothing of this trial, and in another, little.
 _CARRIED = ((0.7, 0.25), (0.3, 0.2), (0.15, 0.3))
 _USELESS_ONE_IN = 8
 # The standard deviation of a logarithm that all terms share, since the error may be large or small.
@@ -174,4 +174,5 @@ def _drawn() -> tuple[np.ndarray, np.ndarray]:
     weights = usual * np.exp(spread * noise[:, : len(TERMS)] + _TOGETHER * noise[:, [-1]])
     slopes = np.maximum(slope + doubt * noise[:, len(TERMS) : -1], 0)
     slopes[::_USELESS_ONE_IN, 0] = 0
+    slopes[1::_USELESS_ONE_IN, 0] /= 4
     return weights, slopes
