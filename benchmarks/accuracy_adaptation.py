@@ -4,8 +4,8 @@ python benchmarks/accuracy_adaptation.py WORK PART
 
 The part `train` makes a project for each crop in WORK, and trains a model without each trial in
 turn. `random`, `classes`, `chosen` and `curve` then measure some plots of the trial that was left
-out, and judge by the rest. `within` trains on each trial alone. The variable
-DRAWS sets the number of draws, and ONLY the sets, as in `barley-yield`.
+out, and judge by the rest. `within` trains on each trial alone. The variable DRAWS sets the number
+of draws, and ONLY the sets, as in `barley-yield`.
 """
 
 import os
