@@ -49,8 +49,9 @@ def test_what_the_model_lacks_is_learned(effect):
 
 
 def test_the_correction_that_the_variety_analysis_takes_has_no_earlier_record():
-    table, truth, plots = trial(record=2)
+    table, truth, plots = trial(record=2, seed=1)
     found = recalibrate(table, some(truth, 15), 0.9, plots)
+    assert "odd_plots" not in found.report
     pd.testing.assert_frame_equal(found.corrected, recalibrate(table, some(truth, 15), 0.9).table)
 
 
