@@ -168,7 +168,7 @@ def test_a_project_comes_out_the_same_although_workers_are_killed(cluster, tmp_p
     monkeypatch.setattr("aerotrait.core.parallel.map_on_cluster", killing)
     cluster.use()
     succeed(there)
-    kinds = ("imagery.zones", "modelling.fitter", "imagery.writing")
+    kinds = ("imagery.zones", "modelling.search.fitter", "imagery.writing")
     assert sent == [f"aerotrait.{kind}" for kind in kinds]
     # Equal plans mean that setting the variable invalidates no stage.
     plans = [file.relative_to(here) for file in (here / "data/plan").rglob("*.json")]

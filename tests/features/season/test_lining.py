@@ -111,7 +111,13 @@ def test_a_plot_keeps_its_difference_across_a_missed_flight():
 
 def test_a_wild_plot_does_not_move_the_typical_one():
     table = pd.DataFrame({"a": [*range(39), 1e9], "b": 0.1, "c": np.nan})
-    assert typical_plot(table).tolist() == pytest.approx([19.5, 0.1, np.nan], nan_ok=True)
+    assert typical_plot(table).tolist() == pytest.approx([19, 0.1, np.nan], nan_ok=True)
+
+
+def test_the_typical_plot_keeps_a_difference_of_bands():
+    nir, green = np.random.default_rng(0).lognormal([[-1], [-3]], 0.3, (2, 200))
+    typical = typical_plot(pd.DataFrame({"nir": nir, "green": green, "gdvi": nir - green}))
+    assert typical["gdvi"] == pytest.approx(typical["nir"] - typical["green"], abs=1e-12)
 
 
 def stacked(flown):

@@ -115,14 +115,15 @@ def _shared_days(flown: list[list[float]], season: Season) -> list[float]:
         last = [float(np.median([own[-1] for own in flown]).round())]
         fits = last[0] >= season.start and all(can_stand_in(own, last, season) for own in flown)
         return last if fits else []
-    return _thinned(days, max((len(own) for own in flown), default=0))
-
-
-def _thinned(days: list[float], most: int) -> list[float]:
     # Many trials on their own dates would give a column for nearly every day, and no more
-    # information than the trial flown most often holds. The ends always stay.
+    # information than the trial flown most often holds.
+    return thinned(days, 2 * max((len(own) for own in flown), default=0))
+
+
+def thinned(days: list[float], most: int) -> list[float]:
+    """So many of the days, spread evenly. The ends always stay."""
     days = list(days)
-    while len(days) > max(2 * most, 2):
+    while len(days) > max(most, 2):
         del days[1 + int(np.argmin(np.subtract(days[2:], days[:-2])))]
     return days
 

@@ -37,8 +37,8 @@ _ANY_DAY = "d*[0-9]"
 _ANY_RELATIVE = "rel*[0-9]"
 _COLUMNS_AT_ONCE = 16
 _ANY_DISTANCE = 1e9
-# The share of plots at either end that is reined in, so that a wild one moves no other.
-_TAIL = 0.05
+# A value is wild if it is so many times further out than the plots between these tails span.
+_WILD, _TAIL = 10, 0.05
 
 FlightTables = Sequence[tuple[float, pd.DataFrame]]
 
@@ -81,16 +81,15 @@ def season_features(
 
 
 def typical_plot(table: pd.DataFrame) -> pd.Series:
-    """The mean of a flight's plots, with the extremes reined in."""
-    values = table.to_numpy(float, na_value=np.nan)
-    ordered = np.sort(np.where(np.isfinite(values), values, np.nan), axis=0)
-    count = (~np.isnan(ordered)).sum(axis=0)
-    if not len(ordered):
-        return pd.Series(np.nan, table.columns)
-    tail = (_TAIL * count).astype(int)
-    low, high = np.take_along_axis(ordered, np.stack([tail, count - 1 - tail]), axis=0)
-    total = np.nansum(ordered.clip(low, high) - low, axis=0)
-    return pd.Series(low + total / np.where(count, count, np.nan), table.columns)
+    """The mean of a flight's plots, without the wild values of a ratio over nearly zero.
+
+    A median or trimmed mean would not keep sums, as of `nir - green`. What is left over would tell
+    the trial, and a linear model would give that an enormous weight.
+    """
+    values = table.astype(float).where(np.isfinite)
+    low, high = values.quantile(_TAIL), values.quantile(1 - _TAIL)
+    reach = _WILD * (high - low)
+    return values.where((values >= low - reach) & (values <= high + reach)).mean()
 
 
 def as_flown(tables: FlightTables, axis: SeasonAxis) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.rules import is_few
-from aerotrait.features.season.axis import fit_axis, unreached, usable_days
+from aerotrait.features.season.axis import fit_axis, thinned, unreached, usable_days
 from aerotrait.features.season.columns import base_columns, season_features, typical_plot
 from aerotrait.features.season.odd_flights import Flown, greenness_column, odd_flights
 from aerotrait.settings.schema.season import Season, SeasonAxis
@@ -17,6 +17,7 @@ from aerotrait.settings.schema.season import Season, SeasonAxis
 _GREEN = 0.8
 # What was green before so long a pause, as before a winter, is another stage of the crop.
 _PAUSE_DAYS = 45
+_NEAR_DAYS, _FEWEST_DAYS = 7, 4
 FEWEST_PLOTS = 10
 
 
@@ -98,12 +99,22 @@ def lined_axis(
     green = greenness_column(shared) if settings.unit == "days" and not settings.axis else None
     found = {trial: _green_day(flown, green) for trial, flown in kept.items()} if green else {}
     if not found or not all(is_over for _, is_over in found.values()):
-        return fit_axis(days, settings).model_copy(update={"relative": True})
+        return _relative_axis(days, settings)
     green_day = float(round(np.mean([day for day, _ in found.values()])))
     moved = {t: [day + round(green_day - found[t][0]) for day in own] for t, own in days.items()}
-    axis = fit_axis(moved, settings.model_copy(update={"cutoff": None}))
-    lined = {"relative": True, "greenness": green, "green_day": green_day}
+    axis = _relative_axis(moved, settings.model_copy(update={"cutoff": None}))
+    lined = {"greenness": green, "green_day": green_day}
     return axis.model_copy(update=lined | {"cutoff": settings.cutoff})
+
+
+def _relative_axis(days: Mapping[str, Sequence[float]], settings: Season) -> SeasonAxis:
+    """It has no more days than each trial has flights. Further ones would differ only by how each
+    trial was interpolated, which a model would learn and the next trial would not share."""
+    axis = fit_axis(days, settings)
+    first, last = axis.axis[0] - _NEAR_DAYS, axis.axis[-1] + _NEAR_DAYS
+    flights = min(sum(first <= day <= last for day in own) for own in days.values())
+    points = axis.axis if settings.axis else thinned(axis.axis, max(flights, _FEWEST_DAYS))
+    return axis.model_copy(update={"relative": True, "axis": points})
 
 
 def odd_lines(odd: Mapping[str, str]) -> list[str]:
