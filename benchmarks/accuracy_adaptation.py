@@ -54,9 +54,9 @@ TRAITS = {
 }
 CLASSES = {"classes": {"low": [0], "middle": [1], "high": [2]}}
 CLASSED = ("stature", "earliness")
-# To save time, the registered models have one algorithm, and for barley one group of features.
+# To save time, the registered models have one algorithm.
 SEARCHES = {
-    "barley": {"algorithms": ["ridge"], "groups": {"relative": ["*_rel*[0-9]"]}},
+    "barley": {"algorithms": ["ridge"]},
     "potato": {"algorithms": ["bayesian_ridge"]},
 }
 ONLY = os.environ.get("ONLY", "")

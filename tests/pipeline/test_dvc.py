@@ -97,7 +97,7 @@ def test_a_changed_field_book_extracts_nothing_and_checkout_brings_the_old_back(
 
 def test_changed_code_reruns_the_stages_that_use_it(project, tmp_path):
     source = shutil.copytree(REPOSITORY / "src", tmp_path / "src")
-    with (source / "aerotrait/mapping/relative.py").open("a", encoding="utf-8") as stream:
+    with (source / "aerotrait/maps/relative.py").open("a", encoding="utf-8") as stream:
         stream.write("\nCHANGED = True\n")
     assert repro(project, env=environment(PYTHONPATH=str(source))) == {"score@march", "report"}
 

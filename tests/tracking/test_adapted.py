@@ -119,3 +119,24 @@ def test_a_version_is_scored_by_name_on_its_own_trial_and_scoring_registers_noth
     assert len(client(project).search_model_versions(f"name = '{NAME}'")) == 2
     assert "holds for no other" in command(project, *scoring, "march").output
     assert "no parent" in command(project, "promote", "spad", "--parent").output
+
+
+def test_an_adaptation_is_no_champion_once_its_records_are_gone(project):
+    with editing(project) as params:
+        del params["trials"]["next"]["records"]
+    assert "spad_uncorrected" not in mapped(project, "scan")
+    assert aliases(project, NAME) == {}
+
+
+def test_replicates_of_two_checks_do_not_vouch_for_the_other_varieties(project):
+    book = pd.read_csv(project / "data/records/next.csv")
+    lines = pd.read_csv(project / TRUTH)[["plot"]].assign(
+        line=lambda t: "L" + t["plot"].astype(str)
+    )
+    lines.loc[lines["plot"].isin(book["plot"]), "line"] = ["check A", "check B"] * 15
+    lines.merge(book, how="left").to_csv(project / "data/records/next.csv", index=False)
+    with editing(project) as params:
+        params["trials"]["next"]["records"]["tags"] = {"variety": "line"}
+    assert "one plot of each counts" in stages(project, "scan", "register", "score next")
+    assert plots_csv(project, "next")["spad_measured"].count() == 30
+    assert "spad_uncorrected" not in plots_csv(project, "next")

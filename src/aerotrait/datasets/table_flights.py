@@ -156,6 +156,9 @@ def _by_values(
         once = read.unchanging([own for own in numbers if not is_own(own)])
         found = {own: UNCHANGING for own, repeated in once.items() if repeated or own in unknown}
         found |= {own: DESIGN for own in unknown if _counts(numbers[own])}
+    # Without a green band beside it, BLUE is more likely a breeder's estimate.
+    if not any("green" in own.lower() for own in numbers):
+        unknown = [*unknown, *(own for own in numbers if "blue" in own.lower())]
     for (trait, _), records in trial.records.table.groupby(["trait", "date"], dropna=False):
         values = records.set_index("plot_id")["value"]
         found |= dict.fromkeys(copies(numbers, values, unknown), f"a copy of the trait {trait}")

@@ -1,11 +1,13 @@
 """One model's columns for one flight: predictions, how far they hold, and what to measure next."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
 
-from aerotrait.core.errors import AerotraitError
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.rules import is_few, is_most
 from aerotrait.datasets.rows import Rows
 from aerotrait.maps.evidence import evidence_for, new_plots
 from aerotrait.maps.findings import Check, Findings
@@ -17,10 +19,13 @@ from aerotrait.modelling.model.sampling import plots_for_a_refit, plots_to_measu
 from aerotrait.settings.plans import MapPlan
 from aerotrait.tracking.packaged import PackagedModel
 
+log = logging.getLogger(__name__)
+
 # A correction needs about this many measured plots.
 PLOTS_FOR_A_CORRECTION = 20
 _PLOTS_FOR_A_CHECK = 10
 _MOVED_SHOWN = 5
+_FEW_VARIETIES = 15
 
 
 @dataclass(frozen=True)
@@ -70,9 +75,10 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows, advise: bool = T
         findings.outlook = outlook(card.metrics, card.search.level, unit, year, findings.unlike)
     is_new = evidence.validated is None
     plots = new_plots(rows, features.index, evidence.earlier) if is_new else None
+    fair = known if plots is None else _without_replicates(known, rows)
     if plots and known.notna().any():
         doubted = findings.unlike or (findings.outlook is not None and not findings.outlook.level)
-        checked = recalibrate(honest, known, card.search.level, plots, doubted)
+        checked = recalibrate(honest, fair, card.search.level, plots, doubted)
         findings.measured = check = Check(**checked.report)
         if check.corrected and settings.recalibrate:
             extra["uncorrected"] = shown["value"]
@@ -90,8 +96,8 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows, advise: bool = T
     if advise and plots and settings.recalibrate and known.isna().any():
         wanted = settings.wanted_r2
         if wanted or not card.trait.classes:
-            findings.learning_curve = curve = curve_for(model, given["value"], known, plots, wanted)
-            count = curve.more(int(known.count())) if wanted else count
+            findings.learning_curve = curve = curve_for(model, given["value"], fair, plots, wanted)
+            count = curve.more(int(fair.count())) if wanted else count
     if (count := min(settings.measure_next or count, int(known.isna().sum()))) > 0:
         done = known.notna()
         if plots and settings.recalibrate:
@@ -101,6 +107,26 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows, advise: bool = T
     findings.suggests_plots = len(chosen) > 0
     shown, honest, plain, extra = (_for_all_plots(t, rows) for t in (shown, honest, plain, extra))
     return Scored(rows, shown, honest, plain, extra, findings, chosen, adapted)
+
+
+def _without_replicates(known: pd.Series, rows: Rows) -> pd.Series:
+    """Where a few varieties such as the checks were measured, one plot of each.
+
+    Its replicates would vouch for a plot that is left out, but they say nothing of other varieties.
+    """
+    variety = rows.trial.layout.variety[known.index].replace("", None)
+    measured = variety[known.notna()].dropna()
+    again = measured.index[measured.duplicated()]
+    others = variety[known.isna()].dropna()
+    few = measured.nunique() < _FEW_VARIETIES and not is_few(len(again) / max(known.count(), 1))
+    if not (few and is_most((~others.isin(measured)).mean())):
+        return known
+    log.warning(
+        "Flight %s: the measured plots are of only %s, so one plot of each counts for the others. "
+        "Measure more varieties.",
+        *(rows.flight, listing(measured.unique())),
+    )
+    return known.mask(known.index.isin(again))
 
 
 def _is_settled(findings: Findings) -> bool:

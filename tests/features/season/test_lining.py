@@ -78,7 +78,8 @@ def test_a_late_season_is_moved_to_the_same_stage():
     np.testing.assert_allclose(found[columns[1]], VIGOUR, atol=0.01)
     every = features(seasons["late"], axis)
     groups = resolve_groups(season_groups(every, axis), every)
-    assert all("_rel" in column for column in groups["relative"])
+    # Only the plain values can tell the training trials' levels apart.
+    assert all({"_rel" in column for column in own} == {True, False} for own in groups.values())
     assert not lined_axis(seasons, Season(), named_days=True).relative
 
 

@@ -159,11 +159,10 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
         "curves": (main, SUMMARIES),
     }
     if axis.relative:
-        # Levels pass from trial to trial for some traits only, which validation finds out.
-        late = [relative_position(day) for day in axis.axis if day >= late_from]
+        # Differences alone would give every training trial the same level.
+        late += [relative_position(day) for day in axis.axis if day >= late_from]
         wanted = {
             "season": (main, [_ANY_DAY, _ANY_RELATIVE]),
-            "relative": (main, [_ANY_RELATIVE]),
             "late": (main, late),
             "structure": (wanted["structure"][0], [_ANY_DAY, _ANY_RELATIVE]),
         }

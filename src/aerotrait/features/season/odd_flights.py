@@ -39,7 +39,8 @@ def odd_flights(flown: Flown) -> dict[str, str]:
     >>> odd_flights({n: (len(n), pd.DataFrame({"vi_ndvi_mean": [v]})) for n, v in ndvi.items()})
     {'june': 'its vi_ndvi_mean is about 1, which no field gives, so check the scale of its bands'}
     """
-    names = sorted(flown, key=lambda name: flown[name][0])
+    # What was green before the sowing is another crop.
+    names = sorted((name for name in flown if flown[name][0] >= 0), key=lambda name: flown[name][0])
     levels = _level_columns(column for name in names for column in flown[name][1])
     tables = {name: _mostly_known(flown[name][1], levels.values()) for name in names}
     odd: dict[str, str] = {}

@@ -15,7 +15,7 @@ from aerotrait.core.errors import AerotraitError, about
 from aerotrait.pipeline.versioning import git_commit
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.schema.maps import ModelReference
-from aerotrait.tracking.registry import CHALLENGER, Registered
+from aerotrait.tracking.registry import CHALLENGER, CHAMPION, Registered
 from aerotrait.tracking.resolved import (
     AdaptedVersion,
     ResolvedModel,
@@ -38,8 +38,13 @@ def adapt_maps(store: Store, plans: list[MapPlan]) -> dict[str, list[ResolvedMod
         if plan.settings.recalibrate and not ModelReference.parse(text).is_adapted:
             with about(f"Map {plan.name}"):
                 own[plan.name, text] = _adapted(store, plan, *resolve(store, [text]))
-    for name, version in {a.name: a.version for e in own.values() for a in e.adapted}.items():
+    today = {a.name: a.version for entry in own.values() for a in entry.adapted}
+    for name, version in today.items():
         _follow(Registered(store, name), version or 0)
+    trials = {plan.name: plan.survey.trials for plan in plans}
+    mapped = {f"{e.name}.{trial}" for (name, _), e in own.items() for trial in trials[name]}
+    for name in sorted(mapped - today.keys()):
+        _withdraw(Registered(store, name))
     for plan in plans:
         with about(f"Map {plan.name}"):
             resolved[plan.name] = [
@@ -55,6 +60,12 @@ def _follow(model: Registered, version: int) -> None:
     if not model.is_pinned():
         model.crown(version)
     model.set_alias(CHALLENGER, version)
+
+
+def _withdraw(model: Registered) -> None:
+    """Today's records give no adaptation, so the earlier ones answer to their numbers alone."""
+    for alias in {CHAMPION, CHALLENGER} & model.aliases().keys() if not model.is_pinned() else ():
+        model.client.delete_registered_model_alias(model.name, alias)
 
 
 def _adapted(store: Store, plan: MapPlan, entry: ResolvedModel) -> ResolvedModel:
