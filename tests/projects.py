@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -57,6 +58,8 @@ def command(project, *arguments):
         return CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
 
 
+# Laying figures out is a fifth of a small project's time. The tests under DVC itself still do it.
+@patch("matplotlib.layout_engine.ConstrainedLayoutEngine.execute", lambda *_: None)
 def run_stages(project):
     """Every stage of dvc.yaml in order, in this process, up to the first that fails."""
     params = YAML(typ="safe").load(project / "params.yaml")

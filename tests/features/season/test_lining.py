@@ -146,3 +146,15 @@ def test_stacked_flights_give_the_same_season_in_any_order():
     ]:
         with pytest.raises(AerotraitError, match=said):
             stacked_season(wrong, axis, columns)
+
+
+def test_a_plot_that_lacks_one_band_counts_as_not_flown_that_day():
+    axis = lined_axis({"a": season(), "b": season(seed=1)}, Season())
+    lacking, absent = season(), season()
+    lacking["f60"][1].loc["p7", RED] = np.nan
+    absent["f60"][1].loc["p7"] = np.nan
+    found, expected = (features(own, axis).filter(like="_rel") for own in (lacking, absent))
+    # Its other values still count towards the typical plot, as one in sixty.
+    np.testing.assert_allclose(found.loc["p7"], expected.loc["p7"], atol=1e-3)
+    lacking["f60"][1].loc["p7", NIR] = 0.43
+    assert abs(features(lacking, axis).loc["p7", f"{NIR}_rel60"]) < 1e-3

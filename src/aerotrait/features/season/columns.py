@@ -70,6 +70,9 @@ def season_features(
     plots = tables[0][1].index.append([table.index for _, table in tables[1:]]).unique()
     names = list(dict.fromkeys(name for _, table in tables for name in table))
     names = names if columns is None else base_columns(columns)
+    if usual and axis.relative:
+        both = zip(tables, usual, strict=True)
+        tables = [(day, _whole_spectra(table, own, names)) for (day, table), (_, own) in both]
     blocks = [
         _block(tables, usual, plots, names[first : first + _COLUMNS_AT_ONCE], axis, needed)
         for first in range(0, len(names), _COLUMNS_AT_ONCE)
@@ -90,6 +93,17 @@ def typical_plot(table: pd.DataFrame) -> pd.Series:
     low, high = values.quantile(_TAIL), values.quantile(1 - _TAIL)
     reach = _WILD * (high - low)
     return values.where((values >= low - reach) & (values <= high + reach)).mean()
+
+
+def _whole_spectra(table: pd.DataFrame, typical: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """A plot that lacks one of a flight's bands takes all its bands and indices from other flights.
+
+    A spectrum that is pieced together from several days is one that no model has seen.
+    """
+    family = {name: FeatureName.parse(name).family for name in names if name in table}
+    bands = [name for name in typical.dropna(axis=1) if family.get(name) == "bands"]
+    spectral = table.columns.isin([name for name in family if family[name] in ("bands", "vi")])
+    return table.mask(table[bands].isna().any(axis=1).to_numpy()[:, None] & spectral)
 
 
 def as_flown(tables: FlightTables, axis: SeasonAxis) -> pd.DataFrame:
