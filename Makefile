@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 export DVC_NO_ANALYTICS := 1
 
-.PHONY: install demo test quick lint bench pin docs
+.PHONY: install demo test thorough quick lint bench pin docs
 
 install: $(INSTALLED)
 
@@ -23,10 +23,13 @@ demo: install
 	@$(BIN)/aerotrait results
 
 test: install
+	$(BIN)/pytest -n auto --dist loadgroup -m "not thorough"
+
+thorough: install
 	$(BIN)/pytest -n auto --dist loadgroup
 
 quick: install
-	$(BIN)/pytest -n auto --dist loadgroup -m "not slow"
+	$(BIN)/pytest -n auto --dist loadgroup -m "not slow and not thorough"
 
 lint: install
 	$(BIN)/ruff check .

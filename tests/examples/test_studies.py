@@ -106,7 +106,10 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize(
+    "study",
+    [pytest.param(n, marks=[pytest.mark.thorough] * (n == "tea-physiology")) for n in STUDIES],
+)
 def test_it_ends_with_champions_and_a_map_of_the_truth(study, tmp_path):
     CHECKS[study](study, tmp_path)
 

@@ -405,6 +405,7 @@ maps:
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_wheat_trials_15_flights_from_init_to_a_map(project, wheat):
     given = [wheat / name for name in ("5band", "DSM", "Shapefile", "EX_DATA.csv")]
     add(project, *given, "--bands", "blue,green,red,rededge,nir", "--sown", "2021-05-07")

@@ -142,6 +142,7 @@ def test_an_experiment_in_a_copy_changes_no_champion_until_it_is_applied(project
     assert "height/2 @challenger @champion" in shell(project, "aerotrait", "models").stdout
 
 
+@pytest.mark.thorough
 def test_of_two_runs_at_once_neither_harms_the_results(project):
     first = plots_csv(project)["height"]
     own_book(project, lambda book: book.assign(PH=book["PH"] + 5))

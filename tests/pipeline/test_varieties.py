@@ -171,6 +171,7 @@ def test_a_selection_that_cannot_work_is_refused_at_once(project, selection, mes
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_an_older_pipeline_gains_the_stages_and_changes_are_told(project):
     with editing(project) as params:
         del params["experiments"], params["maps"]

@@ -76,6 +76,7 @@ def test_height_is_learned_and_every_plot_mapped_by_the_champion(project):
     assert not about["simulated"]
 
 
+@pytest.mark.thorough
 def test_shuffled_measurements_give_no_accuracy(wheat, tmp_path):
     project = wheat_project(tmp_path, wheat)
     book = pd.read_csv(wheat / "EX_DATA.csv")

@@ -42,7 +42,7 @@ def drawn(tmp_path_factory):
 
 def test_every_figure_is_saved_both_ways_and_says_that_it_is_simulated(drawn):
     pictures = list(drawn.glob("*/*.png"))
-    assert {file.stem for file in pictures} == set(CAPTIONS)
+    assert {file.stem for file in pictures} == set(CAPTIONS) - {"forecasts"}  # of seasons only
     for file in pictures:
         assert "SIMULATED" in " ".join(filter(None, texts_of(file.with_suffix(".svg"))))
 

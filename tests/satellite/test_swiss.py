@@ -11,6 +11,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_by_parcel_it_beats_a_straight_line_on_ndvi(real_data, tmp_path):
     benchmark = runpy.run_path(str(REPOSITORY / "benchmarks/satellite_swiss.py"))
     benchmark["make_project"](real_data / "swiss-lai", tmp_path)

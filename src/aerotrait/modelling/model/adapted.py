@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
+# SciPy is imported where it is used: a flight without measurements need not wait for it.
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import replacing
@@ -47,6 +47,8 @@ class Errors:
 
     def table(self, given: pd.DataFrame, value: np.ndarray, deviation: np.ndarray) -> pd.DataFrame:
         """The `given` predictions with a refit's in their place. Classes count as 0, 1, 2, ..."""
+        from scipy.special import ndtr
+
         error = self.scale * deviation
         if not (classes := classes_of(given)):
             return with_values(given, value, self.reach * error)

@@ -8,9 +8,9 @@ out in turn.
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+# SciPy is imported where it is used: a flight without measurements need not wait for it.
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, stdtrit
 
 from aerotrait.core.rules import is_few
 from aerotrait.modelling.model.adapted import (
@@ -144,6 +144,8 @@ def _learn(
     check: "_Quantity | _Classes", value: np.ndarray, rows: np.ndarray, plots: NewPlots
 ) -> _Learned | None:
     """It marks a slip in `check.sound`. That may be true, so it still widens the intervals."""
+    from scipy.special import stdtrit
+
     encoding = Encoding.learn(value, plots)
     points = encoding.points(value[rows], plots.take(rows))
     seen = np.flatnonzero(np.isfinite(points[:, 0]))
@@ -184,6 +186,8 @@ def _is_preferred(refitted: np.ndarray, line: np.ndarray, own: np.ndarray, doubt
 
 
 def _is_clearly_less(losses: np.ndarray, others: np.ndarray) -> bool:
+    from scipy.special import stdtrit
+
     gains = others - losses
     error = gains.std(ddof=1) / np.sqrt(len(gains))
     return bool(gains.mean() > stdtrit(len(gains) - 1, _SURE) * error)
@@ -241,6 +245,8 @@ class _Quantity:
 
     def _reach(self, errors: np.ndarray, freedom: int) -> float:
         """Half an interval's width, for normal errors: the ranks of so few would be too coarse."""
+        from scipy.special import stdtrit
+
         return float(stdtrit(freedom, (1 + self.level) / 2) * np.sqrt(np.mean(errors**2)))
 
 
@@ -258,6 +264,8 @@ def _lines(value: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _falls_short(before: dict[str, float], n: int, level: float) -> bool:
     """Whether fewer measurements are covered than chance can explain."""
+    from scipy.special import bdtr
+
     covered = round(before.get("coverage", 1) * n)
     return bool(bdtr(covered, n, level) < _SIGNIFICANCE)
 

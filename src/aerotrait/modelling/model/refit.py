@@ -8,8 +8,8 @@ a plot out in closed form, so a left-out value owes nothing to its plot, not eve
 from dataclasses import dataclass
 from functools import cache
 
+# SciPy is imported where it is used: a flight without measurements need not wait for it.
 import numpy as np
-from scipy import linalg
 
 from aerotrait.core.threads import on_one_thread
 from aerotrait.modelling.model.likeness import LEADS, TERMS, Encoding
@@ -89,6 +89,8 @@ def most_telling(
     encoding: Encoding, points: np.ndarray, done: np.ndarray, count: int
 ) -> np.ndarray:
     """The rows to measure next. Each most reduces the refit's expected error on all the others."""
+    from scipy import linalg
+
     weights = np.array([usual for usual, _ in TERMS.values()])
     left = covariance(encoding, weights, points) + FREE_LEVEL
     pulls = linalg.solve(left[np.ix_(done, done)], left[np.ix_(done, ~done)], assume_a="pos")
@@ -142,6 +144,8 @@ def _averaged(
 
 def _solve(matrix: np.ndarray, rest: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
     """With a free level: each plot's pull and left-out precision, the level, a log determinant."""
+    from scipy import linalg
+
     root = linalg.lapack.dtrtri(linalg.cholesky(matrix, lower=True, check_finite=False), 1)[0]
     ones, white = root.sum(axis=1), root @ rest
     total = ones @ ones
