@@ -17,8 +17,9 @@ from aerotrait.pipeline.map_files import book_to_fill
 from aerotrait.pipeline.planner import Planner
 from aerotrait.satellite.clipping import clear_scenes, clip_aside
 from aerotrait.settings.groups import families_needed
-from aerotrait.settings.params import broken_subject, parse_settings
+from aerotrait.settings.params import parse_settings
 from aerotrait.settings.plans import MapPlan
+from aerotrait.settings.references import broken_subject
 from aerotrait.settings.schema.maps import Map
 from aerotrait.tracking.mirror import refill_all
 from aerotrait.tracking.resolving import NAME_A_VERSION, resolve_for_map

@@ -247,3 +247,7 @@ class Layers(Settings):
         """The raster layers that the flight has, by key."""
         named = {INDEX + n: NamedIndex(name=n, **dict(own)) for n, own in self.index.items()}
         return {key: value for key, value in self if isinstance(value, Layer)} | named
+
+
+RASTER_KEYS = ("multispectral", "rgb", "thermal", "dsm", "ground", "points", "height")
+IMAGERY_KEYS = (*RASTER_KEYS, "index")
