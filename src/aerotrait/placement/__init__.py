@@ -1,0 +1,1 @@
+"""Where the crop lies: flights registered to each other, and plots settled on the crop."""
