@@ -33,6 +33,7 @@ _PUBLIC = {
     "serve": "api.servers",
     "suggest": "api.score",
     "init": "api.init",
+    "run": "api.run",
     "results": "api.results",
     "ui": "api.servers",
 }

@@ -60,11 +60,11 @@ def follow(page, start):
 def run(program, *words):
     if program == "cd":
         os.chdir(*words)
+    elif (program, *words) in (("aerotrait", "run"), ("dvc", "repro")):
+        succeed(Path.cwd())
     elif program == "aerotrait":
         result = command(Path.cwd(), *words)
         assert result.exit_code == 0 and "Still open" not in result.output, result.output
-    elif (program, *words) == ("dvc", "repro"):
-        succeed(Path.cwd())
     else:
         shell(Path.cwd(), program, *words)
 

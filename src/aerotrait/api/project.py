@@ -18,7 +18,6 @@ from aerotrait.field.plots.layer import excluded_ids, has_shapes
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.planner import Planner
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED
-from aerotrait.pipeline.versioning import reproduce
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import as_list
@@ -89,7 +88,7 @@ class Project:
         --------
         >>> aerotrait.Project("nursery").run("prepare", quiet=True)
         """
-        reproduce(self._folder, as_list(stages) or [], quiet)
+        aerotrait.run(stages, quiet=quiet, project=self.root)
 
     def plots(self, maps: Names = None) -> gpd.GeoDataFrame:
         """Every plot with its values, to draw or to analyse further.

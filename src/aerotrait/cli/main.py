@@ -6,6 +6,7 @@ import click
 
 from aerotrait.cli import project, standalone
 from aerotrait.cli.analyse import analyse
+from aerotrait.cli.run import run
 from aerotrait.cli.stages import stage
 from aerotrait.cli.terminal import Commands
 from aerotrait.core.cluster.scheduler import SCHEDULER
@@ -21,11 +22,11 @@ from aerotrait.core.cluster.scheduler import SCHEDULER
 def main(scheduler: str | None) -> None:
     """A trait value for every plot of a field trial, from drone mosaics and a field book.
 
-    In a project, `dvc repro` runs the pipeline; these commands do the rest.
+    In a project, `init`, `add` and `run` take your files to the report.
     """
     if scheduler is not None:
         os.environ[SCHEDULER] = scheduler
 
 
-for command in (stage, analyse, *project.COMMANDS, *standalone.COMMANDS):
+for command in (stage, run, analyse, *project.COMMANDS, *standalone.COMMANDS):
     main.add_command(command)
