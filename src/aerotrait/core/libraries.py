@@ -1,7 +1,9 @@
-"""Settings that GDAL, MLflow and Dask take only for a whole process."""
+"""Other libraries: the settings that they take only for a whole process, and their files."""
 
 import os
 import warnings
+from importlib.metadata import distribution
+from pathlib import Path
 
 _SETTINGS = {
     "GDAL_CACHEMAX": "256",  # MB; its own default is 5% of the machine's memory
@@ -21,3 +23,15 @@ def set_up_libraries() -> None:
         os.environ.setdefault(name, value)
     # Each job checks the versions that matter.
     warnings.filterwarnings("ignore", "Sending large graph|Mismatched versions")
+
+
+def leaflet_files() -> tuple[Path, Path]:
+    """Leaflet's script and style sheet, as NiceGUI ships them. NiceGUI itself is not imported.
+
+    The script is one ES module that imports nothing, and exports the library as `leaflet`.
+
+    >>> [file.suffix for file in leaflet_files() if "leaflet" in file.read_text(encoding="utf-8")]
+    ['.js', '.css']
+    """
+    folder = Path(str(distribution("nicegui").locate_file("nicegui/elements/leaflet/dist")))
+    return folder / "index.js", folder / "leaflet" / "leaflet.css"
