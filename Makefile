@@ -6,6 +6,7 @@ INSTALLED := .venv/installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 export DVC_NO_ANALYTICS := 1
+export DENO_NO_UPDATE_CHECK := 1
 
 .PHONY: install demo test thorough quick lint bench pin docs
 
@@ -34,6 +35,8 @@ quick: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/deno lint --quiet
+	$(BIN)/deno fmt --quiet --check
 	$(BIN)/mypy src
 	$(BIN)/lint-imports
 

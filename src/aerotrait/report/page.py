@@ -1,17 +1,12 @@
 """The report's page: its parts, and the one HTML file that holds them all."""
 
-import base64
-import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -19,9 +14,9 @@ from aerotrait.core.errors import listing
 from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import SIMULATED, metric_name
 from aerotrait.maps.trait_map import TraitMap
+from aerotrait.report.inlining import data_address, filled, webp_address
 from aerotrait.report.style import DPI, save_figure
 from aerotrait.report.verdicts import Standing, Verdict, verdict
-from aerotrait.report.viewer import data_address, webp_address
 
 MOST_ROWS = 100
 _HEADINGS = {
@@ -178,18 +173,4 @@ class Page:
 
 
 def render(page: Page) -> str:
-    """The page as HTML that needs nothing else, and whose policy forbids any request."""
-    folder = files("aerotrait.report") / "templates"
-    template, style, script = (
-        (folder / name).read_text(encoding="utf-8") for name in ("page.html", "page.css", "map.js")
-    )
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(template).render(
-        page=page,
-        style=Markup(style),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        SIMULATED=SIMULATED,
-    )
+    return filled(page=page, SIMULATED=SIMULATED)

@@ -1,8 +1,5 @@
-"""The data of the page's interactive map. templates/map.js draws it."""
+"""The data of the page's interactive map. templates/map/ draws it."""
 
-import base64
-import gzip
-import io
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -23,6 +20,7 @@ from aerotrait.imagery.overview import Overview, overview
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.report.field_map import Z_LIMIT, palette, rings, visible
+from aerotrait.report.inlining import packed, webp_address
 from aerotrait.report.layers import Layer, latest_first, layers_of
 from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL
 from aerotrait.settings.schema.flights import Flight
@@ -86,20 +84,6 @@ def imagery_of(flight: Flight) -> Any:
 
 def mosaic_data(flight: Flight, plots: gpd.GeoSeries) -> dict[str, Any]:
     return picture_data(overview(imagery_of(flight), _MOSAIC_PX, plots), plots)
-
-
-def packed(text: str) -> str:
-    """JSON, compressed. The page unpacks a layer only when it is shown."""
-    return base64.b64encode(gzip.compress(text.encode(), 4, mtime=0)).decode()
-
-
-def data_address(content: bytes, kind: str) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def webp_address(image: Image.Image, quality: int) -> str:
-    image.save(file := io.BytesIO(), "WEBP", quality=quality, method=2)
-    return data_address(file.getvalue(), "image/webp")
 
 
 def scales() -> dict[str, Any]:

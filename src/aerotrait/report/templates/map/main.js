@@ -1,19 +1,5 @@
 // The interactive map. viewer.py writes its data. Users' text reaches the page by textContent only.
-"use strict";
-
-const byId = (id) => document.getElementById(id);
-const isKnown = (value) => value !== null && value !== undefined;
-const distinct = (values) => [...new Set(values)];
-
-function element(tag, text = "") {
-  return Object.assign(document.createElement(tag), { textContent: text });
-}
-
-async function unpack(text) {
-  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
-}
+import { byId, dataOf, distinct, element, isKnown, unpack } from "page/basics.js";
 
 function extent(values) {
   let [low, high] = [Infinity, -Infinity];
@@ -29,7 +15,9 @@ async function loadField(text) {
   field.plots = field.ids.map(() => ({ path: new Path2D(), x: [], y: [] }));
   field.rings.forEach((ring, at) => {
     const plot = field.plots[field.owners[at]];
-    for (let i = 0; i < ring.length; i += 2) plot.path[i ? "lineTo" : "moveTo"](ring[i], ring[i + 1]);
+    for (let i = 0; i < ring.length; i += 2) {
+      plot.path[i ? "lineTo" : "moveTo"](ring[i], ring[i + 1]);
+    }
     plot.path.closePath();
     plot.x = extent([...plot.x, ...ring.filter((_, i) => i % 2 === 0)]);
     plot.y = extent([...plot.y, ...ring.filter((_, i) => i % 2 === 1)]);
@@ -50,7 +38,9 @@ function colourings(layer, columns) {
   const { value, lower, upper, measured, z } = columns;
   const choices = { [layer.level ? "Predicted" : "Class"]: value };
   if (z) choices["z-score"] = z;
-  if (lower) choices["Interval width"] = lower.map((low, i) => (isKnown(low) ? upper[i] - low : null));
+  if (lower) {
+    choices["Interval width"] = lower.map((low, i) => (isKnown(low) ? upper[i] - low : null));
+  }
   if (measured) choices.Measured = measured;
   return choices;
 }
@@ -69,7 +59,9 @@ function paint(layer, columns, choice, scales) {
     if (count) legend.push(entry);
   };
   let colourOf = (value) => layer.colours[layer.classes.indexOf(value)];
-  layer.classes.forEach((name) => key(colourOf(name), name, values.filter((v) => v === name).length));
+  layer.classes.forEach((name) =>
+    key(colourOf(name), name, values.filter((v) => v === name).length)
+  );
   if (!layer.classes.length) {
     const centred = choice === "z-score";
     const shades = centred ? scales.diverging : scales.sequential;
@@ -85,7 +77,7 @@ function paint(layer, columns, choice, scales) {
     if (low <= high) legend.push(entry);
   }
   const colours = values.map((value, i) =>
-    impossible[i] ? scales.impossible : isKnown(value) ? colourOf(value) : scales.missing,
+    impossible[i] ? scales.impossible : isKnown(value) ? colourOf(value) : scales.missing
   );
   const hatch = "repeating-linear-gradient(135deg, grey 0 3px, white 3px 4px)";
   key(scales.impossible, "outside the trait's range", impossible.filter(Boolean).length);
@@ -104,11 +96,18 @@ function describe(layer, columns, field, at) {
   const lines = [["Plot", field.ids[at]]];
   for (const [tag, values] of field.tags) if (values[at]) lines.push([tag, values[at]]);
   const absent = own.left_out ? `none: the plot is ${own.left_out}` : "none";
-  lines.push([layer.level ? "Predicted" : "Class", isKnown(own.value) ? amount(own.value) : absent]);
-  if (isKnown(own.lower)) lines.push([`${level} interval`, `${rounded(own.lower)} to ${amount(own.upper)}`]);
+  lines.push([
+    layer.level ? "Predicted" : "Class",
+    isKnown(own.value) ? amount(own.value) : absent,
+  ]);
+  if (isKnown(own.lower)) {
+    lines.push([`${level} interval`, `${rounded(own.lower)} to ${amount(own.upper)}`]);
+  }
   if (isKnown(own.set)) lines.push([`${level} set`, own.set]);
   if (isKnown(own.z)) lines.push(["z-score", own.z.toFixed(2)]);
-  if (isKnown(own.measured)) lines.push(["Measured", layer.classes.length ? own.measured : withUnit(own.measured)]);
+  if (isKnown(own.measured)) {
+    lines.push(["Measured", layer.classes.length ? own.measured : withUnit(own.measured)]);
+  }
   if (isKnown(own.out_of_fold)) lines.push(["Predicted when held out", amount(own.out_of_fold)]);
   if (own.in_range === 0) lines.push(["Caution", "outside the trait's range"]);
   if (own.in_domain === 0) lines.push(["Caution", "unlike the training plots"]);
@@ -173,7 +172,8 @@ class FieldMap {
     if (moved) this.fit();
     const source = backdrop ? ` The picture is of flight ${backdrop}.` : "";
     const label = layer.simulated ? `${this.data.simulated}. ` : "";
-    byId("map-note").textContent = `${label}Trial ${layer.trial}, flight ${layer.flight}. ${layer.note}${source}`;
+    byId("map-note").textContent =
+      `${label}Trial ${layer.trial}, flight ${layer.flight}. ${layer.note}${source}`;
     Object.assign(byId("map-warning"), { textContent: layer.warning, hidden: !layer.warning });
     this.recolour();
     this.draw();
@@ -194,7 +194,10 @@ class FieldMap {
   /** Centre a box, given in metres, so that it takes up a share of the canvas. */
   frame({ x, y }, share) {
     const [width, height] = this.size;
-    const scale = Math.max(share * Math.min(width / (x[1] - x[0]), height / (y[1] - y[0])), this.widest);
+    const scale = Math.max(
+      share * Math.min(width / (x[1] - x[0]), height / (y[1] - y[0])),
+      this.widest,
+    );
     this.look(scale, (width - scale * (x[0] + x[1])) / 2, (height - scale * (y[0] + y[1])) / 2);
   }
 
@@ -253,7 +256,9 @@ class FieldMap {
     this.field.plots.forEach((plot, at) => {
       if (plot.x[1] * scale + x < 0 || plot.x[0] * scale + x > width) return;
       if (plot.y[1] * scale + y < 0 || plot.y[0] * scale + y > height) return;
-      for (const style of [this.painted.colours[at], ...(this.painted.unusual[at] ? [this.hatch] : [])]) {
+      for (
+        const style of [this.painted.colours[at], ...(this.painted.unusual[at] ? [this.hatch] : [])]
+      ) {
         context.fillStyle = style;
         context.fill(plot.path);
       }
@@ -266,7 +271,8 @@ class FieldMap {
   drawScaleBar(context) {
     const most = 140 / this.view.scale;
     const decade = 10 ** Math.floor(Math.log10(most));
-    const metres = [5, 2, 1].map((step) => step * decade).find((length) => length <= most) ?? decade;
+    const metres = [5, 2, 1].map((step) => step * decade).find((length) => length <= most) ??
+      decade;
     const [length, bottom] = [metres * this.view.scale, this.size[1] - 8];
     context.setTransform(new DOMMatrix().scale(devicePixelRatio));
     context.fillStyle = "#fffd";
@@ -280,8 +286,10 @@ class FieldMap {
   draw() {
     this.pending = null;
     if (!this.painted) return;
-    [this.canvas.width, this.canvas.height] = this.size.map((side) => Math.round(side * devicePixelRatio));
-    this.context.drawImage((this.base ??= this.drawBase()), 0, 0);
+    [this.canvas.width, this.canvas.height] = this.size.map((side) =>
+      Math.round(side * devicePixelRatio)
+    );
+    this.context.drawImage(this.base ??= this.drawBase(), 0, 0);
     const at = this.pinned >= 0 ? this.pinned : this.hovered;
     byId("plot").hidden = at < 0;
     if (at >= 0) this.point(at);
@@ -296,11 +304,15 @@ class FieldMap {
     }
     const lines = describe(this.layer, this.columns, this.field, at);
     if (this.layer.simulated) lines.push(["Caution", this.data.simulated]);
-    box.replaceChildren(...lines.flatMap(([label, text]) => [element("dt", label), element("dd", text)]));
+    box.replaceChildren(
+      ...lines.flatMap(([label, text]) => [element("dt", label), element("dd", text)]),
+    );
     box.style.left = "0"; // measured where it has room
     const [width, height] = this.size;
     const right = plot.x[1] * scale + x + 10;
-    const left = right + box.offsetWidth < width ? right : plot.x[0] * scale + x - 10 - box.offsetWidth;
+    const left = right + box.offsetWidth < width
+      ? right
+      : plot.x[0] * scale + x - 10 - box.offsetWidth;
     box.style.left = `${Math.max(0, Math.min(left, width - box.offsetWidth))}px`;
     box.style.top = `${Math.max(0, Math.min(plot.y[0] * scale + y, height - box.offsetHeight))}px`;
   }
@@ -314,7 +326,9 @@ class FieldMap {
   }
 
   listen() {
-    for (const key of ["map", "column", "flight", "colour"]) byId(`choose-${key}`).onchange = () => this.update();
+    for (const key of ["map", "column", "flight", "colour"]) {
+      byId(`choose-${key}`).onchange = () => this.update();
+    }
     byId("find").oninput = () => this.find();
     byId("opacity").oninput = () => this.look(this.view.scale, this.view.x, this.view.y);
     byId("zoom-in").onclick = () => this.zoom(2);
@@ -363,17 +377,12 @@ class FieldMap {
     const other = [...this.pointers].find(([id]) => id !== pointerId)?.[1];
     this.pointers.set(pointerId, [offsetX, offsetY]);
     this.dragged += Math.hypot(offsetX - x, offsetY - y);
-    if (!other) return this.look(this.view.scale, this.view.x + offsetX - x, this.view.y + offsetY - y);
+    if (!other) {
+      return this.look(this.view.scale, this.view.x + offsetX - x, this.view.y + offsetY - y);
+    }
     const apart = (left, top) => Math.hypot(left - other[0], top - other[1]) || 1;
     this.zoom(apart(offsetX, offsetY) / apart(x, y), other);
   }
 }
 
-if (byId("map-data")) new FieldMap(JSON.parse(byId("map-data").textContent)).update();
-
-addEventListener("beforeprint", () => {
-  const folded = [...document.querySelectorAll("details:not([open])")];
-  const unfold = (open) => folded.forEach((part) => (part.open = open));
-  unfold(true);
-  addEventListener("afterprint", () => unfold(false), { once: true });
-});
+if (dataOf("map")) new FieldMap(dataOf("map")).update();
