@@ -1,0 +1,1 @@
+"""Plots settled on the crop, and a grid found in a mosaic."""
