@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from projects import BOOK, TRUTH, aliases, client, command, editing, plots_csv, succeed
+from scipy.stats import zscore
 from sklearn.metrics import r2_score
 
 
@@ -102,14 +103,14 @@ def test_impossible_predictions_stay_raw_and_out_of_the_relative_classes(project
         params["traits"]["height"]["range"] = [0, float(short["PH"].max())]
     succeed(project)
     table = plots_csv(project)
-    impossible = table["height"] > short["PH"].max()
+    impossible = table["height_value"] > short["PH"].max()
     assert impossible.sum() > 3
     assert list(table["height_in_range"]) == list(~impossible)
     assert table.loc[impossible, ["height_z", "spad_height_class"]].isna().all().all()
     possible = table[~impossible]
-    z = (possible["height"] - possible["height"].mean()) / possible["height"].std(ddof=0)
+    z = zscore(possible["height_value"])
     np.testing.assert_allclose(possible["height_z"], z)
-    both_high = (z > 0) & (possible["spad"] > table["spad"].mean())
+    both_high = (z > 0) & (possible["spad_value"] > table["spad_value"].mean())
     assert list(possible["spad_height_class"] == "High spad, High height") == list(both_high)
 
 

@@ -70,12 +70,14 @@ def test_a_plot_shows_its_values_for_each_trait_and_text_stays_text(visit, repor
         choose(page, column=trait)
         shown = described(page)
         assert (shown["Plot"], shown["dose"]) == (awkward["id"], row["dose"])
-        labels = ("Predicted", "90% interval", "Measured", "Predicted when held out")
-        columns = [f"{trait}{end}" for end in ("", "_lower", "_upper", "_measured", "_out_of_fold")]
+        labels = ("Predicted", "90% interval", "Measured")
+        columns = [
+            f"{trait}{end}" for end in ("_value", "_value_lower", "_value_upper", "_measured")
+        ]
         found = numbers(" ".join(shown[label] for label in labels))
         assert found == pytest.approx(list(row[columns]), abs=0.051)
     choose(page, column="green")
-    assert described(page)["90% set"] == row["green_set"]
+    assert described(page)["90% set"] == row["green_value_set"]
     assert "<i>pale" in page.inner_text("#legend")
     page.fill("#find", awkward["formula"])
     assert described(page)["Plot"] == awkward["formula"]

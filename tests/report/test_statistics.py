@@ -149,6 +149,6 @@ def test_a_constant_correlates_with_nothing(value, count):
 def test_two_traits_are_compared_on_held_out_and_possible_values():
     up = np.arange(6.0)
     rows = pd.DataFrame({"a": up, "b": [0, 1, 2, 3, 4, -99], "a_z": 0, "b_z": [0] * 5 + [np.nan]})
-    rows = rows.assign(a_measured=up, b_measured=-up, a_out_of_fold=up, b_out_of_fold=-2 * up)
+    rows = rows.assign(a_measured=up, b_measured=-up)
     found = {name: correlation_of(own) for name, own in paired_values(rows, ("a", "b")).items()}
-    assert found == pytest.approx({"Measured": -1, "Predicted, held out": -1, "Predicted, all": 1})
+    assert found == pytest.approx({"Measured": -1, "Predicted, held out": 1, "Predicted, all": 1})

@@ -200,6 +200,9 @@ def test_measured_plots_show_and_rank_by_their_out_of_fold_prediction(finished):
     ranking = pd.read_csv(finished / "outputs/maps/march/ranking.csv", dtype={"plot_id": str})
     ranked = ranking[ranking["model"] == "height"].set_index("plot_id")["value"]
     assert list(table["height_rank"]) == list(ranked.rank(ascending=False)[table.index])
+    np.testing.assert_allclose(table["height_value"], ranked[table.index])
+    others = table[table["height_measured"].isna()]
+    np.testing.assert_allclose(others["height_value"], others["height"])
     shift = ranked[held_out["plot_id"]].to_numpy() - held_out["predicted"]
     assert shift.groupby(held_out["fold"]).std().max() < 1e-6
 
@@ -228,6 +231,8 @@ def test_training_plots_never_pass_for_unseen_ones(project):
         params["flights"]["march"] |= {"trial": "north", "date": "2024-03-16"}
     result = command(project, "score", "--model", "height/2", "--flights", "march", "-o", "now")
     assert f"On {tested} measured plots" in result.output
+    measured = pd.read_csv(project / "now/plots.csv").dropna(subset="height_measured")
+    assert measured[["height_value", "height_rank"]].count().tolist() == [tested, tested]
 
 
 def test_a_pin_made_in_another_copy_arrives_with_the_models(project):

@@ -28,6 +28,8 @@ class Evidence:
     """The measurements that describe this flight, on plots that some model has not seen."""
     fold: pd.Series
     """For a plot that was trained on, the fold that held it out."""
+    in_sample: pd.Series
+    """Whether every model has learned the plot's value, as under a hold-out."""
     validated: pd.Series | None
     """On a flight that was trained on: the predictions of the nested validation."""
     earlier: pd.DataFrame
@@ -42,6 +44,7 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
     here, is_training = _of_flight(tested, model, rows), len(_of_flight(trained, model, rows))
     fold = pd.concat([here, tested]).groupby("plot_id")["fold"].first().reindex(plots)
     validated = here.groupby("plot_id")["predicted"].first().reindex(plots)
+    always_seen = fold.isna() & plots.isin(trained["plot_id"])
     if records.empty:
         measured = usable = pd.Series(np.nan, plots)
     else:
@@ -53,7 +56,7 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
             usable = _current(plan, model, rows, records, trained)
             measured = usable.fillna(measured)
         # A hold-out leaves most plots without a model that never saw them.
-        usable = usable.mask(plots.isin(trained["plot_id"]) & fold.isna())
+        usable = usable.mask(always_seen)
         if plan.survey.scenes and not is_training:
             # A record lies near several scenes. Having taught the model on one, it judges on none.
             known = _among(usable.rename("value").reset_index(), "value", trained, "observed")
@@ -62,7 +65,9 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
         labels = dict(enumerate(classes))
         measured, usable = (values.map(labels).astype("str") for values in (measured, usable))
     earlier = model.trained[model.trained["trial"] != name]
-    return Evidence(measured, usable, fold, validated if is_training else None, earlier)
+    learned = measured.notna() | plots.isin(_of_flight(trained, model, rows)["plot_id"])
+    in_sample = always_seen & learned
+    return Evidence(measured, usable, fold, in_sample, validated if is_training else None, earlier)
 
 
 def new_plots(rows: Rows, plots: pd.Index, earlier: pd.DataFrame) -> NewPlots:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.trial import Trial
+from aerotrait.maps.plot_values import value_columns
 from aerotrait.maps.ranking import class_positions, rank_plots
 from aerotrait.maps.relative import in_range, joint_classes, joint_column, z_scores
 from aerotrait.maps.scoring import Scored
@@ -121,19 +122,22 @@ def _beside(*parts: pd.DataFrame) -> pd.DataFrame:
 
 
 def _model_columns(model: MappedModel, scored: Scored, rank: pd.Series) -> pd.DataFrame:
-    card, name, table = model.card, model.column, scored.shown.join(scored.extra)
+    card, name = model.card, model.column
+    table, values = scored.shown.join(scored.extra), value_columns(scored.values)
     if card.trait.classes:
-        table["value"] = pd.Categorical(table["value"], [*card.trait.classes], ordered=True)
+        for own in (table, values):
+            own["value"] = pd.Categorical(own["value"], [*card.trait.classes], ordered=True)
     else:
-        table["in_range"] = in_range(table["value"], card.trait.range)
-        table["z"] = z_scores(table["value"], table["in_range"])
+        table["in_range"] = in_range(values["value"], card.trait.range)
+        table["z"] = z_scores(values["value"], table["in_range"])
     table = table.assign(rank=rank, left_out=scored.rows.left_out)
-    return table.rename(columns=lambda own: name if own == "value" else f"{name}_{own}")
+    table = table.rename(columns=lambda own: name if own == "value" else f"{name}_{own}")
+    return pd.concat([table, values.add_prefix(f"{name}_")], axis=1)
 
 
 def _standing(card: Card, scored: Scored) -> pd.DataFrame:
     """What plots are ranked by, with their ranks. Impossible values are not ranked."""
-    honest = scored.honest
+    honest = scored.values
     if card.trait.classes:
         # A class ranks by its expected position, from 0 for the lowest.
         value, chances = class_positions(honest, card.trait.classes)

@@ -45,6 +45,13 @@ class Scored:
     to_measure: pd.Index
     adapted: Adapted | None
     """What the measured plots added to the model. It reads `rows.own` and `rows.trial.layout`."""
+    in_sample: pd.Series
+    """Whether even `honest` is from a model that learned the plot's value."""
+
+    @property
+    def values(self) -> pd.DataFrame:
+        """Each plot's one value: `honest`, and none where that is in-sample."""
+        return self.honest[~self.in_sample].reindex(self.honest.index)
 
     @property
     def correction(self) -> Callable[[pd.DataFrame], pd.DataFrame] | None:
@@ -106,7 +113,7 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows, advise: bool = T
             chosen = plots_to_measure(features, count, done, model.estimator, card.seed)
     findings.suggests_plots = len(chosen) > 0
     shown, honest, plain, extra = (_for_all_plots(t, rows) for t in (shown, honest, plain, extra))
-    return Scored(rows, shown, honest, plain, extra, findings, chosen, adapted)
+    return Scored(rows, shown, honest, plain, extra, findings, chosen, adapted, evidence.in_sample)
 
 
 def _without_replicates(known: pd.Series, rows: Rows) -> pd.Series:

@@ -16,6 +16,7 @@ from aerotrait.core.rules import is_few
 from aerotrait.core.tables import write_csv, write_layers
 from aerotrait.datasets.field_layout import outlines
 from aerotrait.maps.findings import Findings
+from aerotrait.maps.plot_values import one_value
 from aerotrait.maps.relative import joint_column
 from aerotrait.maps.units import per_area
 from aerotrait.settings import paths
@@ -88,6 +89,11 @@ class TraitMap:
     def pairs(self) -> list[tuple[str, str]]:
         """The columns of the models that have joint classes."""
         return [own for own in permutations(self.findings, 2) if joint_column(own) in self.table]
+
+    @cached_property
+    def shown(self) -> pd.DataFrame:
+        """The `table` as people see it, with one value for each plot and model."""
+        return one_value(self.table, [model.column for model in self.models])
 
     @cached_property
     def outlines(self) -> dict[str, gpd.GeoSeries]:

@@ -84,5 +84,5 @@ def _with_design(plot_map: PlotMap) -> pd.DataFrame:
         own = plot_map.plan.survey.flights[str(flight)]
         design = designs[own.trial].loc[rows["plot_id"]].set_axis(rows.index).assign(**own.tags)
         blocks.append(design[design.columns.difference(rows.columns, sort=False)])
-    table = plot_map.table
+    table = plot_map.result.shown
     return pd.concat([table.iloc[:, :3], pd.concat(blocks), table.iloc[:, 3:]], axis=1)

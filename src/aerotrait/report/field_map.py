@@ -44,7 +44,7 @@ def field_map(
     layer: Layer, plots: gpd.GeoSeries, title: str, caption: str, centred: bool = False
 ) -> Figure:
     """Plots coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
-    values = layer.rows[f"{layer.column}_z" if centred else layer.column]
+    values = layer.rows[f"{layer.column}_z"] if centred else layer.drawn
     if layer.classes:
         values = values.astype(pd.CategoricalDtype(layer.classes, ordered=not layer.pair))
     west, south, east, north = plots.total_bounds

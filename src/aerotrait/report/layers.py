@@ -10,6 +10,7 @@ import pandas as pd
 from aerotrait.core.wording import amount, counted
 from aerotrait.field.plots.layer import has_shapes
 from aerotrait.maps.findings import Findings
+from aerotrait.maps.plot_values import LEARNED_FROM
 from aerotrait.maps.relative import joint_column, joint_labels
 from aerotrait.maps.trait_map import ModelColumn, TraitMap
 from aerotrait.report.style import Subject
@@ -44,10 +45,23 @@ class Layer:
     lines: tuple[str, str] | None = None
     """For plots without shapes, the tags of their row and column."""
 
+    @property
+    def stands_in(self) -> pd.Series:
+        """The plots that have no fair prediction, and are drawn by their measurement."""
+        why = self.rows.get(f"{self.column}_left_out", pd.Series("", self.rows.index))
+        return why.eq(LEARNED_FROM)
+
+    @property
+    def drawn(self) -> pd.Series:
+        values = self.rows[self.column]
+        if not self.stands_in.any():
+            return values
+        return values.mask(self.stands_in, self.rows[f"{self.column}_measured"])
+
 
 def layers_of(found: TraitMap) -> dict[tuple[str, str], Layer]:
     """Those of a map of plots, by column and flight: each model's, and each pair's."""
-    rows = dict(list(found.table.groupby("flight", sort=False)))
+    rows = dict(list(found.shown.groupby("flight", sort=False)))
     layers = {
         (model.column, flight): _layer(found, model, flight, rows[flight])
         for model in found.models
@@ -84,6 +98,9 @@ def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame)
         origin += f"\n{_UNLIKE} the nested figure does not hold."
     if findings.outlook:
         origin += "\n" + textwrap.fill(findings.outlook.summary, 110)
+    if count := rows[f"{model.column}_left_out"].eq(LEARNED_FROM).sum():
+        said = f"The {counted(count, 'plot')} that it learned from show their measurement."
+        note, origin = f"{note} {said}", f"{origin}\n{said}"
     why = _UNLIKE if findings.unlike else "On a trial that the model has not seen,"
     warning = "" if findings.intervals_hold else f"{why} the intervals do not hold."
     plots = found.plots[rows["trial"].iloc[0]]

@@ -17,7 +17,7 @@ def paired_values(rows: pd.DataFrame, pair: tuple[str, str]) -> dict[str, pd.Dat
 
     # Impossible values have no z-score.
     predicted, measured = both("").where(both("_z").notna()), both("_measured").dropna()
-    unseen = both("_out_of_fold").fillna(predicted).loc[measured.index]
+    unseen = predicted.loc[measured.index]
     found = {"Measured": measured, "Predicted, held out": unseen, "Predicted, all": predicted}
     return {name: own.dropna() for name, own in found.items() if len(own.dropna()) >= FEWEST_PLOTS}
 

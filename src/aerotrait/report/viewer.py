@@ -25,7 +25,7 @@ from aerotrait.report.layers import Layer, latest_first, layers_of
 from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL
 from aerotrait.settings.schema.flights import Flight
 
-_NUMBERS = ("lower", "upper", "out_of_fold")
+_NUMBERS = ("lower", "upper")
 _OTHERS = ("measured", "z", "set", "left_out", "in_domain", "in_range")
 _SHADES = 64
 # Outlines are kept to a centimetre.
