@@ -20,6 +20,7 @@ _PUBLIC = {
     "AerotraitError": "core.errors",
     "Project": "api.project",
     "add": "api.add",
+    "align": "api.align",
     "analyse": "api.analyse",
     "check": "api.check",
     "compare": "api.compare",

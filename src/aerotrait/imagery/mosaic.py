@@ -65,7 +65,9 @@ def open_mosaic(layer: Layer, assumed: pyproj.CRS | None = None) -> Mosaic:
 def assemble(found: Inference) -> Mosaic:
     layer, first = found.layer, found.images[0][0]
     unit = declared(first.header, layer, first.indexes[0])[0]
-    rasters = [_stacked([_file(source, layer, unit) for source in own]) for own in found.images]
+    middle = _middle(layer, found.images)
+    files = [[_file(source, layer, unit, middle) for source in own] for own in found.images]
+    rasters = [_stacked(own) for own in files]
     index = layer.name if isinstance(layer, NamedIndex) else None
     scale = found.factor and found.factor * unit
     described = first.header.descriptions[first.indexes[0] - 1]
@@ -77,12 +79,29 @@ def assemble(found: Inference) -> Mosaic:
     return replace(mosaic, swapped=swapped, negative=negative)
 
 
-def _file(source: Source, layer: Layer, unit: float) -> File:
-    header = source.header
+def pivot(layer: Layer, assumed: pyproj.CRS | None = None) -> Grid:
+    """One pixel in the middle of a layer as its files have it, about which `turn_deg` turns."""
+    found = Inference(layer, assumed)
+    return _middle(found.layer, found.images)
+
+
+def _middle(layer: Layer, images: Sequence[Sequence[Source]]) -> Grid:
+    first, *_ = grids = [_unmoved(own[0], layer) for own in images]
+    middles = shapely.MultiPoint([first.carried(own.middle(), own.crs) for own in grids])
+    column, row = first.to_pixels(middles.centroid, first.crs).coords[0]
+    return first.part(Window(column - 0.5, row - 0.5, 1, 1))
+
+
+def _unmoved(source: Source, layer: Layer) -> Grid:
+    return replace(source.header.grid, crs=crs_of(source.header, layer))
+
+
+def _file(source: Source, layer: Layer, unit: float, middle: Grid) -> File:
+    header, grid = source.header, _unmoved(source, layer)
     scales, offsets = np.array([declared(header, layer, index) for index in source.indexes]).T
     plain = (scales == unit).all() and not offsets.any()
     return File(
-        grid=replace(header.grid, crs=crs_of(header, layer)).shifted(*layer.shift_m),
+        grid=grid.moved(grid.move(layer, grid.carried(middle.middle(), middle.crs))),
         bands=source.used,
         blocks=header.blocks,
         path=header.path,

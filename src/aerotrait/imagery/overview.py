@@ -78,7 +78,7 @@ def thumbnail(mosaic: Mosaic, max_px: int, around: "GeoSeries | None" = None) ->
     grid, parts = _plan(mosaic, max_px, around)
     joined = mosaic.images[0].blank(grid.window)
     for raster, step in parts:
-        small = _decimated(raster, step)
+        small = decimated(raster, step)
         window = grid.window_under(small.grid)
         if window.width and window.height:
             with on_grid(small, grid, Resampling.nearest).open() as read:
@@ -123,7 +123,8 @@ def _every(grid: Grid, step: int) -> Grid:
     return Grid(grid.transform @ Affine.scale(step), grid.crs, *shape)
 
 
-def _decimated(raster: Raster, step: int) -> InMemory:
+def decimated(raster: Raster, step: int) -> InMemory:
+    """The middle pixel of each square of `step` pixels a side."""
     grid, full = _every(raster.grid, step), raster.grid
     rows = np.minimum(np.arange(grid.height) * step + step // 2, full.height - 1)
     columns = np.minimum(np.arange(grid.width) * step + step // 2, full.width - 1)

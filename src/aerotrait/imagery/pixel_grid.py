@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pyproj
@@ -19,6 +19,17 @@ if TYPE_CHECKING:
 _ALIGNED_WITHIN_PX = 0.02
 # Sentinel-2's finest pixels are 10 m.
 _COARSE_M = 8
+
+
+class Placed(Protocol):
+    """The settings that bring a layer under the plots."""
+
+    @property
+    def shift_m(self) -> tuple[float, float]: ...
+    @property
+    def turn_deg(self) -> float: ...
+    @property
+    def stretch(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -73,11 +84,21 @@ class Grid:
         """Whether the pixels are of a satellite's size, and not a drone's."""
         return max(self.resolution_m()) > _COARSE_M
 
-    def shifted(self, east_m: float, north_m: float) -> "Grid":
-        if not (east_m or north_m):
-            return self
-        per_easting, per_northing = self.metres_per_unit()
-        move = Affine.translation(east_m / per_easting, north_m / per_northing)
+    def middle(self) -> shapely.Point:
+        return shapely.Point(self.transform @ (self.width / 2, self.height / 2))
+
+    def move(self, placed: Placed, middle: shapely.Point | None = None) -> Affine:
+        """What some settings do to coordinates. They turn about the grid's `middle` by default."""
+        metres = Affine.scale(*self.metres_per_unit())
+        shift = Affine.translation(*(~metres @ placed.shift_m))
+        if placed.turn_deg == 0 and placed.stretch == 1:
+            return shift
+        middle = middle or self.middle()
+        around = metres @ Affine.translation(-middle.x, -middle.y)
+        turn = Affine.rotation(placed.turn_deg) @ Affine.scale(placed.stretch)
+        return shift @ ~around @ turn @ around
+
+    def moved(self, move: Affine) -> "Grid":
         return replace(self, transform=move @ self.transform)
 
     def window_of(self, other: "Grid") -> Window | None:
@@ -103,6 +124,10 @@ class Grid:
             shapes = shapely.transform(shapes, project.transform, interleaved=False)
         with np.errstate(invalid="ignore"):
             return transformed(shapes, ~self.transform)
+
+    def carried(self, shapes: Any, crs: Any) -> Any:
+        """Shapes of another CRS in that of the grid."""
+        return transformed(self.to_pixels(shapes, crs), self.transform)
 
     def window_around(self, bounds: Any, margin: int = 0) -> Window:
         """The window that holds bounds in pixel coordinates, cut to the grid; it may be empty."""

@@ -42,6 +42,8 @@ class Cloud:
     """The extent of the points, north up."""
     count: int
     metres_per_z: float
+    move: Affine
+    """What brings the file's eastings and northings under the plots."""
 
     def survey(self, fine: Grid, coarse: Grid) -> tuple[np.ndarray, np.ndarray]:
         """The elevation of one point drawn from each fine cell, and the count in each coarse one.
@@ -67,7 +69,6 @@ class Cloud:
 
     def _chunks(self, task: str) -> Iterator[tuple[np.ndarray, ...]]:
         """Eastings, northings, metres of elevation, and a hash of each point that is not noise."""
-        east, north = np.divide(self.settings.shift_m, self.grid.metres_per_unit())
         seen, label = 0, self.settings.label
         with _reader(self.settings) as reader:
             chunks = reader.chunk_iterator(CHUNK_POINTS)
@@ -77,7 +78,7 @@ class Cloud:
                 kept = ~noise if noise.any() else slice(None)
                 stored = [np.ascontiguousarray(chunk.array[name][kept]) for name in "XYZ"]
                 x, y, z = (stored[at] * chunk.scales[at] + chunk.offsets[at] for at in range(3))
-                yield x + east, y + north, (z * self.metres_per_z).astype("f4"), _hashes(*stored)
+                yield *(self.move @ (x, y)), (z * self.metres_per_z).astype("f4"), _hashes(*stored)
             if seen < self.count:
                 raise ValueError(f"it holds {seen} of its {self.count} points")
 
@@ -95,12 +96,14 @@ def open_cloud(settings: Points, assumed: pyproj.CRS | None = None) -> Cloud:
     crs = systems[0] if systems else None
     horizontal = CRS.from_wkt(crs.to_2d().to_wkt()) if crs else None
     whole = Grid(Affine(east - west, 0, west, 0, south - north, north), horizontal, 1, 1)
+    move = whole.move(settings)
+    west, south, east, north = whole.moved(move).footprint().bounds
     across, down = (PIXEL_M / metres for metres in whole.metres_per_unit())
     shape = math.floor((north - south) / down) + 2, math.floor((east - west) / across) + 2
     # Half a pixel out, or points on a centimetre lattice would all lie on the edges of cells.
     transform = Affine(across, 0, west - across / 2, 0, -down, north + down / 2)
-    grid = Grid(transform, horizontal, *shape).shifted(*settings.shift_m)
-    return Cloud(settings, grid, header.point_count, METRES_PER[_unit(settings, header, systems)])
+    unit = METRES_PER[_unit(settings, header, systems)]
+    return Cloud(settings, Grid(transform, horizontal, *shape), header.point_count, unit, move)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ from aerotrait.imagery.mosaic import Mosaic, open_mosaic
 from aerotrait.imagery.rasters import Raster
 from aerotrait.imagery.spans import find_spans
 from aerotrait.imagery.zones import place
-from aerotrait.settings.schema.layers import INDEX, Layer
+from aerotrait.settings.schema.layers import INDEX, mask_raster
 from aerotrait.settings.schema.masks import Mask, Masking, MaskLimits
 
 SENSORS = ("multispectral", "rgb")
@@ -143,11 +143,11 @@ def _soil(
 
 
 def _supplied(limits: MaskLimits, plots: GeoSeries) -> CanopyMask:
-    if limits.file is None:
+    if (layer := mask_raster(limits)) is None:
         raise AerotraitError(
             "The mask method is raster, but this flight has no mask.file. Name its mask raster."
         )
-    mosaic = open_mosaic(Layer(file=limits.file))
+    mosaic = open_mosaic(layer)
     classes = partial(supplied, mosaic.label)
     images = tuple(pixelwise(own, BANDS, classes) for own, *_ in place(plots, mosaic))
     return CanopyMask(Mosaic(mosaic.label, images, 1.0), {})

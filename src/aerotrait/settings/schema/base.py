@@ -11,6 +11,8 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
+    FiniteFloat,
     PlainSerializer,
     SerializationInfo,
     ValidationInfo,
@@ -110,6 +112,8 @@ Name = Annotated[str, BeforeValidator(_name)]
 """A key that becomes part of a stage name and a file name."""
 Text = Annotated[str, BeforeValidator(_text)]
 """Text that YAML may have read as a number: an ID, a tag's value, a column's name."""
+Turn = Annotated[FiniteFloat, Field(ge=-10, le=10, exclude_if=lambda own: own == 0)]
+Stretch = Annotated[FiniteFloat, Field(ge=0.9, le=1.1, exclude_if=lambda own: own == 1)]
 Date = Annotated[dt.date, BeforeValidator(_date)]
 InputPath = Annotated[
     Path,

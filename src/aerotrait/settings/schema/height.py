@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, FiniteFloat, model_validator
 
-from aerotrait.settings.schema.base import InputPath, Settings, Text
+from aerotrait.settings.schema.base import InputPath, Settings, Stretch, Text, Turn
 
 Levelling = Literal["auto", "always", "never"]
 """`auto` finds the ground in the flight's own surface, and gives no height where it cannot.
@@ -43,6 +43,10 @@ class Points(Settings):
     """The unit of its elevations. The default is what the file says, or metres."""
     shift_m: tuple[FiniteFloat, FiniteFloat] = (0.0, 0.0)
     """How far to move the points [east, north], in metres, to bring them under the plots."""
+    turn_deg: Turn = 0.0
+    """How far to turn the points about their middle, in degrees anticlockwise."""
+    stretch: Stretch = 1.0
+    """The factor by which to spread the points about their middle."""
 
     @model_validator(mode="before")
     @classmethod

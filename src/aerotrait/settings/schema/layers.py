@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, model_validator
 
 from aerotrait.core.errors import suggestion
-from aerotrait.settings.schema.base import RasterPath, Settings, Text, as_list
+from aerotrait.settings.schema.base import RasterPath, Settings, Stretch, Text, Turn, as_list
 from aerotrait.settings.schema.height import Levelling, Points
 from aerotrait.settings.schema.masks import MaskLimits
 from aerotrait.settings.schema.trials import FeatureTable
@@ -105,7 +105,12 @@ class Layer(Settings):
     """Written by `aerotrait add`: a mark of the files that `scale`, `unit` and `fill` were found
     for. Once the files change, those keys are refused unless the new files show the same."""
     shift_m: tuple[FiniteFloat, FiniteFloat] = (0.0, 0.0)
-    """How far to move the raster [east, north], in metres, to bring it under the plots."""
+    """How far to move the raster [east, north], in metres, to bring it under the plots.
+    `aerotrait align` finds it, and the next two."""
+    turn_deg: Turn = 0.0
+    """How far to turn the raster about its middle, in degrees anticlockwise."""
+    stretch: Stretch = 1.0
+    """The factor by which to enlarge the raster about its middle."""
     soil_removed: bool | None = None
     """Whether nodata in the plots is soil that another program removed. `true` makes `cover` the
     share that is left. By default this is recognised, and thin plots keep their other features."""
@@ -205,6 +210,12 @@ Indices = Annotated[
 ]
 INDEX = "index_"
 """How the key of a ready-made index starts among a flight's rasters, as in `index_ndvi`."""
+
+
+def mask_raster(mask: MaskLimits) -> Layer | None:
+    """A flight's own mask as a layer, if it has one."""
+    moved = {key: getattr(mask, key) for key in ("shift_m", "turn_deg", "stretch")}
+    return Layer(file=mask.file, **moved) if mask.file else None
 
 
 class Layers(Settings):

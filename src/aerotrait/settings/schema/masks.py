@@ -4,7 +4,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, FiniteFloat, model_validator
 
-from aerotrait.settings.schema.base import InputPath, RasterPath, Settings, Text, as_list
+from aerotrait.settings.schema.base import (
+    InputPath,
+    RasterPath,
+    Settings,
+    Stretch,
+    Text,
+    Turn,
+    as_list,
+)
 
 Sensor = Literal["multispectral", "rgb", "index"]
 
@@ -69,6 +77,14 @@ class MaskLimits(Settings):
     """The lowest and highest values that canopy can have, to leave out weeds or structures."""
     file: RasterPath | None = None
     """For the method `raster`: a raster that is 0 on background and above 0 on canopy."""
+    shift_m: tuple[FiniteFloat, FiniteFloat] = Field(
+        (0.0, 0.0), exclude_if=lambda own: not any(own)
+    )
+    """How far to move `file` [east, north], in metres, as for a layer."""
+    turn_deg: Turn = 0.0
+    """How far to turn it about its middle, in degrees anticlockwise."""
+    stretch: Stretch = 1.0
+    """The factor by which to enlarge it about its middle."""
     reference: ReferencePoints | None = None
     """Points against which overall accuracy and kappa are reported."""
 

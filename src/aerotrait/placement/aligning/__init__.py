@@ -1,0 +1,1 @@
+"""Flights registered to each other and to the plots."""
