@@ -10,7 +10,7 @@ from projects import client, command, editing, succeed
 
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
-from aerotrait.report.verdicts import verdict
+from aerotrait.report.model_cards import model_card
 from aerotrait.settings.project import ProjectFolder
 
 pytestmark = pytest.mark.slow
@@ -42,7 +42,7 @@ def test_both_scores_reach_the_results_the_run_and_the_verdict(project):
 
     def shown(**changes):
         metrics = {**standing.card.metrics, "new_varieties": new | changes}
-        return verdict(
+        return model_card(
             replace(standing, card=standing.card.model_copy(update={"metrics": Metrics(metrics)}))
         )
 

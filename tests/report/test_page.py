@@ -18,7 +18,7 @@ from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.stage import read_maps
 from aerotrait.report import viewer
-from aerotrait.report.verdicts import verdict
+from aerotrait.report.model_cards import model_card
 from aerotrait.settings.plans import TrialPlan
 from aerotrait.settings.project import ProjectFolder
 
@@ -105,17 +105,19 @@ def test_the_first_screen_describes_a_pinned_version_and_not_the_latest(reported
 
 def test_other_standings_are_put_into_words(reported):
     standing = read_standings(ProjectFolder(reported), maps_of(reported))["height", 1]
-    older = verdict(replace(standing, champion=3, decisions={1: "Long ago.", 3: "It is better."}))
+    older = model_card(
+        replace(standing, champion=3, decisions={1: "Long ago.", 3: "It is better."})
+    )
     assert older.facts["Model"].endswith("the champion is version 3. It is better.")
     found = dict(standing.flights)["hazy"]
     found = found.model_copy(update={"corrected": False, "intervals_hold": True})
-    (warning,) = verdict(replace(standing, flights=[("hazy", found)])).warnings
+    (warning,) = model_card(replace(standing, flights=[("hazy", found)])).warnings
     assert "measurements bear out the intervals" in warning
-    assert "mean nothing" in verdict(replace(standing, simulated_flights=False)).warnings[-1]
+    assert "mean nothing" in model_card(replace(standing, simulated_flights=False)).warnings[-1]
     metrics = standing.card.metrics | {"within": {"by": ["trial"]}}
     metrics["nested"] = metrics["nested"] | {"skill": 0.123}
     pooled = replace(standing, card=standing.card.model_copy(update={"metrics": Metrics(metrics)}))
-    assert re.search(r"of the same trial, .* it is 0\.12\.", verdict(pooled).facts["Accuracy"])
+    assert re.search(r"of the same trial, .* it is 0\.12\.", model_card(pooled).facts["Accuracy"])
 
 
 def test_methods_name_the_settings_versions_and_digests(reported):

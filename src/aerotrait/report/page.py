@@ -15,8 +15,9 @@ from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import SIMULATED, metric_name
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.report.inlining import data_address, filled, webp_address
+from aerotrait.report.model_cards import ModelCard, model_card
+from aerotrait.report.standings import Standing
 from aerotrait.report.style import DPI, save_figure
-from aerotrait.report.verdicts import Standing, Verdict, verdict
 
 MOST_ROWS = 100
 _HEADINGS = {
@@ -141,7 +142,7 @@ class Block:
 @dataclass(frozen=True)
 class Page:
     title: str
-    verdicts: Sequence[Verdict] = ()
+    verdicts: Sequence[ModelCard] = ()
     notices: Sequence[str] = ()
     viewer: Mapping[str, Any] | None = None
     sections: Mapping[str, Sequence[Block]] = field(default_factory=dict)
@@ -164,7 +165,7 @@ class Page:
         if not (standings or notices or sections["varieties"]):
             notices.append("Nothing was trained or mapped: params.yaml has no experiments.")
         title = f"Trait report: {listing(trials, 4)}" if trials else "Trait report"
-        return cls(title, list(map(verdict, standings)), notices, viewer, sections)
+        return cls(title, list(map(model_card, standings)), notices, viewer, sections)
 
     @property
     def simulated(self) -> bool:

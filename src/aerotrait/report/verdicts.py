@@ -1,293 +1,204 @@
-"""The report's first screen: how far each model can be trusted, in a breeder's words."""
+"""One plain sentence for each trait: whether to trust it, and by how much a value may be off.
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+Where varieties are ranked on a trait it speaks of their values, which people select on. Otherwise
+it speaks of a model's values for single plots.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
 
 from aerotrait.core.errors import listing
 from aerotrait.core.rules import is_most
-from aerotrait.core.wording import amount, counted, metric_name, number, said_of, score
-from aerotrait.maps.findings import Findings
-from aerotrait.maps.trait_map import TraitMap
-from aerotrait.modelling.results.metrics import Metrics, Scores
-from aerotrait.report.layers import NO_SKILL, check_of
-from aerotrait.tracking.card import Card
+from aerotrait.core.wording import counted
+from aerotrait.report.rankings import Ranking
+from aerotrait.report.standings import Standing
+from aerotrait.settings.schema.traits import Trait
 
-_FLIGHTS_NAMED = 2
-_FAR_LESS_SKILL = 0.2
-
-
-@dataclass(frozen=True)
-class Standing:
-    """One version of a model, and its place in the registry and on the maps."""
-
-    card: Card
-    version: int
-    champion: int | None
-    pinned: bool
-    decisions: dict[int, str]
-    """What was decided about this version, and about the one last trained."""
-    maps: list[str] = field(default_factory=list)
-    flights: list[tuple[str, Findings]] = field(default_factory=list)
-    parcels: list[bool] = field(default_factory=list)
-    """For each of its means of a parcel, whether that is mostly outside the domain."""
-    simulated_flights: bool = False
-
-    @property
-    def simulated(self) -> bool:
-        return self.card.simulated or self.simulated_flights
-
-    def on(self, maps: Iterable[TraitMap]) -> "Standing":
-        """With what was found on those of the maps that have this version."""
-        flights: list[tuple[str, Findings]] = []
-        names, parcels, simulated = [], [], False
-        for found in maps:
-            # NAME and NAME/3 may be one version, whose plots count once.
-            column = next((m.column for m in found.models if m.card.digest == self.card.digest), "")
-            if not column:
-                continue
-            names.append(found.plan.name)
-            simulated |= found.plan.simulated
-            # Another map may have the same flight, with or without a correction.
-            known = dict(flights)
-            flights += [
-                (f"{flight} on map {found.plan.name}" if flight in known else flight, own)
-                for flight, own in found.findings[column].items()
-                if known.get(flight) != own
-            ]
-            parcels += [] if found.of_plots else list(found.unlike_means(column))
-        return replace(
-            self, maps=names, flights=flights, parcels=parcels, simulated_flights=simulated
-        )
-
-
-@dataclass(frozen=True)
-class Bar:
-    label: str
-    text: str
-    share: float
+Trust = Literal["trust", "rough", "distrust"]
+_OPENINGS = {
+    "trust": "Trust it",
+    "rough": "Use it only as a rough guide",
+    "distrust": "Do not trust it",
+}
+# Shares of the true differences that the values explain: correlations of about 0.7 and 0.5.
+_TRUSTED, _ROUGH = 0.5, 0.25
+_COVERAGE_SLACK = 0.1
 
 
 @dataclass(frozen=True)
 class Verdict:
-    standing: Standing
-    about: str
-    warnings: list[str]
-    lead: str
-    bounds: str
-    """The interval of the figure in the lead."""
-    bars: list[Bar]
-    facts: dict[str, str]
-    in_short: dict[str, str]
-    """Its row of the table that heads a report of many models."""
+    name: str
+    trust: Trust
+    rest: str
+    """The sentence after its `opening`."""
+    basis: str
+    """What it rests on."""
+    simulated: bool = False
+    model: Standing | None = None
+
+    @property
+    def opening(self) -> str:
+        return _OPENINGS[self.trust]
+
+    @property
+    def sentence(self) -> str:
+        return self.opening + self.rest
 
 
-def verdict(standing: Standing) -> Verdict:
-    card = standing.card
-    lead, bounds, bars = _classes(card) if card.trait.classes else _quantity(card)
-    facts = {
-        "Accuracy": " ".join(_accuracy(card)),
-        "Intervals": _intervals(card),
-        "Model": " ".join(_model(standing)),
-        "Domain": _domain(standing),
-        "Checked": _checked(standing),
-        "Unmeasured": " ".join(_outlooks(standing, good=True)),
-    }
-    trait = [card.trait_name] if card.trait_name != card.name else []
-    place = f"on map {listing(standing.maps, 3)}" if standing.maps else "on no map"
-    return Verdict(
-        standing,
-        about=" · ".join([*trait, f"version {standing.version}", place]),
-        warnings=list(_warnings(standing)),
-        lead=lead,
-        bounds=bounds,
-        bars=bars,
-        facts={label: text for label, text in facts.items() if text},
-        in_short=_in_short(standing, bars),
-    )
+def trait_verdicts(standings: Sequence[Standing], rankings: Sequence[Ranking]) -> list[Verdict]:
+    """The selections' traits come first. One is named by its ranking too if it is in several."""
+    models: dict[str, list[Standing]] = {}
+    for own in standings:
+        models.setdefault(own.card.trait_name, []).append(own)
+    in_use = {trait: _in_use(own) for trait, own in models.items()}
+    ranked, verdicts = _by_trait(rankings), []
+    for trait, some in ranked.items():
+        for ranking in some:
+            found = variety_verdict(trait, ranking, in_use.get(trait, []))
+            name = f"{trait} in {ranking.name}" if len(some) > 1 else trait
+            verdicts.append(replace(found, name=name))
+    unranked = [own for trait, some in in_use.items() if trait not in ranked for own in some]
+    return [*verdicts, *_of_plots(unranked)]
 
 
-def _bounds(nested: Scores, metric: str, form: Callable[[float], str]) -> str:
-    if f"{metric}_lower" not in nested:
-        return ""
-    return f" (95% interval {form(nested[f'{metric}_lower'])} to {form(nested[f'{metric}_upper'])})"
+def _by_trait(rankings: Sequence[Ranking]) -> dict[str, list[Ranking]]:
+    """For each trait, the rankings that have it from different trials."""
+    found: dict[str, dict[frozenset[str], Ranking]] = {}
+    for ranking in rankings:
+        for trait, trials in ranking.found.analysis.summaries.groupby("trait", sort=False)["trial"]:
+            others = found.setdefault(str(trait), {})
+            # Earlier trials that only taught the model would crowd out the decision.
+            if ranking.decides or not any(own.decides for own in others.values()):
+                others.setdefault(frozenset(trials), ranking)
+    return {trait: list(own.values()) for trait, own in found.items()}
 
 
-def _quantity(card: Card) -> tuple[str, str, list[Bar]]:
-    metrics, unit = card.metrics, card.trait.unit
-    errors = {"This model": metrics.nested["mae"], "Guessing the mean": metrics.baseline["mae"]}
-    longest = max(errors.values()) or 1
-    bars = [Bar(name, f"off by {amount(own, unit)}", own / longest) for name, own in errors.items()]
-    lead = f"In testing, a plot's value was {bars[0].text} on average"
-    return lead, _bounds(metrics.nested, "mae", number), bars
+def _in_use(models: Sequence[Standing]) -> list[Standing]:
+    """A trait's models on the maps, or else the one that did best."""
+    mapped = [own for own in models if own.maps]
+    return mapped or [max(models, key=lambda own: own.card.metrics.nested.get("skill", 0))]
 
 
-def _classes(card: Card) -> tuple[str, str, list[Bar]]:
-    nested, baseline = card.metrics.nested, card.metrics.baseline
-    hits = {"This model": nested["accuracy"], "Guessing the commonest": baseline["accuracy"]}
-    bars = [Bar(name, f"{own:.0%} right", own) for name, own in hits.items()]
-    lead = f"In testing, {nested['accuracy']:.0%} of plots got the right class"
-    return lead, _bounds(nested, "accuracy", "{:.0%}".format), bars
+def _of_plots(models: Sequence[Standing]) -> Iterator[Verdict]:
+    counts = Counter(own.card.trait_name for own in models)
+    for own in models:
+        found = plot_verdict(own)
+        label = f"{found.name} by {own.card.name} version {own.version}"
+        yield replace(found, name=label) if counts[found.name] > 1 else found
 
 
-def _held_out(metrics: Metrics) -> str:
-    """What the validation held out, to follow "tested on"."""
-    if tag := metrics.validation_tag:
-        return f"plots of a {tag} that it had not seen"
-    if metrics.validation == "spatial":
-        return "blocks of the field that it had not seen"
-    return "plots held out at random, whose neighbours it had seen"
+def variety_verdict(trait: str, ranking: Ranking, models: Sequence[Standing] = ()) -> Verdict:
+    """Of the varieties' estimates, whether they come from measurements or from the `models`."""
+    found, settings = ranking.found, ranking.found.traits.get(trait, Trait())
+    trials = found.analysis.summaries.query("trait == @trait")
+    rows = found.varieties[(found.varieties["trait"] == trait) & found.varieties["rank"].notna()]
+    reach, reliability = ((rows["upper"] - rows["lower"]) / 2).median(), rows["reliability"].mean()
+    measured, plots = int(trials["plots_measured"].sum()), int(trials["plots"].sum())
+    by_model = trials[trials["unmeasured_by"] == "a model"]
+    doubts = [_doubt(own, set(by_model["trial"])) for own in models if len(by_model)]
+    unit = "of a class" if settings.classes else settings.unit
+    off = f"a variety's value may be off by up to {_bound(reach, unit)} ({_odds(found.level)})"
+    trust: Trust = "trust" if reliability >= _TRUSTED else "rough"
+    if doubt := max(filter(None, doubts), key=lambda own: own[0] == "distrust", default=None):
+        trust = "distrust" if reliability < _ROUGH else doubt[0]
+        rest = f": {doubt[1]}, so a variety's value may be off by more than {_bound(reach, unit)}."
+    elif np.isnan(reliability):
+        rest = ": too few varieties are measured twice to tell by how much a value may be off."
+    elif reliability < _ROUGH:
+        trust, rest = "distrust", f": it hardly tells the varieties apart, and {off}."
+    else:
+        weak = any(own.maps and plot_verdict(own).trust == "distrust" for own in models)
+        rest = f": {off}{', but do not trust the predictions for single plots' * weak}."
+    basis = f"{measured:,} of {counted(plots, 'plot')} measured"
+    basis += ", the others seen from the air" * bool(trials["unmeasured_by"].ne("").any())
+    if trait not in found.traits:
+        basis = f"{counted(measured, 'plot')} seen from the air"
+    return Verdict(trait, trust, rest, basis, ranking.simulated, next(iter(models), None))
 
 
-def _accuracy(card: Card) -> Iterator[str]:
-    metrics, nested = card.metrics, card.metrics.nested
-    metric = metrics.main_metric
-    name = metric_name(metric)
-    yield (
-        f"{name[0].upper()}{name[1:]} is {score(nested.get(metric))}"
-        f"{_bounds(nested, metric, score)}, where 0 is a guess and 1 is perfect."
-    )
-    if within := " and ".join(metrics.within_tags):
-        skill = score(nested.get("skill"))
-        yield f"Among plots of the same {within}, which is what selection compares, it is {skill}."
-    yield f"It was tested on {_held_out(metrics)} ({metrics.tested})."
-    if new := metrics.new_varieties:
-        among = within and f", or {score(new.get('skill'))} within a {within}"
-        yield (
-            f"For a variety with no measured plot, {name} is {score(new.get(metric))}"
-            f"{_bounds(new, metric, score)}{among}."
+def plot_verdict(standing: Standing) -> Verdict:
+    """Of a model's values for single plots."""
+    card, nested = standing.card, standing.card.metrics.nested
+    doubt = _doubt(standing)
+    trust: Trust = "trust" if nested.get("skill", 0) >= _TRUSTED else "rough"
+    if doubt:
+        # What testing showed still holds for a model that is merely no better than a guess.
+        beyond = card.metrics.has_skill
+        trust, rest = (
+            doubt[0],
+            f": {doubt[1]}, {'so' if beyond else 'and'} {_off(standing, beyond)}.",
         )
+    elif standing.knows_varieties_by_heart:
+        trust = "rough"
+        rest = f": {_off(standing)}, and more for a variety with no measured plot."
+    else:
+        rest = f": {_off(standing)}."
+    basis = f"model {card.name}, tested on {card.metrics.tested}"
+    return Verdict(card.trait_name, trust, rest, basis, standing.simulated, standing)
 
 
-def _intervals(card: Card) -> str:
-    nested, level = card.metrics.nested, f"{card.search.level:.0%}"
-    if "coverage" not in nested:
-        return "Too few plots were held out to check how often they hold."
-    held = f"In testing they held the measurement {nested['coverage']:.0%} of the time."
-    trials = (card.metrics.new_trials or {}).values()
-    if shares := [own["coverage"] for own in trials if "coverage" in own]:
-        held += (
-            f" On a trial that it had not seen, that was {min(shares):.0%} to {max(shares):.0%}."
-        )
-    if card.trait.classes:
-        return f"A plot's {level} set has {nested['set_size']:.1f} classes on average. {held}"
-    reach = amount(nested["interval_width"] / 2, card.trait.unit)
-    return f"A plot's {level} interval is about ± {reach}. {held}"
-
-
-def _model(standing: Standing) -> Iterator[str]:
-    own, champion = standing.version, standing.champion
-    members = list(standing.card.metrics.members)
-    yield f"{members[0]}." if len(members) == 1 else f"The average of {len(members)} models."
-    if axis := standing.card.season_axis:
-        yield f"It reads the whole season, at {counted(len(axis.axis), 'point')} in time."
-    for text, where in said_of(
-        {n: found.lineage for n, found in standing.flights if found.lineage}
-    ):
-        yield f"On {where}: {text}"
-    if champion is None:
-        yield "There is no champion."
-    elif own != champion:
-        yield f"The map asks for version {own}; the champion is version {champion}."
-    elif standing.pinned:
-        yield f"Version {own} is champion because someone pinned it."
-    for version, decision in standing.decisions.items():
-        # What the pipeline once decided of a version is beside the point if a person chose it.
-        if version != own or champion is None or (own == champion and not standing.pinned):
-            yield decision
-
-
-def _outside(standing: Standing) -> tuple[int, int]:
-    """How many of the mapped values lie outside the domain, and how many there are."""
-    found = [own for _, own in standing.flights]
-    outside, scored = sum(own.outside for own in found), sum(own.scored for own in found)
-    return outside + sum(standing.parcels), scored + len(standing.parcels)
-
-
-def _domain(standing: Standing) -> str:
-    outside, scored = _outside(standing)
-    if not scored:
-        return ""
-    if standing.parcels:
-        return f"{outside:,} of {scored:,} parcel means are mostly unlike the training pixels."
-    if not outside:
-        return f"All {scored:,} mapped plots are like the plots that it learned from."
-    counts = f"Over all flights, {outside:,} of {scored:,} plots"
-    if len(standing.flights) <= _FLIGHTS_NAMED:
-        counts = " and ".join(
-            f"{found.outside:,} of {counted(found.scored, 'plot')} in {flight}"
-            for flight, found in standing.flights
-        )
-    return f"{counts} lie outside it: they are unlike the plots that it learned from."
-
-
-def _in_short(standing: Standing, bars: list[Bar]) -> dict[str, str]:
-    metrics, (outside, scored) = standing.card.metrics, _outside(standing)
-    metric, champion = metrics.main_metric, standing.champion
-    bounds = _bounds(metrics.nested, metric, score).replace("95% interval ", "")
-    found = score(metrics.nested.get(metric))
-    return {
-        "In testing": bars[0].text,
-        "A guess": bars[1].text,
-        "Score (95% interval)": f"{metric_name(metric)} {found}{bounds}",
-        "Champion": f"version {champion}" + ", pinned" * standing.pinned if champion else "none",
-        "Outside the domain": f"{outside:,} of {scored:,}" if scored else "",
-    }
-
-
-def _checked(standing: Standing) -> str:
-    checks = [(name, check_of(found, standing.card)) for name, found in standing.flights]
-    texts = [f"Flight {name}: {text}." for name, text in checks if text]
-    if len(texts) <= _FLIGHTS_NAMED:
-        return " ".join(texts)
-    corrected = sum(found.corrected for _, found in standing.flights)
-    return (
-        f"{len(texts)} flights were checked on their own measured plots, and {corrected} were "
-        "corrected. The table under the map has each one's accuracy."
-    )
-
-
-def _outlooks(standing: Standing, good: bool) -> list[str]:
-    found = ((name, own.outlook) for name, own in standing.flights)
-    texts = {name: own.summary for name, own in found if own and own.is_good == good}
-    return [f"New trial ({where}). {text}" for text, where in said_of(texts)]
-
-
-def _warnings(standing: Standing) -> Iterator[str]:
-    nested, new = standing.card.metrics.nested, standing.card.metrics.new_varieties
+def _doubt(standing: Standing, trials: set[str] | None = None) -> tuple[Trust, str] | None:
+    """Why a model's accuracy in testing cannot be counted on, anywhere or in these `trials`."""
     if not standing.card.metrics.has_skill:
-        yield f"Do not select on this model. {NO_SKILL}{standing.card.metrics.treatment_hint}"
-    elif "skill" in new and new["skill"] < nested["skill"] - _FAR_LESS_SKILL:
-        yield (
-            f"Much of this accuracy comes from recognising varieties: its score of "
-            f"{score(nested['skill'])} falls to {score(new['skill'])} for those that it never saw. "
-            "Go by that for a variety with no measured plot, or measure a plot of each."
-        )
-    flights = standing.flights
-    yield from _outlooks(standing, good=False)
-    unheld = [(name, found) for name, found in flights if not found.intervals_hold]
-    if alike := [name for name, found in unheld if not found.unlike]:
-        yield (
-            f"The intervals do not hold for {listing(alike, 3)}. Measuring the plots in the map's "
-            "to_measure.csv allows a correction."
-        )
-    if strange := dict.fromkeys(name for name, found in unheld if found.unlike):
-        yield (
-            f"The accuracy below does not hold for {listing(strange, 3)}, which is unlike "
-            "the training data. Values may be biased, and their order is less sure too. "
-            "Measuring the plots in the map's to_measure.csv allows a correction."
-        )
-    if corrected := dict.fromkeys(name for name, found in flights if found.corrected):
-        yield (
-            f"The model needed a correction for {listing(corrected, 3)}. There, go by the accuracy "
-            "under “Checked”."
-        )
-    unlike = (name for name, found in flights if found.unlike)
-    if confirmed := [name for name in unlike if name not in strange and name not in corrected]:
-        yield (
-            f"Most plots of {listing(confirmed, 3)} are unlike the training plots, though "
-            "measurements bear out the intervals. There, go by the accuracy under “Checked”."
-        )
-    if standing.parcels and is_most(sum(standing.parcels) / len(standing.parcels)):
-        yield "The accuracy below does not hold for most parcels: they are outside the domain."
-    if standing.card.simulated and standing.maps and not standing.simulated_flights:
-        yield "This model learned from simulated data. Its values for a real field mean nothing."
+        return "distrust", "the model was no better than a guess"
+    if standing.is_simulated_on_real:
+        return "distrust", "the model learned from simulated data"
+    flights = {n: f for n, f in standing.flights if trials is None or standing.trials[n] in trials}
+    outlooks = {name: own.outlook for name, own in flights.items() if own.outlook}
+    if poor := [name for name, own in outlooks.items() if own.ranking == "poor"]:
+        why = f"the model ranked trials that were new to it poorly, and {_are(poor)} new to it"
+        return "distrust" if len(poor) == len(flights) else "rough", why
+    if unlike := [name for name, own in flights.items() if own.unlike and not own.intervals_hold]:
+        return "rough", f"{_are(unlike)} unlike the plots that the model learned from"
+    if new := [name for name, own in outlooks.items() if not own.is_good]:
+        return "rough", f"{_are(new)} of a trial that is new to the model"
+    if missed := [name for name, own in flights.items() if not own.intervals_hold]:
+        return "rough", f"the measured plots of {listing(missed, 2)} do not bear the model out"
+    if standing.parcels and is_most(np.mean(standing.parcels)):
+        return "rough", "most parcels are unlike the places that the model learned from"
+    return None
+
+
+def _are(flights: Sequence[str]) -> str:
+    return f"flight {flights[0]} is" if len(flights) == 1 else f"{len(flights)} flights are"
+
+
+def _off(standing: Standing, beyond: bool = False) -> str:
+    """The error to expect of a plot, or one that the error may go `beyond`."""
+    card, nested = standing.card, standing.card.metrics.nested
+    if card.trait.classes:
+        checks = (own.measured for _, own in standing.flights if own.corrected)
+        right = min([nested["accuracy"], *(c.after["accuracy"] for c in checks if c and c.after)])
+        wrong = f"{max(1 - right, 0.01):.0%} of plots"
+        return f"{'more than' if beyond else 'about'} {wrong} may get the wrong class"
+    reach = max(standing.reaches or [nested.get("interval_width", np.inf) / 2])
+    share = card.search.level
+    if nested.get("coverage", share) < share - _COVERAGE_SLACK:
+        share = round(nested["coverage"], 1)
+    how, size = "up to", f"{_bound(reach, card.trait.unit)}"
+    if not np.isfinite(reach):
+        how, size = "about", _bound(nested["mae"], card.trait.unit)
+    odds = f" ({_odds(share)})" if how == "up to" and not beyond else ""
+    return f"a plot's value may be off by {'more than' if beyond else how} {size}{odds}"
+
+
+def _bound(reach: float, unit: str) -> str:
+    """Two digits are all that an error can bear.
+
+    >>> _bound(4.267, "cm"), _bound(1234.5, ""), _bound(0.0499, "m")
+    ('4.3 cm', '1,200', '0.05 m')
+    """
+    return f"{float(f'{reach:.2g}'):,.12f}".rstrip("0").rstrip(".") + f" {unit}" * bool(unit)
+
+
+def _odds(share: float) -> str:
+    """
+    >>> _odds(0.9), _odds(0.95)
+    ('9 times in 10', '95 times in 100')
+    """
+    count = round(100 * share)
+    return f"{count} times in 100" if count % 10 else f"{count // 10} times in 10"

@@ -41,6 +41,7 @@ CHECK = OUTPUTS / "check"
 METRICS = OUTPUTS / "metrics.json"
 REPORT = OUTPUTS / "report.html"
 REPORT_FILES = OUTPUTS / "report"
+VERDICTS = REPORT_FILES / "verdicts.json"
 DVC_PLOTS = OUTPUTS / "plots"
 
 CACHE = Path(".aerotrait")

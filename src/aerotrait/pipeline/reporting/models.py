@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from aerotrait.core.files import read_json
 from aerotrait.maps.trait_map import TraitMap
-from aerotrait.report.verdicts import Standing
+from aerotrait.report.standings import Standing
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import CONTENT, Card

@@ -15,6 +15,7 @@ from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.field.records.readings import UNUSED_COLUMNS
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.pipeline.reporting.models import read_standings
+from aerotrait.pipeline.reporting.rankings import read_rankings
 from aerotrait.pipeline.selecting.summaries import analysed
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WORKBOOK
 from aerotrait.pipeline.summary import summary
@@ -23,7 +24,8 @@ from aerotrait.report.dvc_plots import write_dvc_plots
 from aerotrait.report.experiment_files import StoredResults, read_results
 from aerotrait.report.page import Block, Page, Picture, Shelf, render
 from aerotrait.report.sections import data, experiments, fields, varieties
-from aerotrait.report.verdicts import Standing
+from aerotrait.report.standings import Standing
+from aerotrait.report.verdicts import trait_verdicts
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan, SceneMapPlan, SelectionPlan, TrainingPlan, TrialPlan
 from aerotrait.settings.project import ProjectFolder
@@ -49,6 +51,9 @@ def report(project: ProjectFolder) -> None:
         replacing(project / paths.DVC_PLOTS) as plots,
     ):
         files.mkdir()
+        rankings = read_rankings(project, trials)
+        verdicts = trait_verdicts(standings, rankings)
+        write_json({own.name: own.sentence for own in verdicts}, files / paths.VERDICTS.name)
         shelf = Shelf(files, paths.REPORT_FILES)
         sections = {
             "varieties": list(_varieties(project, shelf)),

@@ -2,7 +2,7 @@
 
 import io
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import compress
 
 import pandas as pd
@@ -31,7 +31,7 @@ def select(project: ProjectFolder, name: str) -> None:
         summaries = [read_json(own / paths.SUMMARY) for own in folders]
         for absent in (own["absent"] for own in summaries if "absent" in own):
             raise AerotraitError(f"{absent} Or leave it out of the selection's `trials`.")
-        found = VarietyTables(_most_reliable(project, plan), plan.traits, plan.settings, plan.seed)
+        found = selection_tables(project, plan)
         changed, since = _changes(project, found.selection, name)
         cautions = [line for own in summaries for line in own["cautions"]]
         cautions = list(dict.fromkeys([*cautions, *caution_lines(found), *_left_out(plan, found)]))
@@ -46,16 +46,23 @@ def select(project: ProjectFolder, name: str) -> None:
     log.info("%s: %s", name, lines[0])
 
 
-def _most_reliable(project: ProjectFolder, plan: SelectionPlan) -> Analysis:
+def most_reliable(
+    project: ProjectFolder, trials: Collection[str], maps: Iterable[str]
+) -> dict[tuple[str, str], Analysis]:
     """For each trial and trait, the trial's own analysis or a map's, whichever knows more."""
-    folders = [project / paths.TRIALS / trial / paths.ANALYSIS for trial in plan.trials]
-    for name in plan.maps:
+    folders = [project / paths.TRIALS / trial / paths.ANALYSIS for trial in trials]
+    for name in maps:
         folders += sorted((project / paths.MAPS / name / paths.ANALYSIS).glob("*"))
     found: dict[tuple[str, str], list[Analysis]] = {}
     for folder in folders:
         for key, part in Analysis.read(folder).parts():
-            if key[0] in plan.trials:
+            if key[0] in trials:
                 found.setdefault(key, []).append(part)
+    return {key: _best(parts) for key, parts in found.items()}
+
+
+def selection_tables(project: ProjectFolder, plan: SelectionPlan) -> VarietyTables:
+    found = most_reliable(project, plan.trials, plan.maps)
     analysed = list(dict.fromkeys(trait for _, trait in found))
     wanted = list(plan.settings.traits) or [trait for trait in plan.traits if trait in analysed]
     for trait in (trait for trait in wanted if trait not in analysed):
@@ -66,7 +73,8 @@ def _most_reliable(project: ProjectFolder, plan: SelectionPlan) -> Analysis:
     if not wanted:
         raise AerotraitError(f"Name the `traits` to select on. {suggestion('', analysed)}")
     keys = [(trial, trait) for trait in wanted for trial in plan.trials if (trial, trait) in found]
-    return Analysis.joined(_best(found[key]) for key in keys)
+    analysis = Analysis.joined(found[key] for key in keys)
+    return VarietyTables(analysis, plan.traits, plan.settings, plan.seed)
 
 
 def _best(parts: list[Analysis]) -> Analysis:

@@ -11,7 +11,7 @@ from aerotrait.report.candidates import row_labels
 from aerotrait.report.experiment_files import StoredResults
 from aerotrait.report.methods import methods_paragraph
 from aerotrait.report.page import Block, Picture, Table
-from aerotrait.report.verdicts import Standing
+from aerotrait.report.standings import Standing
 from aerotrait.tracking.resolved import LatestTraining
 
 CAPTIONS = {

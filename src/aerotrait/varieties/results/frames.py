@@ -78,12 +78,12 @@ class VarietyTables:
     @cached_property
     def selection(self) -> pd.DataFrame:
         """One row for each variety, best first, with its `decision`."""
-        return self._by_group([own.table.reset_index() for own in self._selections], 1)
+        return self._by_group([own.table.reset_index() for own in self.decisions], 1)
 
     @cached_property
     def gain(self) -> pd.DataFrame:
         """For each trait, what keeping the selected varieties is expected to bring."""
-        return self._by_group([own.gains for own in self._selections], 0)
+        return self._by_group([own.gains for own in self.decisions], 0)
 
     @cached_property
     def to_measure(self) -> pd.DataFrame:
@@ -92,7 +92,7 @@ class VarietyTables:
         plots = plots.assign(variety=self._as_analysed(plots["variety"]))
         plots = plots.set_index(["trial", "plot_id"])
         worth = []
-        for own in self._selections:
+        for own in self.decisions:
             mine = plots[plots["variety"].isin(own.contest.names) & plots["trait"].isin(own.traits)]
             if len(mine):
                 worth.append(own.to_measure(dict(iter(mine.groupby("trait")["variety"])), count))
@@ -157,7 +157,8 @@ class VarietyTables:
         ]
 
     @cached_property
-    def _selections(self) -> list[Decision]:
+    def decisions(self) -> list[Decision]:
+        """One for each group of trials."""
         found = []
         for traits in self._combined:
             names = pd.Index(sorted(set().union(*(own.table.index for own in traits.values()))))
