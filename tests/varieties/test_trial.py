@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from nurseries import nursery
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.varieties.analysis import Visit, analyse_trait
 from aerotrait.varieties.estimates import INSEPARABLE, estimate
 from aerotrait.varieties.layout import Layout, field_map
 from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
@@ -47,6 +48,16 @@ def test_the_reference_trials(real_data, name):
     assert model.heritability == pytest.approx(summary["heritability"], abs=0.001)
     error = summary["variety_random"]["residual_variance"]
     assert model.variances["error"] == pytest.approx(error, rel=0.005)
+
+
+def test_in_complete_blocks_the_trend_is_the_blocks_and_the_rest_is_variety_and_residual():
+    plots = nursery(1, varieties=30, reps=3, width=10).plots
+    model, values = model_of(plots, mapped=False), plots["value"]
+    found = analyse_trait("a", "t", model.layout, [Visit(values)])
+    blocks = values.groupby(plots["rep"]).transform("mean") - values.mean()
+    varieties = plots["variety"].map(found.estimates.set_index("variety")["estimate"])
+    np.testing.assert_allclose(found.plots["trend"], blocks, atol=1e-6)
+    np.testing.assert_allclose(found.plots["residual"], values - blocks - varieties, atol=1e-2)
 
 
 def test_complete_blocks_give_the_analysis_of_variance():

@@ -30,6 +30,7 @@ class Visit:
     """Where each value is written. Without that, the values are not typed, and not screened."""
     covariates: Covariates | None = None
     predictions: Predictions | None = None
+    date: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ class Analysis:
     """The `plot_id` and `variety` of each plot without a value."""
     odd: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The records that look mistyped."""
+    plots: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """For each `plot_id` and visit's `date`: its `raw` value, field `trend` and `residual`."""
 
     @classmethod
     def joined(cls, parts: Iterable["Analysis"]) -> Self:
@@ -65,7 +68,14 @@ class Analysis:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        return cls(*(read_parquet(folder / f"{own.name}.parquet") for own in fields(cls)))
+        files = {own.name: folder / f"{own.name}.parquet" for own in fields(cls)}
+        # Earlier releases stored no `plots`.
+        plots = (
+            read_parquet(own)
+            if (own := files.pop("plots")).exists()
+            else pd.DataFrame(columns=_KEY)
+        )
+        return cls(**{name: read_parquet(file) for name, file in files.items()}, plots=plots)
 
 
 def analyse_traits(
@@ -96,21 +106,22 @@ def analyse_trait(
             failure = error
     if failure and not found:
         raise failure
-    estimates, odd, lacking = zip(*found, strict=True)
+    estimates, odd, lacking, plots = zip(*found, strict=True)
     result, unmeasured = averaged(list(estimates)), lacking[-1]
     if skipped := len(visits) - len(found):
         left = f"Visits left out, for too few plots or no differences: {skipped} of {len(visits)}."
         result.summary["note"] = f"{result.summary['note']} {left}".strip()
     summary, records = pd.DataFrame([result.summary]), pd.concat(odd, ignore_index=True)
-    tables = result.table.reset_index(), summary, unmeasured.reset_index(), records
+    parts = pd.concat(plots).rename_axis("plot_id").reset_index()
+    tables = result.table.reset_index(), summary, unmeasured.reset_index(), records, parts
     labelled = (own.assign(trial=trial, trait=trait) for own in tables)
     return Analysis(*(own[[*_KEY, *own.columns.drop(_KEY)]] for own in labelled))
 
 
 def _analyse_visit(
     layout: Layout, visit: Visit, trait: str, trust: Trust, seed: int
-) -> tuple[Estimates, pd.DataFrame, pd.Series]:
-    """The estimates, the odd records, and the variety of each plot that has no value."""
+) -> tuple[Estimates, pd.DataFrame, pd.Series, pd.DataFrame]:
+    """The estimates, the odd records, the variety of each plot without a value, and all plots."""
     values, odd = visit.values.astype(float), pd.DataFrame()
     model = TrialModel(layout, values.to_numpy())
     if visit.sources is not None:
@@ -120,7 +131,10 @@ def _analyse_visit(
     if values.count() < visit.values.count() or not real.all():
         model = TrialModel(layout.take(real), values.to_numpy()[real])
     found = estimate(model, visit.covariates, visit.predictions, seed)
-    return found, odd, layout.variety[real & values.isna()].rename("variety").rename_axis("plot_id")
+    lacking = layout.variety[real & values.isna()].rename("variety").rename_axis("plot_id")
+    raw, own = visit.values.astype(float), found.plots
+    parts = {"date": visit.date, "raw": raw, "trend": own["trend"], "residual": raw - own["fitted"]}
+    return found, odd, lacking, pd.DataFrame(parts, raw.index)
 
 
 def _real_plots(layout: Layout, values: pd.Series, visit: Visit) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Each variety's value for one trait in one trial, from measurements, covariates and trend."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ class Estimates:
     `reliability`, also with only the measurements and with every plot measured."""
     summary: dict[str, Any]
     """A row of trials.csv."""
+    plots: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Of one visit to one trial, by the measurements: each plot's `trend` and `fitted` value."""
 
 
 @on_one_thread()
@@ -61,8 +63,10 @@ def estimate(
     table["listed"] = table["known"] | (draws is None and bool(covariates or predictions))
     table["plots"] = np.bincount(layout.codes)
     table["plots_measured"] = np.bincount(layout.codes, model.measured).astype(int)
+    plots = pd.DataFrame(index=layout.variety.index, columns=["trend", "fitted"], dtype=float)
     try:
         summary = _standard_summary(model)
+        plots = plots.assign(trend=model.trend, fitted=model.fitted)
         table["blue"], table["blue_error"], summary["sed"] = model.blues
         if not model.separable:
             notes.append(INSEPARABLE)
@@ -76,7 +80,7 @@ def estimate(
     counts = {"varieties": len(table), **table[["plots", "plots_measured"]].sum()}
     summary = counts | summary | _worth(model, table, random)
     summary |= {"unmeasured_by": draws.source if draws else "", "note": " ".join(notes)}
-    return Estimates(table.drop(columns="shrinkage"), summary)
+    return Estimates(table.drop(columns="shrinkage"), summary, plots)
 
 
 def _from_measurements(model: TrialModel) -> pd.DataFrame:

@@ -114,6 +114,20 @@ class TrialModel:
         unknown = {} if self.separable else {VARIETY: np.nan, ERROR: np.nan}
         return {term: own * self.scale**2 for term, own in self.fit.variances.items()} | unknown
 
+    @property
+    def trend(self) -> np.ndarray:
+        """What each plot's place, replicate, block and treatment add to the average plot."""
+        others = self.fit.effects.others * (self.columns.terms != FAMILY)[:, None]
+        added = self.scale * self.columns.times(others)[:, 0]
+        return np.asarray(added - added.mean())
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """What the trend and its variety make of each plot."""
+        found = self.fit.effects
+        own = self.columns.times(found.others) + found.varieties[self.layout.codes]
+        return np.asarray(self.centre + self.scale * own[:, 0])
+
     @cached_property
     def blues(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Each variety's mean in the average plot, its standard error, and that of a difference.

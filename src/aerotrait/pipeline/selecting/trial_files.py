@@ -110,8 +110,13 @@ def _measured(trial: Trial, layout: Layout, flown: Flown) -> Iterator[tuple[str,
     covariates = Covariates.of(pd.concat(flown, axis=1)) if flown and len(traits) else None
     for trait in traits:
         records = each_visit(trial.measurements(trait), trial.is_repeated(trait))
-        records = [own.reindex(plots) for own in records]
-        yield trait, [Visit(own["value"], own["source"], covariates) for own in records]
+        visits = (own.reindex(plots) for own in records)
+        yield trait, [Visit(o["value"], o["source"], covariates, date=_day_of(o)) for o in visits]
+
+
+def _day_of(records: pd.DataFrame) -> str:
+    last = records["date"].max()
+    return "" if pd.isna(last) else f"{last:%Y-%m-%d}"
 
 
 def _by_date(
