@@ -76,3 +76,19 @@ def test_compare_learns_from_neither_codes_nor_summaries():
         aerotrait.compare(table, "y", "ndvi", algorithms="ridge")
     result = aerotrait.compare(table, "y", "ndvi", algorithms="ridge", missing=[-9])
     assert result.metrics["nested"]["r2"] > 0.99
+
+
+def test_a_score_from_knowing_the_site_is_not_called_good():
+    random, site = np.random.default_rng(0), np.repeat([0, 1, 2], 20)
+    noise = random.normal(size=(2, 60))
+    table = {
+        "plot": range(60),
+        "site": site,
+        "f": site + noise[0] / 10,
+        "y": 10 * site + noise[1],
+    }
+    quick = {"algorithms": ["ridge"], "validation": "random", "explain": False}
+    metrics = aerotrait.compare(pd.DataFrame(table), "y", "f", id="plot", **quick).metrics
+    assert metrics.nested["r2"] > 0.9 and not metrics.has_skill
+    assert metrics.headline.startswith("Do not select by it")
+    assert metrics.nested["rpd_grade"] == "no skill"

@@ -265,7 +265,7 @@ class TestFailures:
         result = run_experiment(linear(), quick(algorithms=[algorithm, "plsr"]), 1)
         assert result.metrics["winner"]["name"] == "plsr/all"
         assert reason in result.runs[0].failure
-        with pytest.raises(AerotraitError, match=f"(?s)Every candidate failed.*{reason}"):
+        with pytest.raises(AerotraitError, match=f"(?s)Every kind of model failed.*{reason}"):
             run_experiment(linear(), quick(algorithms=[algorithm]), 1)
 
     def test_a_failed_trial_does_not_fail_its_candidate(self):

@@ -66,7 +66,7 @@ def test_the_first_screen_has_accuracy_baseline_champion_and_domain(reported):
     error = (rows["height_out_of_fold"] - rows["height_measured"]).abs().mean()
     assert f"off by {error:#.3g} cm on average (95% interval {nested['mae_lower']:#.3g}" in card
     assert f"the mean off by {metrics_of(reported, 'height')['baseline']['mae']:#.3g} cm" in card
-    assert "Version 1 became champion: it has skill" in card
+    assert "Version 1 became champion: it is better than guessing" in card
     assert f"{(~rows['height_in_domain']).sum()} of 100 plots in march" in card
     assert all("SIMULATED" in card for card in verdicts_of(reported).values())
 

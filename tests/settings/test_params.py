@@ -96,7 +96,7 @@ def test_settings_survive_being_stored(load):
         (TRIAL + FLIGHT.replace(", rgb: r.tif", ""), "has no imagery"),
         (TRIAL + FLIGHT.replace("rgb:", "tags: {fold: 1}, rgb:"), '"fold" names a column'),
         (TRIAL + FLIGHT + "experiments: {spad: {}}", '`traits` has no "spad"'),
-        (TRIAL + FLIGHT + "maps: {m: {flights: [f2], models: [x]}}", 'no flight "f2"'),
+        (TRIAL + FLIGHT + "maps: {m: {flights: [f2], models: [x]}}", 'no flight or trial "f2"'),
         (TRIAL + FLIGHT + "maps: {m: {flights: {year: 2052}, models: x}}", "year = 2052"),
         (TRIAL + FLIGHT + "maps: {m: {flights: {yaer: 2025}, models: x}}", 'mean "year"'),
         (TRIAL + FLIGHT + "maps: {m: {models: [x@]}}", "NAME@alias"),

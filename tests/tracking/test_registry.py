@@ -40,11 +40,11 @@ def test_a_model_without_skill_gets_no_champion_and_stops_no_other(project):
     output = succeed(project)
     assert aliases(project, "noise") == {"challenger": 1}
     assert "noise is left off the map" in output
-    assert "no skill" in map_json(project)["left_off"]["noise"]
+    assert "not clearly better" in map_json(project)["left_off"]["noise"]
     assert "noise" not in plots_csv(project)
     assert plots_csv(project)["height"].notna().all()
     refused = command(project, "score", "--model", "noise", "--flights", "march", "-o", "now")
-    assert (refused.exit_code, "no skill" in refused.output) == (1, True)
+    assert (refused.exit_code, "not clearly better" in refused.output) == (1, True)
 
 
 def test_shuffled_records_leave_the_champion_in_place(project):

@@ -137,7 +137,7 @@ class Project:
         Parameters
         ----------
         flights : str or list of str, optional
-            Entries of `flights` in params.yaml; all by default.
+            Flights in params.yaml, or trials for all of theirs; all by default.
 
         Returns
         -------
@@ -152,7 +152,8 @@ class Project:
         (['trial', 'flight', 'date', 'plot_id'], True)
         """
         flown, tables = self.params.flights, []
-        for name in _chosen("flight", flights, flown):
+        named = flights and self.params.select_flights(as_list(flights))
+        for name in _chosen("flight", named, flown):
             self._result(paths.FEATURES / f"{name}.parquet")
             own = {"trial": flown[name].trial, "date": pd.Timestamp(flown[name].date)}
             table = stored_features(self._folder, name).copy().reset_index()

@@ -35,7 +35,7 @@ def score(
     models : str or list of str
         NAME for its champion, NAME@alias or NAME/3.
     flights : str, list of str or dict
-        Names in params.yaml, or the values that their tags may have, as {"year": 2025}.
+        Flights or trials in params.yaml, or the values that tags may have, as {"year": 2025}.
     output : path, optional
         A folder for a map's files.
     project : path
@@ -84,7 +84,7 @@ def suggest(
     Parameters
     ----------
     flights : str or list of str
-        Names in params.yaml.
+        Flights in params.yaml, or a trial for all of its flights.
     count : int, optional
         How many plots; 20 by default.
     model : str, optional

@@ -16,7 +16,7 @@ from aerotrait.cli.options import (
 from aerotrait.cli.terminal import verb
 
 MODEL_HELP = "NAME for its champion, NAME@alias or NAME/3; several with commas."
-FLIGHTS_HELP = "Flights in params.yaml, or an entry of its `scenes`."
+FLIGHTS_HELP = "Flights in params.yaml, a trial for all of its flights, or an entry of `scenes`."
 PORT = click.IntRange(1, 65535)
 
 

@@ -106,8 +106,9 @@ def compare(settings: dict[str, Any], **options: Any) -> None:
     if scheme := options.pop("validation"):
         options["validation"] = {"scheme": scheme}
     metrics = verb("compare")(**merged(given(**options), settings)).metrics
-    click.echo(f"{options['trait']}: {metrics.headline}")
-    click.echo(f"Model: {metrics.winner_name}. Details: {options['output']}")
+    hint = "" if metrics.has_skill else metrics.treatment_hint
+    click.echo(f"{options['trait']}: {metrics.headline}.{hint}")
+    click.echo(f"Details: {options['output']}")
 
 
 @click.command()

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from aerotrait.core.errors import listing
 
 SIMULATED = "SIMULATED data"
+UNLIKE = "unlike the plots that the model learned from"
+"""What it means to be outside its domain."""
 
 
 def number(value: float | None) -> str:

@@ -1,12 +1,14 @@
 """A flight's features in a project, and the plots that they are of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
 import pyproj
 
+from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.tables import read_parquet
 from aerotrait.field.plots.layer import read_plots
 from aerotrait.imagery.sources import find_images
@@ -14,8 +16,11 @@ from aerotrait.settings import paths
 from aerotrait.settings.feature_names import FAMILIES, FeatureName
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.features import Recipe
+from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.layers import Layers
 from aerotrait.settings.schema.trials import PlotLayer
+
+_MOST_CAUSES = 3
 
 
 def plots_under(layer: PlotLayer, flight: Layers) -> gpd.GeoDataFrame:
@@ -46,6 +51,31 @@ def stored_features(project: ProjectFolder, name: str) -> pd.DataFrame:
 
 def feature_columns(table: pd.DataFrame, families: Sequence[str] = tuple(FAMILIES)) -> list[str]:
     return [column for column in table.columns if FeatureName.parse(column).family in families]
+
+
+@contextmanager
+def naming_causes(
+    flights: Mapping[str, Flight], recipe: Recipe, lacking: Callable[[str], Sequence[str]]
+) -> Iterator[None]:
+    """Head an error about features with why some flights are `lacking` theirs.
+
+    Later steps see only that a column is absent, and not that its layer has no scale or band.
+    """
+    try:
+        yield
+    except AerotraitError as error:
+        from aerotrait.features.extract import explain_missing  # it is slow to import
+
+        alike: dict[tuple[str, ...], list[str]] = {}
+        for name in flights:
+            alike.setdefault(tuple(lacking(name)), []).append(name)
+        causes = [
+            f"Flight {first} lacks features{f', and so do {listing(rest, 3)}' * bool(rest)}. "
+            + explain_missing(columns, flights[first].layers(), recipe)
+            for columns, (first, *rest) in alike.items()
+            if columns
+        ]
+        raise AerotraitError("\n".join([*causes[:_MOST_CAUSES], str(error)])) from None
 
 
 def write_textures(plots: gpd.GeoSeries, layers: Layers, recipe: Recipe, folder: Path) -> None:

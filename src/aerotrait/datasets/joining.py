@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing
-from aerotrait.datasets.flight_features import feature_columns
+from aerotrait.datasets.flight_features import feature_columns, naming_causes
 from aerotrait.datasets.rows import (
     Rows,
     flight_rows,
@@ -130,7 +130,9 @@ def sample_table(
         named_days = any(_NAMES_A_DAY.search(pattern) for pattern in patterns)
         matching = replace(matching, axis=lined_axis(seasons, matching.plan.season, named_days))
     axis = matching.axis
-    blocks, defaults = _BLOCKS[matching.kind](matching, features_of)
+    flown = {} if survey.scenes else survey.flights
+    with naming_causes(flown, matching.plan.recipe, partial(_unscaled, matching.plan)):
+        blocks, defaults = _BLOCKS[matching.kind](matching, features_of)
     infos, features = [], []
     unused = {name: [own] for name, own in matching.unused.items()}
     for rows in blocks:
@@ -165,6 +167,14 @@ def sample_table(
         measured = {name: seasons[name] for name in info["trial"].unique()}
         found = replace(found, flights=_stacked(survey, measured, table), season=season)
     return found, left
+
+
+def _unscaled(plan: SamplesPlan, name: str) -> list[str]:
+    """What a flight would give the experiment, if the scale of its mosaics were known."""
+    from aerotrait.features.extract import unscaled_columns  # only an error needs it
+
+    layers, families = plan.survey.flights[name].layers(), families_needed(plan.groups)
+    return unscaled_columns(layers, plan.recipe, families)
 
 
 def _stacked(survey: Survey, seasons: Mapping[str, Flown], used: pd.DataFrame) -> pd.DataFrame:

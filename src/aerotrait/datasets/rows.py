@@ -39,6 +39,8 @@ class Rows:
     own: pd.DataFrame
     """What the flights themselves gave, whatever the model uses. A season has each flight's
     columns at that flight's own position, as in `vi_ndvi_mean_d203`, and nothing interpolated."""
+    gaps: pd.Series | None = None
+    """In a season: what each plot that some flights exclude is excluded from."""
 
     def values_of(self, matched: pd.DataFrame) -> pd.Series:
         """Each plot's measurement, from what `Trial.matched` gives."""
@@ -97,12 +99,22 @@ def season_rows(
         features = course.features({name: table for name, (_, table) in flown.items()}, columns)
     tags = [flights[name].tags.items() for name in flown]
     shared = {tag: value for tag, value in tags[0] if all((tag, value) in own for own in tags)}
-    left_out = _left_out(enough_season(features, axis), trial.excluded())
+    gaps = _gaps(trial, {name: flights[name] for name in course.days})
+    left_out = _left_out(enough_season(features, axis), trial.excluded(), gaps)
     kept = [flown[name] for name in course.days]
     if columns is not None and axis.line_up:
         for line in (*course.lines(), *_seldom_seen(kept, left_out, axis)):
             log.warning("Trial %s: %s", trial.name, line)
-    return Rows(trial, list(flown)[-1], shared, features, left_out, as_flown(kept, axis))
+    return Rows(trial, list(flown)[-1], shared, features, left_out, as_flown(kept, axis), gaps)
+
+
+def _gaps(trial: Trial, flights: Mapping[str, Flight]) -> pd.Series:
+    names: dict[str, list[str]] = {}
+    for name, flight in flights.items():
+        for plot in trial.excluded(flight.exclude) if flight.exclude else ():
+            names.setdefault(plot, []).append(name)
+    texts = {plot: f"{EXCLUDED} from flight {listing(own, 3)}" for plot, own in names.items()}
+    return pd.Series(texts, dtype="str")
 
 
 def _seldom_seen(flown: FlightTables, left_out: pd.Series, axis: SeasonAxis) -> Iterator[str]:
@@ -119,10 +131,10 @@ def _seldom_seen(flown: FlightTables, left_out: pd.Series, axis: SeasonAxis) -> 
 def narrowed_season(rows: Rows, columns: Sequence[str], axis: SeasonAxis) -> Rows:
     """A season with only these columns, which alone decide the plots that are left out."""
     features = rows.features[list(columns)]
-    left_out = _left_out(enough_season(features, axis), rows.trial.excluded())
+    left_out = _left_out(enough_season(features, axis), rows.trial.excluded(), rows.gaps)
     return replace(rows, features=features, left_out=left_out)
 
 
-def _left_out(covered: pd.Series, excluded: set[str]) -> pd.Series:
-    reason = pd.Series(None, index=covered.index, dtype="str")
-    return reason.mask(~covered, UNCOVERED).mask(covered.index.isin(excluded), EXCLUDED)
+def _left_out(covered: pd.Series, excluded: set[str], gaps: pd.Series | None = None) -> pd.Series:
+    reason = pd.Series(gaps, index=covered.index, dtype="str").fillna(UNCOVERED)
+    return reason.mask(covered).mask(covered.index.isin(excluded), EXCLUDED)

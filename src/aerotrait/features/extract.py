@@ -134,6 +134,19 @@ def explain_missing(columns: Sequence[str], layers: Layers, recipe: Recipe) -> s
     return " ".join(f"For {listing(own, 3)}: {reason}" for reason, own in reasons.items())
 
 
+def unscaled_columns(layers: Layers, recipe: Recipe, families: Sequence[str]) -> list[str]:
+    """The means that a flight cannot give for want of a scale."""
+    mosaics = Mosaics(GeoSeries(), layers, recipe)
+    return [
+        str(FeatureName(family, image, "mean"))
+        for layer in ("multispectral", "rgb")
+        for family in families_by_layer(layers)[layer]
+        if family in families and family != "texture" and mosaics.has(layer)
+        for image, formula in formulas_of(family, layer, recipe).items()
+        if obstacle(formula, mosaics.opened(layer)) == "scale"
+    ]
+
+
 def _reason(column: str, mosaics: Mosaics) -> str:
     (family, image, *_), layer = FeatureName.parse(column), layer_of(column, mosaics.layers)
     if family and layer and not mosaics.has(layer):

@@ -118,6 +118,7 @@ def _as_chosen(scored: Scored, chosen: AdaptedVersion, model: MappedModel) -> Sc
         ),
         findings=scored.findings.model_copy(update=said),
         adapted=kept.learned[flight],
+        if_blank="missing from the pinned version, which was made without it",
     )
     return _labelled(scored, chosen, kept.lineage)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from aerotrait.core.errors import AerotraitError, about, listing, suggestion
 from aerotrait.core.files import replacing
 from aerotrait.core.forms import TO_MEASURE
-from aerotrait.core.wording import said_of
+from aerotrait.core.wording import UNLIKE, said_of
 from aerotrait.datasets.trial import load_trial
 from aerotrait.maps.adaptations import require_own_trial, score_model
 from aerotrait.maps.findings import Findings
@@ -117,8 +117,8 @@ def announce(found: TraitMap, folder: Path) -> None:
         else:
             _announce_parcels(found, model.column)
         if not model.card.metrics.has_skill:
-            text = f"version {model.version} showed no skill. Do not select by it."
-            log.warning("%s: %s", model.column, text)
+            text = model.card.metrics.verdict
+            log.warning("%s, version %d: %s", model.column, model.version, text)
     log.info("The map is in %s.", folder.as_posix())
 
 
@@ -130,16 +130,17 @@ def _announce_parcels(found: TraitMap, name: str) -> None:
         log.warning("%s: no scene shows enough of %s clear.", name, listing(never))
     if unlike.any():
         log.warning(
-            "%s: in %d of %d means, most pixels are unlike the training pixels. Their intervals do "
-            "not hold: see the column %s_in_domain_share.",
+            "%s: in %d of %d means, most pixels are unlike those that the model learned from. "
+            "Their intervals do not hold: see the column %s_in_domain_share.",
             *(name, unlike.sum(), len(unlike), name),
         )
 
 
 def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
     name, flights = model.column, found.findings[model.column]
-    counts = sum(f.scored for f in flights.values()), sum(f.outside for f in flights.values())
-    log.info("%s: version %d scored %d plots, %d outside its domain.", name, model.version, *counts)
+    scored, outside = (sum(getattr(f, n) for f in flights.values()) for n in ("scored", "outside"))
+    unlike = f", {outside} of them {UNLIKE}" if outside else ""
+    log.info("%s: version %d scored %d plots%s.", name, model.version, scored, unlike)
     flags = found.table.get(f"{name}_in_range")
     if flags is not None and (impossible := int((~flags).sum())):
         log.warning("%s: %d predictions are outside the trait's range.", name, impossible)
@@ -170,10 +171,7 @@ def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
 
 def _outside_domain(strange: dict[str, Findings]) -> str:
     moved = dict.fromkeys(name for own in strange.values() for name in own.moved_features or ())
-    text = (
-        f"most plots of {listing(strange)} are unlike the training plots. What moved most: "
-        f"{listing(moved, 5)}. "
-    )
+    text = f"most plots of {listing(strange)} are {UNLIKE}, above all in {listing(moved, 5)}. "
     if unchecked := [flight for flight, own in strange.items() if not own.intervals_hold]:
         where = "There" if len(unchecked) == len(strange) else f"On {listing(unchecked)}"
         text += f"{where} the intervals do not hold, and both values and ranks may be off."

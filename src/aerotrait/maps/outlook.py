@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import bdtr, stdtrit
 
-from aerotrait.core.wording import amount, counted, score
+from aerotrait.core.wording import UNLIKE, amount, counted, score
 from aerotrait.modelling.results.metrics import Metrics, Scores
 
 Ranking = Literal["good", "rough", "poor"]
@@ -49,10 +49,12 @@ def outlook(
         return Outlook(summary=f"{_UNKNOWN}the model was trained before aerotrait tested that.")
     trials = [own for own in metrics.new_trials.values() if own["n_plots"] >= _FEWEST_PLOTS]
     if len(trials) < 2:
-        return Outlook(summary=f"{_UNKNOWN}the model could not be tested on two held-out trials.")
+        return Outlook(
+            summary=f"{_UNKNOWN}the model could not be tested on two trials that it had not seen."
+        )
     years = {own.get("year", at) for at, own in enumerate(trials)}
     seasons = len(years) if len(years) > 1 else len(trials)
-    doubt = "this one is unlike the training plots" if unlike else ""
+    doubt = f"this one is {UNLIKE}" if unlike else ""
     if len(years) == 1 and year not in years:
         doubt = "they were all of one year"
     rs = np.array([own.get("r", 0.0) for own in trials])

@@ -62,6 +62,11 @@ class PlotMap:
         shown = {flight: own for flight, own in columns.items() if own} or columns
         blocks = (_beside(self._labels(flight), *own) for flight, own in shown.items())
         table = pd.concat(blocks, ignore_index=True)
+        for column, scores in self.scores.items():
+            flight = table["trial"].map({each.rows.trial.name: each.rows.flight for each in scores})
+            elsewhere = "scored on its whole season, in the row of flight " + flight
+            reason = f"{column}_left_out"
+            table[reason] = table[reason].fillna(elsewhere.where(table[column].isna()))
         for pair in self.pairs:
             first, second = (table[f"{column}_z"] for column in pair)
             table[joint_column(pair)] = joint_classes(first, second, pair)
@@ -130,7 +135,7 @@ def _model_columns(model: MappedModel, scored: Scored, rank: pd.Series) -> pd.Da
     else:
         table["in_range"] = in_range(values["value"], card.trait.range)
         table["z"] = z_scores(values["value"], table["in_range"])
-    table = table.assign(rank=rank, left_out=scored.rows.left_out)
+    table = table.assign(rank=rank, left_out=scored.left_out)
     table = table.rename(columns=lambda own: name if own == "value" else f"{name}_{own}")
     return pd.concat([table, values.add_prefix(f"{name}_")], axis=1)
 

@@ -1,24 +1,27 @@
 """One registered model applied to flights or scenes, with features made by its own recipe."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing
 from aerotrait.core.rules import is_most
+from aerotrait.datasets.flight_features import naming_causes
 from aerotrait.datasets.rows import Rows, flight_rows, season_days, season_rows
 from aerotrait.datasets.sample_table import KINDS, Kind
 from aerotrait.datasets.scenes import scene_features
 from aerotrait.datasets.table_flights import table_flight
 from aerotrait.datasets.trial import Trial, Trials
 from aerotrait.features.extract import explain_missing, extract_features
+from aerotrait.features.season.columns import base_columns
 from aerotrait.features.season.lining import flight_columns
 from aerotrait.features.texture.pixel_sizes import pixel_sizes, require_pixel_m
 from aerotrait.settings.groups import families_needed
 from aerotrait.settings.plans import Scene, Survey
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.flights import Flight
+from aerotrait.settings.schema.season import SeasonAxis
 from aerotrait.tracking.card import Card
 from aerotrait.tracking.packaged import PackagedModel
 
@@ -47,11 +50,7 @@ def model_rows(model: PackagedModel, survey: Survey, trials: Trials) -> list[Row
             flights = {n: flights[n] for n in season_days(trial, flights, card.season_axis)}
         require_pixel_m(pixel_sizes(flights, columns), card.texture_pixel_m, card.recipe.texture)
         if card.season_axis:
-            wanted = flight_columns(card.season_axis, columns)
-            tables = {
-                n: recipe_features(trial, n, f, card.recipe, wanted) for n, f in flights.items()
-            }
-            blocks.append(season_rows(trial, flights, tables, card.season_axis, columns))
+            blocks.append(_season(trial, flights, card.season_axis, card.recipe, columns))
             continue
         for name, flight in flights.items():
             table = recipe_features(trial, name, flight, card.recipe, columns)
@@ -66,6 +65,19 @@ def model_rows(model: PackagedModel, survey: Survey, trials: Trials) -> list[Row
     if survey.scenes:
         _warn_of_shared_pixels(blocks)
     return blocks
+
+
+def _season(
+    trial: Trial,
+    flights: Mapping[str, Flight],
+    axis: SeasonAxis,
+    recipe: Recipe,
+    columns: list[str],
+) -> Rows:
+    wanted, needed = flight_columns(axis, columns), base_columns(columns)
+    tables = {n: recipe_features(trial, n, f, recipe, wanted) for n, f in flights.items()}
+    with naming_causes(flights, recipe, lambda n: [c for c in needed if c not in tables[n]]):
+        return season_rows(trial, flights, tables, axis, columns)
 
 
 def _warn_of_shared_pixels(blocks: list[Rows]) -> None:

@@ -47,11 +47,21 @@ class Scored:
     """What the measured plots added to the model. It reads `rows.own` and `rows.trial.layout`."""
     in_sample: pd.Series
     """Whether even `honest` is from a model that learned the plot's value."""
+    if_blank: str = "without most of the features that the model needs"
+    """Why a plot that is not left out has no value all the same."""
 
     @property
     def values(self) -> pd.DataFrame:
         """Each plot's one value: `honest`, and none where that is in-sample."""
         return self.honest[~self.in_sample].reindex(self.honest.index)
+
+    @property
+    def left_out(self) -> pd.Series:
+        """For every plot without a value, why. Each reason follows "the plot is"."""
+        reason = self.rows.left_out
+        if self.rows.gaps is not None:
+            reason = reason.fillna(self.rows.gaps)
+        return reason.fillna(self.if_blank).where(self.shown["value"].isna())
 
     @property
     def correction(self) -> Callable[[pd.DataFrame], pd.DataFrame] | None:

@@ -95,8 +95,8 @@ def trait_model(findings: Findings, level: float, seed: int) -> TraitModel:
     calibration = Calibration(residuals, nested.fold_of[nested.tested], level)
     if not calibration.is_enough:
         log.warning(
-            f"{len(residuals)} held-out samples are too few to bound {level:.0%} of the errors, so "
-            "the predictions have no intervals. Measure more plots, or lower level."
+            f"{len(residuals)} tested samples are too few for {level:.0%} intervals, so the "
+            "predictions have none. Measure more plots, or lower `level`."
         )
     folds = [(each.fold.train, each.fold.test) for each in nested.outer]
     importance = rough_importance(final, findings.trained, seed)
@@ -113,7 +113,7 @@ def _metrics(findings: Findings, model: TraitModel, within: pd.DataFrame | None)
     headline = defined(headline | bootstrap(y, findings.outputs, findings.design, findings.seed))
     headline |= model.calibration.measured(findings.outputs)
     if "rpd" in headline:
-        headline["rpd_grade"] = rpd_grade(headline["rpd"])
+        headline["rpd_grade"] = rpd_grade(headline["rpd"]) if headline["has_skill"] else "no skill"
     tag = nested.validation.group or nested.validation.leave_out
     found = {
         "nested": headline,

@@ -84,6 +84,7 @@ def _forecasts(
     if found.empty:
         log.warning("%s: no choice of flights could be validated for forecasts.", plan.name)
         return {}
+    found["enough"] &= result.metrics.has_skill
     result.tables["forecasts"], result.metrics["forecast"] = found, forecast_sentence(found)
     log.info("%s: %s", plan.name, result.metrics.forecast)
     return {"forecasts": forecast_figure(found, subject)}
@@ -105,7 +106,7 @@ def _tape_check(plan: TrainingPlan, table: SampleTable) -> dict[str, object]:
         return {}
     found = check_against_tape(air, table.info["observed"], plan.trait.unit)
     log.info(
-        "%s: height_p95 less the measured %s is %+.2f m on average (RMSE %.2f m, r %.2f).",
+        "%s: the height from the air less the measured %s averages %+.2f m (RMSE %.2f m, r %.2f).",
         *(plan.name, plan.trait_name, found.bias_m, found.rmse_m, found.r),
     )
     return {"tape": {key: value for key, value in asdict(found).items() if math.isfinite(value)}}

@@ -119,7 +119,7 @@ def _compare(
     scores = {row.pop("model"): defined(row) for row in table.to_dict("records")}
     result.metrics["satellite"] = {"model": own, "sources": scores}
     if errors := [f"{MODELS[key]}: {number(found['rmse'])}" for key, found in scores.items()]:
-        log.info("%s, RMSE on the same held-out records. %s.", name, "; ".join(errors))
+        log.info("%s, RMSE on the same unseen records. %s.", name, "; ".join(errors))
 
 
 def _contrasting_fields(upscaling: Upscaling, mapped: dict[str, np.ndarray]) -> list[Field]:

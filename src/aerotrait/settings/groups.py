@@ -78,6 +78,6 @@ def _require_matches(group: str, matches: dict[str, list[str]], columns: list[st
             families = [family for family in FAMILIES if _matching(family, columns)]
             raise AerotraitError(
                 f'Group {group} names "{member}", but the flights give no such feature. '
-                f"Add the layer it comes from, or change the group. "
+                "Give the flights what it is made from, or change the group. "
                 f"{suggestion(member, families or columns)}"
             )

@@ -1,21 +1,25 @@
-"""Keeping MLflow's own notes out of ours."""
+"""Keeping notes that nobody needs, such as MLflow's own, out of ours."""
 
 import logging
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+
+
+def only_mlflows_errors() -> AbstractContextManager[None]:
+    return unsaid("mlflow", lambda record: record.levelno < logging.ERROR)
 
 
 @contextmanager
-def only_mlflows_errors() -> Iterator[None]:
-    """For this thread alone, since the user may be calling MLflow in another."""
+def unsaid(logger: str, is_unwanted: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    """For this thread alone, since the user may be calling the same library in another."""
     ours = threading.get_ident()
 
     def is_wanted(record: logging.LogRecord) -> bool:
-        return record.thread != ours or record.levelno >= logging.ERROR
+        return record.thread != ours or not is_unwanted(record)
 
     with ExitStack() as filters:
-        for handler in logging.getLogger("mlflow").handlers:
+        for handler in logging.getLogger(logger).handlers:
             handler.addFilter(is_wanted)
             filters.callback(handler.removeFilter, is_wanted)
         yield

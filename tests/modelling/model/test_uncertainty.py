@@ -71,7 +71,7 @@ def test_too_few_residuals_give_no_interval_and_say_so(caplog):
     result = run_experiment(samples, quick(validation="holdout"), 1)
     assert result.model.predict(samples.features)[["lower", "upper"]].isna().all(axis=None)
     assert "coverage" not in result.metrics["nested"]
-    assert "4 held-out samples are too few" in caplog.text
+    assert "4 tested samples are too few" in caplog.text
 
 
 def test_trained_plots_can_be_left_to_the_models_that_never_saw_them(tmp_path):

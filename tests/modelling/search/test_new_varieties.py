@@ -37,7 +37,7 @@ def test_recognising_varieties_earns_nothing_on_new_ones():
     assert new["r2"] < 0
     assert (new["has_skill"], new["n_varieties"], new["replicated"]) == (False, 40, 1)
     assert Metrics(metrics).headline.endswith(
-        f"160 plots; R² {new['r2']:.2f} on varieties that it never saw"
+        f"had not seen; R² {new['r2']:.2f} on varieties that it never saw"
     )
 
 

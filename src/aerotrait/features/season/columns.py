@@ -237,9 +237,9 @@ def _required(features: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     if lacking := [column for column in columns if column not in features]:
         raise AerotraitError(
             f"The model needs {listing(lacking, 4)}, but the flights that give "
-            f"{listing(base_columns(lacking), 3)} do not span that part of the season. Add the "
-            "missing layer to the flights around it, or train with a season.start, season.cutoff "
-            "or groups that do without it."
+            f"{listing(base_columns(lacking), 3)} do not span that part of the season. Add "
+            "flights that do, or train with a season.start, season.cutoff or groups that do "
+            "without it."
         )
     return features[list(columns)]
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from aerotrait.core.rules import is_few
+from aerotrait.core.wording import number
 from aerotrait.modelling.model.adapted import (
     Adapted,
     Correction,
@@ -127,7 +128,7 @@ def recalibrate(
         if len(others := widths[measured.isna().to_numpy() & np.isfinite(widths)]):
             after["expected_rmse"] = expected = float(np.sqrt(np.mean(others**2)))
             if expected > _UNFAIR * after["rmse"]:
-                notes += f" They are no fair sample: on the others, expect {expected:.3g} or more."
+                notes += f" They are no fair sample: elsewhere, expect {number(expected)} or more."
     if slips := list(map(str, check.given.index[~check.sound])):
         details["odd_plots"] = slips
         notes += (
@@ -214,7 +215,8 @@ class _Quantity:
 
     @staticmethod
     def describe(found: dict[str, float]) -> str:
-        return f"RMSE is {found['rmse']:.3g} and bias {found['bias']:+.2g}"
+        bias = "+" * (found["bias"] > 0) + number(found["bias"])
+        return f"RMSE is {number(found['rmse'])} and bias {bias}"
 
     def losses(self, table: pd.DataFrame) -> np.ndarray:
         return (table["value"].to_numpy() - self.y) ** 2

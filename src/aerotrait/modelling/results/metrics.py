@@ -125,6 +125,26 @@ class Metrics(dict[str, Any]):
         return f" If it is meant to see {' or '.join(groups)}, name that under `treatments`."
 
     @property
+    def held_out(self) -> str:
+        """Where the plots lay that the model was tested on.
+
+        >>> Metrics(validation="spatial").held_out
+        'in blocks of the field that it had not seen'
+        """
+        if tag := self.validation_tag:
+            return f"each of a {tag} that it had not seen"
+        if self.validation == "spatial":
+            return "in blocks of the field that it had not seen"
+        return "hidden from it at random"
+
+    @property
+    def verdict(self) -> str:
+        """It goes ahead of any score: one can be high for knowing the site, or by luck."""
+        if self.has_skill:
+            return "Better than guessing."
+        return f"Do not select by it: it is not clearly better than guessing{self.among}."
+
+    @property
     def headline(self) -> str:
         label = f" [{SIMULATED}]" if self.simulated else ""
         name, others = metric_name(self.main_metric), ""
@@ -132,7 +152,7 @@ class Metrics(dict[str, Any]):
             others = f"; {name} {score(self.nested.get('skill'))}{self.among}"
         if new := self.new_varieties:
             others += f"; {name} {score(new.get(self.main_metric))} on varieties that it never saw"
+        tested = f"tested on {self.tested}, {self.held_out}"
         return (
-            f"{self.accuracy}, by nested {self.validation} validation on "
-            f"{self.tested}{others}{label}"
+            f"{self.verdict} {self.accuracy[0].upper()}{self.accuracy[1:]}, {tested}{others}{label}"
         )

@@ -48,8 +48,8 @@ def split(samples: Samples, validation: Validation, seed: int) -> list[Fold]:
     if not all(fold.is_trainable(samples) for fold in folds):
         remedy = "Reduce validation.buffer_m" if validation.buffer_m else "Choose another scheme"
         raise AerotraitError(
-            f"Under {validation.scheme} validation, a fold has fewer than {FEWEST_TRAINING_PLOTS} "
-            f"plots left to train on. {remedy}, or measure more plots."
+            f"Under {validation.scheme} validation, one round of testing has fewer than "
+            f"{FEWEST_TRAINING_PLOTS} plots left to train on. {remedy}, or measure more plots."
         )
     return folds
 

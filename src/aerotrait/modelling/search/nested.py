@@ -180,16 +180,16 @@ class Searcher:
         """Run the inner loops, let each fold of `nested` choose, and fit every outer fold."""
         every = [each for evaluation in (nested, *beside) for each in evaluation.outer]
         studies = [study for each in every for study in each.studies.values()]
-        run_studies(self.fitter, studies, "Inner folds")
+        run_studies(self.fitter, studies, "Choosing models")
         for each in nested.outer:
             each.chosen = self._choose([each])
         pairs = [(each, c) for each in every for c in self.candidates]
-        self._fit([(o, c) for o, c in pairs if c in o.chosen or not only_chosen], "Outer folds")
+        self._fit([(o, c) for o, c in pairs if c in o.chosen or not only_chosen], "Testing models")
         # A choice can still fail on the whole training set. The next best then takes its place.
         while broken := [o for o in nested.outer if any(o.failure(c) for c in o.chosen)]:
             for each in broken:
                 each.chosen = self._choose([each])
-            self._fit([(each, c) for each in broken for c in each.chosen], "Outer folds")
+            self._fit([(each, c) for each in broken for c in each.chosen], "Testing models")
 
     def refit(self, nested: Evaluation, rows: np.ndarray | None = None) -> OuterFold:
         """The retained candidates, tuned and fitted on these rows or all, as a fold of no test."""
@@ -238,7 +238,7 @@ class Searcher:
             reasons = {reason: each.name for each, reason in reversed(failures.items())}
             lines = [f"  {name}: {reason}" for reason, name in reversed(reasons.items())][:5]
             remedy = "Correct the algorithms' settings, or choose other algorithms or groups."
-            raise AerotraitError("\n".join(["Every candidate failed.", *lines, remedy]))
+            raise AerotraitError("\n".join(["Every kind of model failed.", *lines, remedy]))
         return [each for each, failure in failures.items() if not failure]
 
     def _fit(self, pairs: list[tuple[OuterFold, Candidate]], label: str) -> None:

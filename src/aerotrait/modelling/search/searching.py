@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.wording import counted
 from aerotrait.modelling.model.preparation import MOST_MISSING, informative
 from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.candidates import Candidate, list_candidates
@@ -64,7 +65,7 @@ def run_search(
             )
     if failed := [each for each in candidates if nested.failure(each)]:
         log.warning(
-            f"{len(failed)} of {len(candidates)} candidates failed, and the rest went on: "
+            f"{len(failed)} of {len(candidates)} models failed, and the rest went on: "
             f"{listing((each.name for each in failed), 3)}. {nested.failure(failed[0])}"
         )
     return findings
@@ -104,7 +105,7 @@ def _categorical(samples: Samples, search: Search) -> np.ndarray:
 def _announce(candidates: list[Candidate], evaluations: list[Evaluation]) -> None:
     """Count the fits that validation takes, if none is stored or shared by chance."""
     outer = [each for evaluation in evaluations for each in evaluation.outer]
-    fits, nested = len(outer) * len(candidates), evaluations[0]
+    fits = len(outer) * len(candidates)
     for candidate in candidates:
         studies = [each.studies[candidate] for each in outer if candidate in each.studies]
         sets = [fold.train.tobytes() for study in studies for fold in study.folds]
@@ -112,9 +113,9 @@ def _announce(candidates: list[Candidate], evaluations: list[Evaluation]) -> Non
     if fits > MOST_FITS:
         raise AerotraitError(
             f"This search takes {fits:,} fits, and the limit is {MOST_FITS:,}. Compare fewer "
-            "candidates, narrow the grids, or use tuning: tpe."
+            "models, narrow the grids, or use tuning: tpe."
         )
     log.info(
-        f"Comparing {len(candidates)} candidates under nested {nested.validation.scheme} "
-        f"validation: up to {fits:,} fits, then the final model."
+        f"Comparing {counted(len(candidates), 'model')} on plots that they have not seen: up to "
+        f"{fits:,} fits."
     )

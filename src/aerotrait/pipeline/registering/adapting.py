@@ -15,6 +15,7 @@ from aerotrait.core.errors import AerotraitError, about
 from aerotrait.pipeline.versioning import git_commit
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.schema.maps import ModelReference
+from aerotrait.tracking.quiet import unsaid
 from aerotrait.tracking.registry import CHALLENGER, CHAMPION, Registered
 from aerotrait.tracking.resolved import (
     AdaptedVersion,
@@ -26,6 +27,11 @@ from aerotrait.tracking.resolving import resolve, resolve_for_map
 from aerotrait.tracking.store import Store
 
 log = logging.getLogger(__name__)
+
+# `score` says what these do again. It finds the flights' features cached, so those speak here.
+_SAID_BY_SCORE = tuple(
+    f"aerotrait.{name}" for name in ("maps", "modelling", "datasets.rows", "features.season")
+)
 
 
 def adapt_maps(store: Store, plans: list[MapPlan]) -> dict[str, list[ResolvedModel]]:
@@ -85,7 +91,8 @@ def _adapted(store: Store, plan: MapPlan, entry: ResolvedModel) -> ResolvedModel
         if all(each.version for each in versions):
             return replace(entry, adapted=versions, adapted_from=key)
     try:
-        return replace(entry, adapted=tuple(_register(store, plan, entry)), adapted_from=key)
+        with unsaid("aerotrait", lambda record: record.name.startswith(_SAID_BY_SCORE)):
+            return replace(entry, adapted=tuple(_register(store, plan, entry)), adapted_from=key)
     except AerotraitError:
         return entry  # `score` meets the same error, and names the map; the others go on
 

@@ -65,17 +65,22 @@ def _judge(model: Registered, card: Card, version: int) -> tuple[bool, str, dict
     figures: dict[str, Any] = {k: v for k, v in nested.items() if k in ("skill", "skill_lower")}
     metric = "kappa" if card.trait.classes else "R²"
     skill = (
-        f"nested {metric}{card.metrics.among} {score(nested.get('skill'))}, "
-        f"95% lower bound {score(nested.get('skill_lower'))}"
+        f"{metric}{card.metrics.among} {score(nested.get('skill'))}, and with 95% confidence at "
+        f"least {score(nested.get('skill_lower'))}"
     )
+    good = f"it is better than guessing ({skill})"
     if not card.metrics.has_skill:
-        return False, f"it shows no skill ({skill})", figures
+        return False, f"it is not clearly better than guessing ({skill})", figures
     if model.is_pinned():
-        return False, f"it has skill ({skill}), but version {champion} was pinned", figures
+        return (
+            False,
+            f"it is better than guessing ({skill}), but version {champion} was pinned",
+            figures,
+        )
     if champion is None or champion == version:
-        return True, f"it has skill ({skill})", figures
+        return True, good, figures
     promoted, reason, compared = _against_champion(model, champion, card)
-    return promoted, f"it has skill ({skill}), {reason}", figures | compared
+    return promoted, f"{good}, {reason}", figures | compared
 
 
 def _settings(card: Card) -> tuple[object, ...]:
@@ -102,7 +107,7 @@ def _against_champion(
     return (
         not worse,
         f"{'but is' if worse else 'and is not'} significantly worse than version {champion}'s "
-        f"settings on today's records and folds ({errors} {number(found['error'])} against "
+        f"settings on today's records ({errors} {number(found['error'])} against "
         f"{number(found['champion_error'])}, p = {found['p_worse']:.2g})",
         {**found, "compared_with": champion},
     )

@@ -130,7 +130,8 @@ def _fields(plan: SamplesPlan, found: list[tuple[Region, Labelled | None]]) -> p
         row["labelled_pixels"] = count = int(pd.notna(labelled.labels[:, -1]).sum())
         row |= {"clear_pixels": len(labelled.pixels), "scene": labelled.clip.scene}
         row |= {"days_apart": (labelled.clip.date - region.date).days}
-        rows.append(row | {"reason": None if count else "no pixel is covered and in the domain"})
+        none = "no pixel is covered by crop like that which the drone's model learned from"
+        rows.append(row | {"reason": None if count else none})
     table = pd.DataFrame(rows)
     if table.empty or not table["labelled_pixels"].any():
         why = listing(table["reason"].unique()) if rows else "no flight covers a boundary"

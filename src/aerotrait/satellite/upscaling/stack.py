@@ -70,8 +70,8 @@ class Upscaling:
             chosen.append(np.flatnonzero(allowed & free & np.isfinite(self.labels[:, number])))
             if len(chosen[-1]) < FEWEST_PLOTS:
                 raise AerotraitError(
-                    f"A fold has {len(chosen[-1])} labelled pixels outside its test fields, and "
-                    f"needs {FEWEST_PLOTS}. If a mosaic shows several fields, give "
+                    f"Only {len(chosen[-1])} labelled pixels lie outside the fields being tested, "
+                    f"and a model needs {FEWEST_PLOTS}. If a mosaic shows several fields, give "
                     "labels.boundaries; otherwise fly more fields, or lower labels.min_cover."
                 )
         rows, ground = np.concatenate(chosen), self.ground

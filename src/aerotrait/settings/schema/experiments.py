@@ -16,7 +16,8 @@ class Experiment(Search):
     trait: Name | None = None
     """The trait to learn. The default is the experiment's own name."""
     flights: FlightChoice | None = None
-    """A list of names, or a filter on tags such as `{year: 2025}`. The default is all flights."""
+    """Names of flights or trials, or a filter on tags such as `{year: 2025}`. The default is all
+    flights."""
     combine: Literal["rows", "season"] | None = None
     """With several flights of a trial: one sample per plot and flight, or one per plot with
     features from the whole season. The default is rows for a trait measured repeatedly."""

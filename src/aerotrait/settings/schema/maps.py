@@ -67,8 +67,8 @@ class Map(Settings):
     """Registered models applied to flights or scenes."""
 
     flights: FlightChoice | None = None
-    """A list of names, or a filter on tags such as `{year: 2025}`. The default is all flights.
-    The name of an entry of `scenes` maps its scenes, each day's as one flight."""
+    """Names of flights or trials, or a filter on tags such as `{year: 2025}`. The default is all
+    flights. The name of an entry of `scenes` maps its scenes, each day's as one flight."""
     trials: Annotated[list[Name] | None, BeforeValidator(as_list)] = None
     """With scenes: the trials to map. The default is all trials."""
     between: Period | None = None
@@ -86,7 +86,7 @@ class Map(Settings):
     """Learn from a new flight's own measured plots, unless leaving each out speaks against it."""
     measure_next: int | None = Field(None, ge=1)
     """How many plots to suggest measuring next. The default is 20 for a flight that is mostly
-    outside a model's domain, and none otherwise."""
+    unlike the plots that a model learned from, and none otherwise."""
     wanted_r2: float | None = Field(None, gt=0, lt=1)
     """In place of `measure_next`: suggest as many plots as this R² on the others is expected to
     take."""

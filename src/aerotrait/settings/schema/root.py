@@ -61,19 +61,25 @@ class Params(Settings):
         }
 
     def select_flights(self, choice: FlightChoice | None) -> list[str]:
-        """The names of the chosen flights, by trial and date."""
+        """The names of the chosen flights, by trial and date. A trial stands for all of its own."""
         if isinstance(choice, dict):
             names = self._flights_tagged(choice)
         else:
-            names = list(dict.fromkeys(self.flights if choice is None else choice))
-        for name in names:
-            if name not in self.flights:
-                raise AerotraitError(
-                    f'There is no flight "{name}". {suggestion(name, self.flights)}'
-                )
+            given = self.flights if choice is None else choice
+            names = list(dict.fromkeys(own for name in given for own in self._flights_named(name)))
         if not names:
             raise AerotraitError("No flight is chosen. Add one under `flights`, and name it here.")
         return sorted(names, key=lambda n: (self.flights[n].trial, self.flights[n].date, n))
+
+    def _flights_named(self, name: str) -> list[str]:
+        if name in self.flights:
+            return [name]
+        if name not in self.trials:
+            hint = suggestion(name, [*self.trials, *self.flights])
+            raise AerotraitError(f'There is no flight or trial "{name}". {hint}')
+        if own := [each for each, flight in self.flights.items() if flight.trial == name]:
+            return own
+        raise AerotraitError(f"The trial {name} has no flight. Add one with `aerotrait add`.")
 
     def _flights_tagged(self, wanted: dict[str, list[str]]) -> list[str]:
         tags = {name: self.tags_of(name) for name in self.flights}
