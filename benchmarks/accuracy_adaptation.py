@@ -137,7 +137,7 @@ def project(folder, crop, experiments):
     run_stage("scan")
     if not (folder / paths.SAMPLES).exists():
         for stage in ("validate", "extract", "gather"):
-            items = params.get({"validate": "trials", "extract": "flights"}.get(stage))
+            items = params["trials"] if stage == "validate" else None
             for item in [[name] for name in items] if items else [[]]:
                 run_stage(stage, *item)
     return params

@@ -71,7 +71,9 @@ def test_nothing_runs_again_under_mlflow_run(project):
 def test_a_changed_flight_is_the_only_one_extracted(project):
     with rasterio.open(project / "data/flights/april/multispectral.tif", "r+") as raster:
         raster.write(raster.read() * 0.9)
-    assert repro(project) == {"extract@april", "gather", "report"}
+    march = (project / "data/features/march.parquet").stat().st_mtime_ns
+    assert repro(project) == {"extract", "gather", "report"}
+    assert (project / "data/features/march.parquet").stat().st_mtime_ns == march
 
 
 def test_a_changed_field_book_extracts_nothing_and_checkout_brings_the_old_back(project):

@@ -193,20 +193,22 @@ def test_a_stage_killed_while_it_writes_is_made_good(project, stage, folder):
 
 
 def test_a_killed_extraction_leaves_the_earlier_features(project):
+    (project / "data/features/_receipts/march.json").unlink()
     before = contents(project / "data/features"), contents(project / "outputs/flights")
-    killed_at(project, "os", "replace", "march.parquet", "extract", "march")
+    killed_at(project, "os", "replace", "march.parquet", "extract")
     assert command(project, "stage", "prepare").exit_code == 0
     assert (contents(project / "data/features"), contents(project / "outputs/flights")) == before
-    assert command(project, "stage", "extract", "march").exit_code == 0
+    assert command(project, "stage", "extract").exit_code == 0
     assert not list(project.rglob(".partial-*"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-@pytest.mark.parametrize("stage", [["train", "height"], ["score", "march"], ["extract", "march"]])
+@pytest.mark.parametrize("stage", [["train", "height"], ["score", "march"], ["extract"]])
 def test_a_disk_that_takes_no_more_gives_a_message_and_loses_nothing(project, stage):
     import resource
 
     retraining_is_due(project)
+    (project / "data/features/_receipts/march.json").unlink()
     before = results(project), contents(project / "data/features")
     failed = subprocess.run(
         [sys.executable, "-m", "aerotrait", "stage", *stage],

@@ -1,19 +1,30 @@
 """The one executor for parallel work: this machine's cores, or a Dask cluster's."""
 
+import logging
 import os
+import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import joblib
+import psutil
 
-from aerotrait.core.cluster.jobs import on_worker
+from aerotrait.core.cluster.jobs import Reply, on_worker, reply_to
 from aerotrait.core.cluster.scheduler import map_on_cluster, scheduler_address, worker_threads
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.progress import track
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+# A further process takes a second or two to import the libraries, and this much memory at most.
+_WORTH_STARTING_S = 6.0
+_BYTES_A_PROCESS = 1 << 30
 
 
 def cores() -> int:
@@ -77,6 +88,51 @@ def outer_map(
     if _cluster() and len(jobs) >= jobs_at_once():
         return parallel_map(function, jobs, label)
     return track(map(function, jobs), label, len(jobs))
+
+
+def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
+    """The same for small jobs that write files: each gets one of this machine's cores.
+
+    They take turns in this process as long as the rest is too little to start others for, and
+    always with a cluster, which gets their inner jobs.
+    """
+    room = psutil.virtual_memory().available // _BYTES_A_PROCESS
+    left, workers = deque(jobs), 1 if _cluster() else min(cores(), room)
+    while left:
+        started = time.monotonic()
+        yield function(left.popleft())
+        if min(workers, len(left)) > 1 and (
+            len(left) * (time.monotonic() - started) > _WORTH_STARTING_S
+        ):
+            yield from _in_processes(function, list(left), workers)
+            return
+
+
+def _in_processes(
+    function: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+) -> Iterator[Result]:
+    level = logging.getLogger("aerotrait").getEffectiveLevel()
+    tasks = (joblib.delayed(_as_caller)(partial(function, job), Path.cwd(), level) for job in jobs)
+    try:
+        for reply in joblib.Parallel(n_jobs=workers, return_as="generator")(tasks):
+            yield reply.told()
+    except BrokenExecutor:
+        raise AerotraitError(
+            "A process was killed at its work, perhaps for lack of memory. What was finished is "
+            "kept. Run again, if need be with AEROTRAIT_CORES=1."
+        ) from None
+
+
+def _as_caller(work: Callable[[], object], folder: Path, level: int) -> Reply:
+    """joblib keeps its processes, so they may have started elsewhere."""
+    logger = logging.getLogger("aerotrait")
+    before = logger.level
+    logger.setLevel(level)
+    try:
+        with chdir(folder):
+            return reply_to(work)
+    finally:
+        logger.setLevel(before)
 
 
 def _cluster() -> str | None:

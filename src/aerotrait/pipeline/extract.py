@@ -1,13 +1,26 @@
-"""The `extract` stage: a flight's features for every plot."""
+"""The `extract` stage: the features of every plot, for each flight that has changed.
 
+A flight is stored as soon as it is done, and then gets a receipt, so a stage that fails or is
+killed keeps the flights that it finished.
+"""
+
+import errno
 import logging
+import shutil
+import traceback
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
-from aerotrait.core.errors import about
-from aerotrait.core.files import replacing, write_json
+from aerotrait.core.digests import input_digest, member_files
+from aerotrait.core.errors import AerotraitError, about, raise_all
+from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.parallel import side_by_side
+from aerotrait.core.progress import track
+from aerotrait.core.remote import ObjectPath
 from aerotrait.core.tables import write_parquet
 from aerotrait.datasets.flight_features import feature_columns, plots_under, write_textures
 from aerotrait.datasets.flight_review import write_review
@@ -19,17 +32,89 @@ from aerotrait.settings.project import ProjectFolder
 
 log = logging.getLogger(__name__)
 
+# Beside the features, so that they travel with them. Readers of Parquet skip a name with "_".
+_RECEIPTS = paths.FEATURES / "_receipts"
+# A larger flight occupies all the cores by itself, and taking turns bounds the memory.
+_SMALL_BYTES = 200_000_000
 
-def extract_flight(project: ProjectFolder, name: str) -> None:
-    plan = FlightPlan.read(project, name)
-    with about(f"Flight {name}"), replacing(project / paths.FLIGHT_REVIEWS / name) as review:
+
+def extract(project: ProjectFolder, *flights: str) -> None:
+    """A dvc.yaml that has a stage for each flight names it."""
+    if flights:
+        plans = [FlightPlan.read(project, name) for name in flights]
+    else:
+        plans = FlightPlan.read_all(project)
+        _clear_all_but(project, {plan.name for plan in plans})
+    due = [plan for plan in plans if not _is_current(project, plan.name)]
+    small, work = {plan.name: plan for plan in due if _is_small(plan)}, partial(_attempt, project)
+    large = (plan for plan in due if plan.name not in small)
+    outcomes = chain(side_by_side(work, list(small.values())), map(work, large))
+    errors = [error for error in track(outcomes, "Flights", len(due)) if error]
+    for unforeseen in (error for error in errors if not isinstance(error, AerotraitError)):
+        raise unforeseen
+    raise_all(list(map(str, errors)))
+
+
+def _results(project: ProjectFolder, name: str) -> tuple[Path, Path]:
+    return project / paths.FEATURES / f"{name}.parquet", project / paths.FLIGHT_REVIEWS / name
+
+
+def _receipt(project: ProjectFolder, name: str) -> list[str]:
+    """The digests of a flight's plan and of its results, as they are now."""
+    files = (project / FlightPlan.path(name), *_results(project, name))
+    return [input_digest(file, project.cache) for file in files]
+
+
+def _is_current(project: ProjectFolder, name: str) -> bool:
+    with suppress(FileNotFoundError, ValueError, AerotraitError):  # something is missing or spoilt
+        return bool(read_json(project / _RECEIPTS / f"{name}.json") == _receipt(project, name))
+    return False
+
+
+def _clear_all_but(project: ProjectFolder, names: set[str]) -> None:
+    """Remove what was made for flights that params.yaml no longer has."""
+    for receipt in (project / _RECEIPTS).glob("*.json"):
+        if receipt.stem not in names:
+            features, review = _results(project, receipt.stem)
+            shutil.rmtree(review, ignore_errors=True)
+            features.unlink(missing_ok=True)
+            receipt.unlink()
+    for folder in (_RECEIPTS, paths.FLIGHT_REVIEWS):
+        (project / folder).mkdir(parents=True, exist_ok=True)
+        if not names:
+            (project / folder / ".keep").touch()  # DVC warns of an empty output
+
+
+def _is_small(plan: FlightPlan) -> bool:
+    inputs = plan.layers.input_files()
+    if any(isinstance(path, ObjectPath) or not path.exists() for path in inputs):
+        return False
+    return sum(f.stat().st_size for path in inputs for f in member_files(path)) < _SMALL_BYTES
+
+
+def _attempt(project: ProjectFolder, plan: FlightPlan) -> Exception | None:
+    """Its error is returned, so that one bad flight does not stop the others."""
+    try:
+        _extract_flight(project, plan)
+    except AerotraitError as error:
+        return error
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
+        error.add_note(f"In flight {plan.name}:\n{traceback.format_exc()}")
+        return error.with_traceback(None)
+    return None
+
+
+def _extract_flight(project: ProjectFolder, plan: FlightPlan) -> None:
+    name = plan.name
+    features, folder = _results(project, name)
+    with about(f"Flight {name}"), replacing(folder) as review:
         review.mkdir()
         table = (_of_table if plan.of_table else _of_mosaics)(project, plan, review)
         labels = plan.labels and plan.labels | {"trial_plots": len(table)}
-        write_parquet(
-            table.copy().reset_index().assign(**labels),
-            project / paths.FEATURES / f"{name}.parquet",
-        )
+        write_parquet(table.copy().reset_index().assign(**labels), features)
+    write_json(_receipt(project, name), project / _RECEIPTS / f"{name}.json")
     log.info("%s: %d features for %d plots.", name, len(feature_columns(table)), len(table))
 
 

@@ -1,9 +1,11 @@
 """The stages before `scan`: checking the settings, versioning new inputs and simulating."""
 
 import importlib
+import logging
 from pathlib import Path
 
 from aerotrait.core.digests import code_digest
+from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, remove_abandoned_drafts, write_json
 from aerotrait.examples.studies import simulator_of
 from aerotrait.pipeline.dvc_file import complete_ignored, complete_pipeline
@@ -12,12 +14,19 @@ from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.simulation import Simulation
 
+log = logging.getLogger(__name__)
+
 
 def prepare(project: ProjectFolder) -> None:
     """Stop on bad settings, hand new input files to DVC, and write the simulators' plan."""
     params = project.params()
     complete_ignored(project)
-    complete_pipeline(project, needed=bool(params.selections))
+    if complete_pipeline(project):
+        # DVC has read the file already.
+        news = f"{paths.PIPELINE} now has the stages that analyse and select varieties."
+        if params.selections:
+            raise AerotraitError(f"{news} Run `dvc repro` again.")
+        log.info("%s They run from the next `dvc repro` on.", news)
     studies = {
         study: {
             "settings": settings.model_dump(mode="json"),

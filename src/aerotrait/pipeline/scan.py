@@ -9,7 +9,7 @@ from aerotrait.core.files import replacing, write_json
 from aerotrait.pipeline.planner import Planner, missing_files, unknown_methods
 from aerotrait.pipeline.stages import code_of
 from aerotrait.settings import paths
-from aerotrait.settings.plans import SamplesPlan
+from aerotrait.settings.plans import FlightPlan, SamplesPlan
 from aerotrait.settings.project import ProjectFolder
 
 # Later stages depend on these folders, also in a project that has nothing to put in them yet.
@@ -24,8 +24,9 @@ def scan(project: ProjectFolder) -> None:
     raise_all([*missing_files(project, params), *unknown_methods(params)])
     plans = list(Planner(project, params).all_plans())
     with replacing(project / paths.PLAN) as draft:
-        (samples := draft / SamplesPlan.folder).mkdir(parents=True)
-        (samples / "kind").write_bytes(samples.name.encode())  # DVC drops an empty dependency
+        for kind in (FlightPlan.folder, SamplesPlan.folder):
+            (draft / kind).mkdir(parents=True)
+            (draft / kind / "kind").write_bytes(kind.encode())  # DVC drops an empty dependency
         for plan in plans:
             write_json(
                 plan.model_dump(mode="json", context=project.relative), plan.path(plan.name, draft)

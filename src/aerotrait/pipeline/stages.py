@@ -10,7 +10,7 @@ STAGES = {
     "simulate": ("prepare", "simulate"),
     "scan": ("scan", "scan"),
     "validate": ("validate", "validate"),
-    "extract": ("extract", "extract_flight"),
+    "extract": ("extract", "extract"),
     "clip": ("clip", "clip_trials"),
     "gather": ("gather", "gather"),
     "analyse": ("selecting.analyse", "analyse_trial"),

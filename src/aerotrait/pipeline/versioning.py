@@ -74,6 +74,10 @@ def reproduce(project: ProjectFolder, stages: list[str], quiet: bool) -> None:
             raise AerotraitError("".join(last).strip())
 
 
+def reproduce_alone(project: ProjectFolder, stage: str) -> None:
+    _dvc(["repro", "--single-item", stage], project.root)
+
+
 def git_commit(project: ProjectFolder) -> str:
     """The commit that the project's folder is at."""
     return _git(project.root, "rev-parse", "--verify", "--quiet", "HEAD").strip() or "uncommitted"

@@ -17,7 +17,7 @@ from aerotrait.core.digests import package_digest
 from aerotrait.core.errors import AerotraitError, listing
 
 on_worker: ContextVar[bool] = ContextVar("on_worker", default=False)
-"""Whether this thread is running a job for a scheduler."""
+"""Whether this thread is running a job for a scheduler, or for another process."""
 
 # Arrays and functions from this size travel once, however many jobs use them.
 _SHARED_FROM_BYTES = 1 << 18
@@ -35,6 +35,14 @@ class Reply(NamedTuple):
     error: Exception | None
     notes: list[tuple[str, int, str]]
     """The logger, level and text of what the job had to tell the user."""
+
+    def told(self) -> Any:
+        """The result, as if the job had run here."""
+        for name, level, text in self.notes:
+            logging.getLogger(name).log(level, text)
+        if self.error is not None:
+            raise self.error
+        return self.result
 
 
 class Sender:
@@ -101,12 +109,20 @@ def run_job(expected: dict[str, str], function: bytes, job: bytes, arrays: dict[
         def persistent_load(self, key: int) -> Any:
             return arrays[key]
 
+    def unpacked() -> Any:
+        _require_same(expected)
+        work, given = (Unpickler(io.BytesIO(part)).load() for part in (function, job))
+        return work(given)
+
+    return reply_to(unpacked)
+
+
+def reply_to(work: Callable[[], Any]) -> Reply:
+    """Work on one core, keeping the notes and any error for the process that asked."""
     token, logger = on_worker.set(True), logging.getLogger("aerotrait")
     logger.addHandler(listener := _Listener())
     try:
-        _require_same(expected)
-        work, given = (Unpickler(io.BytesIO(part)).load() for part in (function, job))
-        return Reply(work(given), None, listener.notes)
+        return Reply(work(), None, listener.notes)
     except Exception as error:
         if not isinstance(error, AerotraitError):
             error.add_note(f"On the worker {socket.gethostname()}:\n{traceback.format_exc()}")

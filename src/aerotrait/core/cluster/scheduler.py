@@ -67,7 +67,7 @@ def _result(address: str, future: Any) -> Any:
     with _explained(address):
         while True:
             with suppress(TimeoutError):
-                result, error, notes = future.result(timeout=_POLL_S)
+                reply = future.result(timeout=_POLL_S)
                 break
             if future.client.nthreads():
                 staffed_at = time.monotonic()
@@ -76,11 +76,7 @@ def _result(address: str, future: Any) -> Any:
             elif not warned:
                 log.warning("%s has no workers. Waiting for some.", _named(address))
                 warned = True
-    for name, level, text in notes:
-        logging.getLogger(name).log(level, text)
-    if error is not None:
-        raise error
-    return result
+    return reply.told()
 
 
 @contextmanager

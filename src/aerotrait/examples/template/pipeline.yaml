@@ -50,15 +50,13 @@ stages:
         - data/validated/${key}: {persist: true}
 
   extract:
-    foreach: ${flights}
-    do:
-      desc: Turn a flight's pixels into features for every plot.
-      cmd: aerotrait stage extract ${key}
-      deps:
-        - data/plan/flights/${key}.json
-      outs:
-        - data/features/${key}.parquet: {persist: true}
-        - outputs/flights/${key}: {persist: true}
+    desc: Turn pixels into features for every plot, for each flight that has changed.
+    cmd: aerotrait stage extract
+    deps:
+      - data/plan/flights
+    outs:
+      - data/features: {persist: true}
+      - outputs/flights: {persist: true}
 
   clip:
     foreach: ${scenes}

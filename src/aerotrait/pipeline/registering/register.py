@@ -5,6 +5,7 @@ from typing import Any
 
 from aerotrait.core.errors import about
 from aerotrait.core.files import replacing, write_json
+from aerotrait.pipeline.dvc_file import complete_lock
 from aerotrait.pipeline.registering.adapting import adapt_maps
 from aerotrait.pipeline.registering.promotion import consider
 from aerotrait.settings import paths
@@ -20,6 +21,7 @@ from aerotrait.tracking.store import open_store
 
 def register(project: ProjectFolder) -> None:
     """Safe to run any number of times: a version is identified by its digest."""
+    complete_lock(project)  # this stage always runs, and after extraction
     experiments = TrainingPlan.read_all(project)
     maps, scene_maps = MapPlan.read_all(project), SceneMapPlan.read_all(project)
     with open_store(project) as store:
