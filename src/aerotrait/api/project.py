@@ -74,8 +74,8 @@ class Project:
         """The settings in params.yaml as they are now, with `defaults` filled in."""
         return self._folder.params()
 
-    def run(self, stages: Names = None, *, quiet: bool = False) -> None:
-        """Bring the results up to date, as `dvc repro` does. Only what changed is done again.
+    def run(self, stages: Names = None, *, quiet: bool = False, verbose: bool = False) -> None:
+        """Bring the results up to date, as `aerotrait run` does. Only what changed is done again.
 
         Parameters
         ----------
@@ -83,12 +83,14 @@ class Project:
             Stop after these stages, such as "extract" or "train@height".
         quiet : bool
             Print nothing. A stage that fails raises `AerotraitError` either way.
+        verbose : bool
+            Print each stage's notes, besides its warnings.
 
         Examples
         --------
         >>> aerotrait.Project("nursery").run("prepare", quiet=True)
         """
-        aerotrait.run(stages, quiet=quiet, project=self.root)
+        aerotrait.run(stages, quiet=quiet, verbose=verbose, project=self.root)
 
     def plots(self, maps: Names = None) -> gpd.GeoDataFrame:
         """Every plot with its values, to draw or to analyse further.

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from aerotrait.pipeline.versioning import reproduce
+from aerotrait.pipeline.running.runner import reproduce
+from aerotrait.pipeline.summary import outcome
 from aerotrait.settings.project import ProjectFolder
 
 
 def run(
-    stages: Sequence[str] | str | None = None, *, quiet: bool = False, project: Path | str = "."
+    stages: Sequence[str] | str | None = None,
+    *,
+    quiet: bool = False,
+    verbose: bool = False,
+    project: Path | str = ".",
 ) -> None:
-    """Take a project's files to its report, as `dvc repro` does. Only what changed is done again.
+    """Take a project's files to its report, as `dvc repro` does, doing only what changed.
 
-    Use it after adding or changing a file, or params.yaml. `results` then sums up what came out.
+    Use it after adding or changing a file, or params.yaml. It ends by printing each trait's
+    verdict, the top varieties and the path of the report.
 
     Parameters
     ----------
@@ -20,6 +26,8 @@ def run(
         Stop after these stages, such as "extract" or "train@height".
     quiet : bool
         Print nothing. A stage that fails raises `AerotraitError` either way.
+    verbose : bool
+        Print each stage's notes, besides its warnings.
     project : path
         The project's folder; the working folder by default.
 
@@ -27,6 +35,7 @@ def run(
     --------
     >>> aerotrait.run("prepare", quiet=True, project="nursery")
     """
-    folder = ProjectFolder.at(project)
-    folder.require()
-    reproduce(folder, [stages] if isinstance(stages, str) else list(stages or ()), quiet)
+    named = [stages] if isinstance(stages, str) else list(stages or ())
+    reproduce(folder := ProjectFolder.at(project), named, quiet, verbose)
+    if not named and not quiet:
+        print(outcome(folder))

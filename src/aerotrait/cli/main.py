@@ -7,7 +7,7 @@ import click
 from aerotrait.cli import project, standalone
 from aerotrait.cli.analyse import analyse
 from aerotrait.cli.run import run
-from aerotrait.cli.stages import stage
+from aerotrait.cli.stages import host, stage
 from aerotrait.cli.terminal import Commands
 from aerotrait.core.cluster.scheduler import SCHEDULER
 
@@ -17,7 +17,7 @@ from aerotrait.core.cluster.scheduler import SCHEDULER
 @click.option(
     "--scheduler",
     metavar="ADDRESS",
-    help=f"Work on this Dask cluster. For `dvc repro`, set {SCHEDULER}.",
+    help=f"Work on this Dask cluster. Or set {SCHEDULER}.",
 )
 def main(scheduler: str | None) -> None:
     """A trait value for every plot of a field trial, from drone mosaics and a field book.
@@ -28,5 +28,5 @@ def main(scheduler: str | None) -> None:
         os.environ[SCHEDULER] = scheduler
 
 
-for command in (stage, run, analyse, *project.COMMANDS, *standalone.COMMANDS):
+for command in (stage, host, run, analyse, *project.COMMANDS, *standalone.COMMANDS):
     main.add_command(command)

@@ -1,5 +1,8 @@
 """`aerotrait run`."""
 
+import signal
+import sys
+
 import click
 
 from aerotrait.cli.terminal import verb
@@ -7,9 +10,14 @@ from aerotrait.cli.terminal import verb
 
 @click.command()
 @click.argument("stages", metavar="[STAGE]...", nargs=-1)
-def run(stages: tuple[str, ...]) -> None:
+@click.option("-v", "--verbose", is_flag=True, help="Also show each stage's notes.")
+def run(stages: tuple[str, ...], verbose: bool) -> None:
     """Take the project's files to the report, doing only what changed.
 
     Name stages, such as extract or train@height, to stop after them.
     """
-    verb("run")(stages)
+    try:
+        verb("run")(stages, verbose=verbose)
+    except KeyboardInterrupt:
+        click.echo("\nStopped. What was finished is kept, and the next run goes on.", err=True)
+        sys.exit(128 + signal.SIGINT)

@@ -8,7 +8,9 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -16,8 +18,11 @@ import click
 import aerotrait
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.libraries import set_up_libraries
-from aerotrait.core.progress import show_progress
+from aerotrait.core.progress import LOGGED_EVERY_S, show_progress
 from aerotrait.core.redaction import without_secrets
+from aerotrait.pipeline.running.events import is_watched, tell
+
+_REDRAWN_EVERY_S = 0.2
 
 
 class Commands(click.Group):
@@ -27,14 +32,20 @@ class Commands(click.Group):
         _watch()
         _collect_less()
         set_up_libraries()
-        try:
+        with explained():
             return super().invoke(ctx)
-        except AerotraitError as error:
-            raise click.ClickException(str(error)) from None
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise
-            raise click.ClickException(_file_problem(error)) from None
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except AerotraitError as error:
+        raise click.ClickException(str(error)) from None
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            raise
+        raise click.ClickException(_file_problem(error)) from None
 
 
 def verb(name: str) -> Any:
@@ -52,6 +63,9 @@ class _Notes(logging.Handler):
         self.warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
+        if is_watched():
+            tell("note", record.levelno, record.getMessage())
+            return
         from tqdm import tqdm
 
         # Each of a map's models finds the same faults in its flights.
@@ -67,7 +81,7 @@ def _watch() -> None:
     logger = logging.getLogger("aerotrait")
     logger.setLevel(logging.INFO)
     logger.handlers, logger.propagate = [_Notes()], False
-    show_progress(_bar)
+    show_progress(_bar if sys.stderr.isatty() and not is_watched() else _counted)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows pipe cannot hold every character
@@ -79,6 +93,24 @@ def _collect_less() -> None:
     """Searching the libraries' own objects for garbage is a third of a short command's time."""
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+
+
+def _counted(items: Iterable[Any], label: str, total: int | None) -> Iterator[Any]:
+    """Progress without a bar: told to `run`, or now and then as a line of the log."""
+    watched, last, told = is_watched(), time.monotonic(), False
+    try:
+        for done, item in enumerate(items, 1):
+            yield item
+            if time.monotonic() - last > (_REDRAWN_EVERY_S if watched else LOGGED_EVERY_S):
+                how_far = f"{done:,} of {total:,}" if total else f"{done:,}"
+                if watched:
+                    tell("progress", label, how_far)
+                else:
+                    click.echo(f"{label}: {how_far}", err=True)
+                last, told = time.monotonic(), True
+    finally:
+        if watched and told:
+            tell("progress", label, None)
 
 
 def _bar(items: Iterable[Any], label: str, total: int | None) -> Iterable[Any]:
@@ -93,7 +125,7 @@ def _bar(items: Iterable[Any], label: str, total: int | None) -> Iterable[Any]:
             self.delay = 0
             return super().refresh(*args, **options)
 
-    pace = {"mininterval": 0.2 if sys.stderr.isatty() else 5, "miniters": 1}
+    pace = {"mininterval": _REDRAWN_EVERY_S, "miniters": 1}
     form = "{desc}: {percentage:3.0f}% |{bar:20}| {n_fmt}/{total_fmt}, {remaining} left"
     bar: Iterable[Any] = Bar(items, label, total, None, delay=1, bar_format=total and form, **pace)
     return bar

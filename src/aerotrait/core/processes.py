@@ -13,12 +13,13 @@ import psutil
 
 @contextmanager
 def running(
-    module: Sequence[str], variables: Mapping[str, str], **options: Any
+    module: Sequence[str], variables: Mapping[str, str], flags: Sequence[str] = (), **options: Any
 ) -> Iterator[subprocess.Popen[str]]:
     """`python -m` of a module and its arguments. On leaving, it ends with all that it started."""
     # They look their own commands and ours up on the PATH, which a notebook's may not have.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
-    command, env = [sys.executable, "-m", *module], {**os.environ, "PATH": path, **variables}
+    command = [sys.executable, *flags, "-m", *module]
+    env = {**os.environ, "PATH": path, **variables}
     with subprocess.Popen(
         command, env=env, encoding="utf-8", errors="replace", **options
     ) as process:
@@ -26,11 +27,26 @@ def running(
             yield process
         finally:
             if process.poll() is None:
-                _stop(process.pid)
+                _terminate(_family(process.pid))
 
 
-def _stop(pid: int) -> None:
+def stop_gently(process: subprocess.Popen[str], patience_s: float) -> None:
+    """Give it time to end what it started, before that is done for it."""
+    family = _family(process.pid) if process.poll() is None else []
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(patience_s)
+    process.kill()
+    _terminate(family)
+
+
+def _family(pid: int) -> list[psutil.Process]:
     with suppress(psutil.NoSuchProcess):
-        for process in [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]:
-            with suppress(psutil.NoSuchProcess):
-                process.terminate()
+        return [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]
+    return []
+
+
+def _terminate(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()

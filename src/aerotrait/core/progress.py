@@ -9,6 +9,9 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Display = Callable[[Iterable[Any], str, int | None], Iterable[Any]]
 
+LOGGED_EVERY_S = 30
+"""A log that is no terminal gets no bars, but a plain line this often."""
+
 _display: Display | None = None
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import replacing
 from aerotrait.examples.studies import project_files
 from aerotrait.pipeline.versioning import reproduce_alone
@@ -102,6 +101,19 @@ def _extract_at_once(project: ProjectFolder, file: Path) -> None:
         "`aerotrait init` writes it, is faster.",
         paths.PIPELINE,
     )
+
+
+def stage_names(project: ProjectFolder) -> list[str]:
+    """As DVC names them, such as train@height, where params.yaml alone tells."""
+    params, names = read_yaml(project / paths.PARAMS), []
+    for name, own in _stages((project / paths.PIPELINE).read_text(encoding="utf-8")).items():
+        if isinstance(own, dict) and isinstance(items := own.get("foreach"), str | list | dict):
+            if isinstance(items, str):
+                items = params.get(items[2:-1])
+            names += [f"{name}@{item}" for item in items] if isinstance(items, list | dict) else []
+        else:
+            names.append(name)
+    return names
 
 
 def _stages(text: str) -> dict[str, Any]:

@@ -55,6 +55,10 @@ def summary(project: ProjectFolder) -> str:
     return "\n".join(lines)
 
 
+def outcome(project: ProjectFolder) -> str:
+    return summary(project)
+
+
 def _said_of_map(file: Path) -> Iterator[str]:
     """From its map.json, as it stands: reading a whole `TraitMap` would take seconds."""
     for column, model in read_json(file)["models"].items() if file.exists() else ():

@@ -6,22 +6,18 @@ import shutil
 import subprocess
 import sys
 import time
-from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from aerotrait.core.digests import member_files
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.core.processes import running
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 
 log = logging.getLogger(__name__)
 
 _WRITTEN_WITHIN_S = 1
-_LINES_OF_AN_ERROR = 40
-_PIPED = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}
 
 
 def start_repository(folder: Path) -> None:
@@ -57,21 +53,6 @@ def version_inputs(project: ProjectFolder, inputs: Iterable[Path]) -> None:
         names = sorted(target.relative_to(root).as_posix() for target in targets if target)
         log.info("Versioning %s with DVC.", listing(names))
         _dvc(["add", "--", *names], root)
-
-
-def reproduce(project: ProjectFolder, stages: list[str], quiet: bool) -> None:
-    """`dvc repro`. Its lines are printed from here, since a notebook shows no other process's."""
-    last: deque[str] = deque(maxlen=_LINES_OF_AN_ERROR)
-    options = {"cwd": project.root, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with running(["dvc", "repro", "--", *stages], _PIPED, **options) as dvc:
-        for line in dvc.stdout or ():
-            if line.startswith("Running stage"):
-                last.clear()
-            last.append(line)
-            if not quiet:
-                print(line, end="", file=sys.stderr)
-        if dvc.wait():
-            raise AerotraitError("".join(last).strip())
 
 
 def reproduce_alone(project: ProjectFolder, stage: str) -> None:
