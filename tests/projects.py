@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 
 import aerotrait
 from aerotrait.cli.main import main
+from aerotrait.pipeline.running.display import Display
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 FLIGHT = "data/flights/simulated/soybean-traits"
@@ -115,10 +116,22 @@ def shell(project, *arguments, check=True, env=None):
     return done
 
 
-def repro(project, **options):
-    """Run `dvc repro`, and give the stages that ran besides those that always do."""
-    output = shell(project, "dvc", "repro", **options).stdout
-    return set(re.findall(r"Running stage '(.+?)'", output)) - {"prepare", "scan", "register"}
+def repro(project, *stages, plain=False, env=None):
+    """Run the pipeline under DVC, and give the stages that ran besides those that always do.
+
+    `aerotrait run` takes a third of the time of a `plain` dvc repro.
+    """
+    if plain:
+        output = shell(project, "dvc", "repro", *stages, env=env).stdout
+        ran = re.findall(r"Running stage '(.+?)'", output)
+    else:
+        with (
+            patch.dict(os.environ, env or environment(), clear=True),
+            patch.object(Display, "start") as start,
+        ):
+            aerotrait.run(stages, quiet=True, project=project)
+        ran = [call.args[0] for call in start.call_args_list]
+    return set(ran) - {"prepare", "scan", "register"}
 
 
 def commit(project):

@@ -5,7 +5,7 @@ import sys
 import sysconfig
 
 import pytest
-from projects import QUICK, REPOSITORY, commit, editing, environment, plots_csv, repro, shell
+from projects import QUICK, REPOSITORY, commit, editing, environment, plots_csv, shell
 
 import aerotrait
 from aerotrait.examples.studies import project_files
@@ -51,7 +51,7 @@ def test_the_example_runs_from_an_installed_copy(distribute, tmp_path):
     with editing(tmp_path / "study") as params:
         params["simulate"]["soybean-traits"] = {"rows": 8, "ranges": 8, "resolution_m": 0.1}
         params["defaults"]["experiments"] |= QUICK
-    repro(tmp_path / "study", env=env)
+    shell(tmp_path / "study", "aerotrait", "run", env=env)
     assert plots_csv(tmp_path / "study")[["spad", "height"]].notna().sum().tolist() == [64, 64]
 
 
