@@ -1,5 +1,6 @@
 """A small picture of a layer, for previews and maps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -49,18 +50,25 @@ def overview_of(
     """The same from a layer's open mosaic, for several pictures of it."""
     small = thumbnail(mosaic, max_px, around)
     valid = small.patch.valid
-    choices = (RGB, ("nir", "red", "green"), (small.bands[::-1] * 3)[:3])
-    shown = next(bands for bands in choices if set(bands) <= set(small.bands))
-    channels = {band: small.patch.values[small.bands.index(band)] for band in shown}
-    if isinstance(layer, Rgb) and mosaic.scale:
-        limits = dict.fromkeys(shown, (0.0, 1 / mosaic.scale))
-    else:
-        limits = {band: _bulk(values[valid]) for band, values in channels.items()}
-        if shown == RGB:  # one stretch for all keeps the colours true
-            limits = dict.fromkeys(shown, (0.0, max(high for _, high in limits.values())))
-    planes = {band: _stretched(channels[band], *limits[band]) * valid for band in channels}
+    channels = dict(zip(small.bands, small.patch.values, strict=True))
+    shown, limits = display_bands(layer, mosaic, lambda band: channels[band][valid])
+    planes = {band: _stretched(channels[band], *limits[band]) * valid for band in limits}
     rgba = np.dstack([*(planes[band] for band in shown), valid * np.uint8(255)])
     return Overview(rgba, small.grid.transform, small.grid.crs)
+
+
+def display_bands(
+    layer: Layer, mosaic: Mosaic, sample: Callable[[str], np.ndarray]
+) -> tuple[tuple[str, ...], dict[str, tuple[float, float]]]:
+    """The bands to show as red, green and blue, and the values that are black and full in each."""
+    choices = (RGB, ("nir", "red", "green"), (mosaic.bands[::-1] * 3)[:3])
+    shown = next(bands for bands in choices if set(bands) <= set(mosaic.bands))
+    if isinstance(layer, Rgb) and mosaic.scale:
+        return shown, dict.fromkeys(shown, (0.0, 1 / mosaic.scale))
+    limits = {band: _bulk(sample(band)) for band in dict.fromkeys(shown)}
+    if shown == RGB:  # one stretch for all keeps the colours true
+        limits = dict.fromkeys(shown, (0.0, max(high for _, high in limits.values())))
+    return shown, limits
 
 
 def _bulk(values: np.ndarray) -> tuple[float, float]:

@@ -38,7 +38,11 @@ def inspect_params(path: Path, root: Path = Path()) -> tuple[Params | None, list
 
     The files that they name are taken to lie under `root`.
     """
-    raw = read_yaml(path)
+    return inspect_mapping(read_yaml(path), path, root)
+
+
+def inspect_mapping(raw: dict[Any, Any], path: Path, root: Path) -> tuple[Params | None, list[str]]:
+    """The same for what the file at `path` holds, or is about to."""
     problems = [*_rejected_by_dvc(raw), *_inferred_against_defaults(raw)]
     raw = {key: value for key, value in raw.items() if value is not None}
     try:

@@ -1,6 +1,7 @@
 """The plots of a trial, as polygons with IDs."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 
 import geopandas as gpd
@@ -55,6 +56,36 @@ def read_attributes(layer: PlotLayer) -> pd.DataFrame:
     ]
     table = pd.concat(tables).set_axis(features["plot_id"])[features["kept"].to_numpy()]
     return table[~table.index.duplicated()]
+
+
+def read_features(layer: PlotLayer) -> gpd.GeoDataFrame:
+    """Every feature as it is drawn, with all its attributes, to be changed and written again.
+
+    The index holds the plot IDs, with "" for the features that `read_plots` passes over. A table's
+    repeats of a plot in one place are dropped.
+    """
+    sheets = _read_sheets(layer)
+    features = _features(layer, sheets)
+    plots = _identified(features[features["kept"]], layer)
+    plots = plots.drop_duplicates("plot_id") if layer.shapeless else _located(plots, layer)
+    repeats = plots.index.difference(_distinct(plots).index)
+    tables = [
+        pd.DataFrame({name: _typed(sheet, at) for at, name in enumerate(sheet.headings) if name})
+        for sheet in sheets
+    ]
+    table = pd.concat(tables, ignore_index=True).rename(columns={"geometry": "geometry_"})
+    shapes = features.geometry.set_crs(plots.crs, allow_override=True)
+    ids = plots["plot_id"].reindex(features.index, fill_value="").drop(repeats)
+    return gpd.GeoDataFrame(table, geometry=shapes).drop(repeats).set_axis(ids.to_numpy())
+
+
+def _typed(sheet: Sheet, column: int) -> pd.Series:
+    """A column as numbers, if the file stores it so, or else as text."""
+    texts = sheet.rows[column].mask(sheet.rows[column] == "")
+    if sheet.typed(column)[texts.notna()].all() and texts.notna().any():
+        with suppress(ValueError):
+            return pd.to_numeric(texts, dtype_backend="numpy_nullable")
+    return texts
 
 
 def excluded_ids(layer: PlotLayer, exclusion: Exclusion | None) -> set[str]:

@@ -51,6 +51,15 @@ class Exclusion(Settings):
     where: dict[Text, OneOrMore] = {}
     """Attributes of the plot layer, each with the values that mark such a plot:
     `{NAME: [FILL, BORDER]}`. With several attributes, a plot has to match them all."""
+    # Unset, it is left out of the plans, which then keep their digests.
+    reasons: dict[Text, Text] = Field({}, exclude_if=lambda own: not own)
+    """Why, for any of the `ids`: `{"1107": hail}`."""
+
+    @model_validator(mode="after")
+    def _reasons_of_ids(self) -> Self:
+        if others := sorted(self.reasons.keys() - set(self.ids)):
+            raise ValueError(f"{others[0]} has a reason but is not under ids. Add it, or remove it.")
+        return self
 
 
 class Spelling(Settings):
