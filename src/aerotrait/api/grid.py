@@ -14,13 +14,11 @@ from aerotrait.core.tables import write_layers
 from aerotrait.field.grid import Layout, draw_grid
 from aerotrait.field.plots.layer import in_metres
 from aerotrait.field.plots.metres import parse_crs
-from aerotrait.imagery.header import Header
 from aerotrait.imagery.overview import Overview, overview
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.recognise import recognise
+from aerotrait.imagery.recognise import any_layer
 from aerotrait.report.overlay import Overlay, save_picture
 from aerotrait.settings.params import parse_settings
-from aerotrait.settings.schema.layers import Layer, Multispectral, Rgb, Surface
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +73,7 @@ def grid(
         _check_output(Path(output), overwrite)
     if mosaic is None and crs is None:
         raise AerotraitError("Give the mosaic that the corners were read from, or their `crs`.")
-    view = None if mosaic is None else overview(_any_layer(Path(mosaic)), 2400)
+    view = None if mosaic is None else overview(any_layer(Path(mosaic)), 2400)
     if view is not None:
         _require_on_mosaic(corners, crs, view)
     plots = draw_grid(corners, crs or _crs_of(view), arrangement)
@@ -108,24 +106,6 @@ def _require_on_mosaic(
 
 def _crs_of(view: Overview | None) -> str | None:
     return view.crs.to_wkt() if view and view.crs else None
-
-
-def _any_layer(path: Path) -> Layer:
-    """A raster as something to look at, for which the order of its bands need not be known."""
-    files = [found for found in recognise([path]) if found.kind != "ignore"]
-    if not files:
-        raise AerotraitError(f"{path} is no georeferenced raster. Give the mosaic's GeoTIFF.")
-    shown = next((file for file in files if file.kind == "rgb"), files[0])
-    if shown.kind == "rgb":
-        return Rgb(file=shown.path)
-    if shown.kind in ("dsm", "ground"):
-        return Surface(file=shown.path)
-    if shown.bands:
-        return Multispectral(file=shown.path)
-    count = Header(shown.path).data_bands
-    return Multispectral(
-        file=shown.path, bands=[*["skip"] * (count - 1), "nir"], ignore_descriptions=True
-    )
 
 
 def _write(plots: gpd.GeoDataFrame, view: Overview | None, output: Path) -> None:

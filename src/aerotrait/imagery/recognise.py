@@ -14,6 +14,7 @@ from aerotrait.imagery.byproducts import PHOTO_SUFFIXES, SUFFIXES, copies_among,
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.kinds import Verdict, kind_of
 from aerotrait.imagery.pixel_grid import Grid
+from aerotrait.settings.schema.layers import Layer, Multispectral, Rgb, Surface
 
 MAX_FILES = 20_000
 
@@ -115,3 +116,21 @@ def _with_second_bands(found: Sequence[Recognised]) -> list[Recognised]:
                         second, kind="ignore" if name == "skip" else "second_band"
                     )
     return list(files.values())
+
+
+def any_layer(path: Path) -> Layer:
+    """A raster as something to look at, for which the order of its bands need not be known."""
+    files = [found for found in recognise([path]) if found.kind != "ignore"]
+    if not files:
+        raise AerotraitError(f"{path} is no georeferenced raster. Give the mosaic's GeoTIFF.")
+    shown = next((file for file in files if file.kind == "rgb"), files[0])
+    if shown.kind == "rgb":
+        return Rgb(file=shown.path)
+    if shown.kind in ("dsm", "ground"):
+        return Surface(file=shown.path)
+    if shown.bands:
+        return Multispectral(file=shown.path)
+    count = Header(shown.path).data_bands
+    return Multispectral(
+        file=shown.path, bands=[*["skip"] * (count - 1), "nir"], ignore_descriptions=True
+    )

@@ -58,7 +58,7 @@ class Exclusion(Settings):
     @model_validator(mode="after")
     def _reasons_of_ids(self) -> Self:
         if others := sorted(self.reasons.keys() - set(self.ids)):
-            raise ValueError(f"{others[0]} has a reason but is not under ids. Add it, or remove it.")
+            raise ValueError(f"{others[0]} has a reason, so list it under ids too.")
         return self
 
 
