@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from geopandas import GeoSeries
 
 _QUICK_BYTES = 256 << 20
+# Around plots, as a share of their longer extent.
+_MARGIN = 0.25
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,19 @@ def display_bands(
     layer: Layer, mosaic: Mosaic, sample: Callable[[str], np.ndarray]
 ) -> tuple[tuple[str, ...], dict[str, tuple[float, float]]]:
     """The bands to show as red, green and blue, and the values that are black and full in each."""
-    choices = (RGB, ("nir", "red", "green"), (mosaic.bands[::-1] * 3)[:3])
-    shown = next(bands for bands in choices if set(bands) <= set(mosaic.bands))
+    shown = shown_bands(mosaic.bands)
     if isinstance(layer, Rgb) and mosaic.scale:
         return shown, dict.fromkeys(shown, (0.0, 1 / mosaic.scale))
     limits = {band: _bulk(sample(band)) for band in dict.fromkeys(shown)}
     if shown == RGB:  # one stretch for all keeps the colours true
         limits = dict.fromkeys(shown, (0.0, max(high for _, high in limits.values())))
     return shown, limits
+
+
+def shown_bands(bands: tuple[str, ...]) -> tuple[str, ...]:
+    """Those that a picture has for its red, green and blue."""
+    choices = (RGB, ("nir", "red", "green"), (bands[::-1] * 3)[:3])
+    return next(shown for shown in choices if set(shown) <= set(bands))
 
 
 def _bulk(values: np.ndarray) -> tuple[float, float]:
@@ -81,9 +88,11 @@ def _stretched(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.asarray(levels.clip(0, 255, out=levels).round(out=levels), np.uint8)
 
 
-def thumbnail(mosaic: Mosaic, max_px: int, around: "GeoSeries | None" = None) -> InMemory:
+def thumbnail(
+    mosaic: Mosaic, max_px: int, around: "GeoSeries | None" = None, margin: float = _MARGIN
+) -> InMemory:
     """Evenly spread pixels of a mosaic, at most `max_px` along its longer side."""
-    grid, parts = _plan(mosaic, max_px, around)
+    grid, parts = _plan(mosaic, max_px, around, margin)
     joined = mosaic.images[0].blank(grid.window)
     for raster, step in parts:
         small = decimated(raster, step)
@@ -107,12 +116,12 @@ def is_quick(mosaic: Mosaic, max_px: int = 1600) -> bool:
 
 
 def _plan(
-    mosaic: Mosaic, max_px: int, around: "GeoSeries | None"
+    mosaic: Mosaic, max_px: int, around: "GeoSeries | None", margin: float = _MARGIN
 ) -> tuple[Grid, list[tuple[Raster, int]]]:
     """The grid of a thumbnail, and the rasters to fill it from with every so many pixels."""
     shown = mosaic.extent()
     if around is not None and np.isfinite(near := shapely.total_bounds(shown.locate(around))).all():
-        margin = max(4, 0.25 * (near[2:] - near[:2]).max())
+        margin = max(4, margin * (near[2:] - near[:2]).max())
         left, top, right, bottom = map(round, near + np.array([-1, -1, 1, 1]) * margin)
         shown = shown.part(Window(left, top, right - left, bottom - top))
     step = -(-max(shown.height, shown.width) // max_px)

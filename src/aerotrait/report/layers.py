@@ -1,8 +1,8 @@
-"""A map taken apart into what is drawn: one column on one flight."""
+"""Maps and analyses taken apart into what is drawn: one column on one date."""
 
 import itertools
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -12,10 +12,12 @@ from aerotrait.field.plots.layer import has_shapes
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.plot_values import LEARNED_FROM
 from aerotrait.maps.relative import joint_column, joint_labels
-from aerotrait.maps.trait_map import ModelColumn, TraitMap
+from aerotrait.maps.trait_map import PARCELS, ModelColumn, TraitMap
 from aerotrait.report.style import Subject
+from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import place_tags
 from aerotrait.tracking.card import Card
+from aerotrait.varieties.analysis import Analysis
 
 NO_SKILL = "It was not shown to tell plots apart better than a guess."
 _UNLIKE = "This flight is unlike the training data:"
@@ -115,6 +117,44 @@ def _layer(found: TraitMap, model: ModelColumn, flight: str, rows: pd.DataFrame)
         origin=origin,
         lines=None if has_shapes(plots) else place_tags(plots.columns)[0],
     )
+
+
+def parcel_layers(found: TraitMap, parcels: pd.Index) -> Iterator[Layer]:
+    """Those of a map of `parcels`: each model's, on each day that shows some of them clear."""
+    for model in found.models:
+        card, name = model.card, model.column
+        scored = found.table.assign(**{f"{name}_in_domain": ~found.unlike_means(name)})
+        subject = Subject(card.trait_name, card.trait.unit, found.simulated)
+        origin = f"{card.name} version {model.version}\nNested validation: {card.metrics.accuracy}"
+        for date, rows in scored.dropna(subset=name).groupby("date"):
+            yield Layer(
+                *(found.plan.name, name, PARCELS, str(date)),
+                rows=rows.set_index("parcel_id").reindex(parcels),
+                subject=subject,
+                level=card.search.level,
+                date=str(date),
+                note=origin.replace("\n", ". ") + ".",
+                warning="" if card.metrics.has_skill else f"A weak model. {NO_SKILL}",
+                origin=origin,
+            )
+
+
+def analysed_layers(
+    analysis: Analysis, plots: pd.Index, traits: Mapping[str, Trait], simulated: bool
+) -> Iterator[Layer]:
+    """For each trait of a trial and each visit, the `_raw` values, `_trend` and `_residual`."""
+    for (trial, name), part in analysis.parts():
+        trait, summary = traits.get(name, Trait()), part.summaries.iloc[0]
+        note = "" if name in traits else "These values come from the flights."
+        if trait.classes:
+            note = f"The classes count from 0: {', '.join(trait.classes)}."
+        adjusted = summary.get("adjusted_for")
+        if isinstance(adjusted, str) and adjusted:
+            note += f" The trend holds: {adjusted}."
+        subject = Subject(name, trait.unit, simulated)
+        for date, own in part.plots.groupby("date"):
+            rows = own.set_index("plot_id").reindex(plots).add_prefix(f"{name}_")
+            yield Layer("", name, trial, str(date), rows, subject, date=str(date), note=note.strip())
 
 
 def check_of(found: Findings, card: Card) -> str:

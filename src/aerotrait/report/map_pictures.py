@@ -6,8 +6,8 @@ from pathlib import Path
 from aerotrait.core.progress import track
 from aerotrait.maps.trait_map import PARCELS, TraitMap
 from aerotrait.report.field_map import field_map
-from aerotrait.report.layers import Layer, layers_of
-from aerotrait.report.style import Subject, save_figure
+from aerotrait.report.layers import Layer, layers_of, parcel_layers
+from aerotrait.report.style import save_figure
 
 
 def write_pictures(found: TraitMap, folder: Path) -> None:
@@ -26,15 +26,8 @@ def _of_plots(found: TraitMap) -> Iterator[tuple[str, Layer]]:
 
 def _of_parcels(found: TraitMap) -> Iterator[tuple[str, Layer]]:
     """Each model on the last of the days on which most parcels were clear."""
-    for model in found.models:
-        card, name = model.card, model.column
-        scored = found.table.assign(**{f"{name}_in_domain": ~found.unlike_means(name)})
-        if (scored := scored.dropna(subset=name)).empty:
-            continue
-        date = str(scored["date"].value_counts().sort_index(ascending=False).idxmax())
-        rows = scored[scored["date"] == date].set_index("parcel_id")
-        rows = rows.reindex(found.plots[PARCELS].index)
-        subject = Subject(card.trait_name, card.trait.unit, found.simulated)
-        origin = f"{card.name} version {model.version}\nNested validation: {card.metrics.accuracy}"
-        layer = Layer(found.plan.name, name, PARCELS, date, rows, subject, origin=origin)
-        yield f"Mean {name}: {date}", layer
+    layers = list(parcel_layers(found, found.plots[PARCELS].index))
+    for name in dict.fromkeys(own.column for own in layers):
+        days = [own for own in layers if own.column == name]
+        layer = max(days, key=lambda own: (own.rows[own.column].count(), own.date))
+        yield f"Mean {name}: {layer.date}", layer

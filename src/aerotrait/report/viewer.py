@@ -1,7 +1,9 @@
 """The data of the page's interactive map. templates/map/ draws it."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import geopandas as gpd
@@ -10,144 +12,124 @@ import numpy as np
 import pandas as pd
 import shapely
 from matplotlib.colors import to_hex
-from PIL import Image
 
-from aerotrait.core.progress import track
 from aerotrait.core.wording import SIMULATED
-from aerotrait.datasets.field_layout import outlines
-from aerotrait.field.plots.layer import has_shapes, in_metres
-from aerotrait.imagery.overview import Overview, overview
-from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.maps.trait_map import TraitMap
+from aerotrait.field.tables.headings import variety_tag
+from aerotrait.report.backdrops import GROUND
+from aerotrait.report.field_frame import FieldFrame
 from aerotrait.report.field_map import Z_LIMIT, palette, rings, visible
-from aerotrait.report.inlining import packed, webp_address
-from aerotrait.report.layers import Layer, latest_first, layers_of
+from aerotrait.report.inlining import packed
+from aerotrait.report.layers import Layer, latest_first
 from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL
-from aerotrait.settings.schema.flights import Flight
 
-_NUMBERS = ("lower", "upper")
-_OTHERS = ("measured", "z", "set", "left_out", "in_domain", "in_range")
+# The map's share of a page that can be mailed, and the most of it that goes to numbers.
+MOST_BYTES, _MOST_FOR_VALUES = 9_000_000, 4_000_000
+# The pictures' room is rounded down to this, so that those that were kept fit the next report too.
+_ROOM_STEP = 500_000
+_NUMBERS = ("value", "lower", "upper", "raw", "trend", "residual")
+_FLAGS = ("in_domain", "in_range")
+_OTHERS = ("measured", "z", "rank", "set", "left_out")
+_VIEWS = ("value", "measured", "raw", "trend", "residual", "lower", "z")
 _SHADES = 64
 # Outlines are kept to a centimetre.
 _DECIMALS_M = 2
-# These keep the page small enough to mail. The maps' own folders hold everything.
-MOST_VALUES = 500_000
-MOST_MOSAICS = 4
-_MOSAIC_PX = 2000
+_LEFT_OUT = "Earlier dates are left out, to keep this page small. Each map's plots.csv has them."
 
 
-def viewer_data(maps: Sequence[TraitMap], mosaic: Callable[[Flight], Any]) -> dict[str, Any] | None:
-    """The layers of the maps of plots, over what `mosaic` gives: a flight's `mosaic_data`."""
-    flights = {name: flight for found in maps for name, flight in found.flights.items()}
-    layers = [layer for found in maps if found.of_plots for layer in layers_of(found).values()]
+@dataclass(frozen=True)
+class Field:
+    """A trial's plots or a map's parcels, by ID and with their tags."""
+
+    plots: gpd.GeoDataFrame
+    of_parcels: bool = False
+    flights: int = 0
+    """How many pictures there are of it."""
+
+    @cached_property
+    def frame(self) -> FieldFrame:
+        return FieldFrame.of(self.plots, turned=not self.of_parcels)
+
+
+Pictures = Callable[[str, int], list[dict[str, Any]]]
+"""Gives a field's pictures by date, with so many bytes for each."""
+
+
+def viewer_data(
+    fields: Mapping[str, Field], layers: Sequence[Layer], pictures: Pictures
+) -> dict[str, Any] | None:
+    """The `layers` on their `fields`, in `MOST_BYTES`. The pictures get what the numbers leave."""
     if not layers:
         return None
-    kept: list[Layer] = []
+    drawn = {name: _field_data(fields[name]) for name in sorted({own.trial for own in layers})}
+    analysed = {(own.trial, own.column) for own in layers if f"{own.column}_raw" in own.rows}
+    kept: dict[int, dict[str, Any]] = {}
+    taken = sum(map(len, drawn.values()))
     for tier in latest_first(layers):
-        if kept and sum(len(layer.rows) for layer in kept + tier) > MOST_VALUES:
+        more = {id(layer): _layer_data(layer, analysed) for layer in tier}
+        if taken + (size := len(json.dumps(more))) > _MOST_FOR_VALUES and kept:
             break
-        kept += tier
-    backdrops = _backdrops(kept, flights)
-    shown = list(dict.fromkeys(backdrops.values()))
-    order = list(dict.fromkeys((own.map, own.column) for own in layers))
-    kept.sort(key=lambda own: (order.index((own.map, own.column)), own.trial, own.date))
-    plots = {name: own for found in maps for name, own in found.plots.items()}
+        kept, taken = kept | more, taken + size
+    room = max((MOST_BYTES - taken) // _ROOM_STEP - 0.2, 1) * _ROOM_STEP
+    for_plot = room / (sum(len(fields[name].plots) * fields[name].flights for name in drawn) or 1)
     return {
-        "layers": [layer_data(layer) for layer in kept],
-        "fields": {name: field_data(plots[name]) for name in sorted({own.trial for own in kept})},
-        "pictures": {n: mosaic(flights[n]) for n in track(shown, "Reading mosaics", len(shown))},
-        "backdrops": backdrops,
-        "scales": scales(),
+        "fields": [
+            {"name": n, "plots": own, "pictures": pictures(n, int(for_plot * len(fields[n].plots)))}
+            for n, own in drawn.items()
+        ],
+        "layers": [kept[id(layer)] for layer in layers if id(layer) in kept],
+        "scales": _scales(),
         "simulated": SIMULATED,
-        "note": "Earlier flights are in each map's plots.csv." if len(kept) < len(layers) else "",
+        "note": _LEFT_OUT if len(kept) < len(layers) else "",
     }
 
 
-def _backdrops(layers: Sequence[Layer], flights: Mapping[str, Flight]) -> dict[str, str]:
-    """For each flight, the one whose mosaic it is drawn over: its own, or its trial's nearest."""
-    used = {layer.flight: flights[layer.flight] for layer in layers}
-    chosen: dict[str, Flight] = {}
-    for name, flight in used.items():
-        is_first = all(own.trial != flight.trial for own in chosen.values())
-        if imagery_of(flight) and (is_first or len(chosen) < MOST_MOSAICS):
-            chosen[name] = flight
-    return {
-        name: min(near, key=lambda own: (abs(chosen[own].date - flight.date), own != name))
-        for name, flight in used.items()
-        if (near := [own for own in chosen if chosen[own].trial == flight.trial])
-    }
-
-
-def imagery_of(flight: Flight) -> Any:
-    return flight.rgb or flight.multispectral or next(iter(flight.rasters().values()), None)
-
-
-def mosaic_data(flight: Flight, plots: gpd.GeoSeries) -> dict[str, Any]:
-    return picture_data(overview(imagery_of(flight), _MOSAIC_PX, plots), plots)
-
-
-def scales() -> dict[str, Any]:
+def _scales() -> dict[str, Any]:
     """The colours of the static maps, for the page to use too."""
     shades = {
         key: [to_hex(colour) for colour in mpl.colormaps[name](np.linspace(0, 1, _SHADES))]
         for key, name in (("sequential", SEQUENTIAL), ("diverging", DIVERGING))
     }
-    return {**shades, "missing": MISSING, "impossible": OUT_OF_RANGE, "zLimit": Z_LIMIT}
+    plain = {"missing": MISSING, "impossible": OUT_OF_RANGE, "ground": GROUND}
+    return {**shades, **plain, "zLimit": Z_LIMIT}
 
 
-def _on_screen(drawn: gpd.GeoSeries) -> gpd.GeoSeries:
-    """From the field's upper left corner, with y pointing down as on a screen."""
-    west, _, _, north = drawn.total_bounds
-    return gpd.GeoSeries(
-        shapely.transform(drawn.to_numpy(), lambda p: (p - [west, north]) * [1, -1])
-    )
-
-
-def field_data(plots: gpd.GeoDataFrame) -> str:
-    """A trial's outlines, IDs and tags. `plots` is indexed by ID."""
-    drawn, owners = rings(shapely.simplify(visible(_on_screen(outlines(plots))), 0.01))
+def _field_data(field: Field) -> str:
+    plots, frame = field.plots, field.frame
+    drawn, owners = rings(shapely.simplify(visible(frame.shapes), 10**-_DECIMALS_M))
     tags = pd.DataFrame(plots.drop(columns="geometry")).astype("str").fillna("")
     content = {
         "ids": list(plots.index),
         "tags": [[name, list(values)] for name, values in tags.items()],
+        "varietyTag": variety_tag(tags.columns),
         "rings": [ring[:-1].round(_DECIMALS_M).ravel().tolist() for ring in drawn],
         "owners": owners.tolist(),
-        "toScale": has_shapes(plots),
+        "north": frame.north_deg,
+        "margin": frame.margin,
+        "ofParcels": field.of_parcels,
     }
     return packed(json.dumps(content, separators=(",", ":")))
 
 
-def picture_data(view: Overview, plots: gpd.GeoSeries) -> dict[str, Any]:
-    """A mosaic's picture, with the canvas matrix that lays it under the plots.
-
-    The matrix is fitted to the plots' corners, so it covers any difference of coordinate systems.
-    """
-    grid = Grid(view.transform, view.crs, *view.rgba.shape[:2])
-    pixels = shapely.get_coordinates(grid.locate(plots))
-    places = shapely.get_coordinates(_on_screen(in_metres(plots)).to_numpy())
-    fitted = np.linalg.lstsq(np.column_stack([pixels, np.ones(len(pixels))]), places)[0]
-    return {
-        "source": webp_address(Image.fromarray(view.rgba), quality=50),
-        "matrix": fitted.ravel().tolist(),
-    }
-
-
-def layer_data(layer: Layer) -> dict[str, Any]:
-    own = {key: layer.rows.get(f"{layer.column}_{key}") for key in (*_NUMBERS, *_OTHERS)}
-    own = {key: values for key, values in own.items() if values is not None and values.count()}
-    own["value"], decimals = layer.rows[layer.column], 0
-    if not layer.classes:
-        decimals = _decimals(own["value"])
-        own |= {
-            key: own[key].astype(float).round(decimals) for key in own.keys() & {"value", *_NUMBERS}
-        }
-    own |= {key: own[key].astype(float) for key in own.keys() & {"in_domain", "in_range"}}
-    if "z" in own:
-        own["z"] = own["z"].round(2)
+def _layer_data(layer: Layer, analysed: Collection[tuple[str, str]]) -> dict[str, Any]:
+    """A trait that is `analysed` in a trial has its measurements in a layer of their own."""
+    names = {key: f"{layer.column}_{key}" for key in (*_NUMBERS, *_FLAGS, *_OTHERS)}
+    found = {key: layer.rows.get(name) for key, name in (names | {"value": layer.column}).items()}
+    own = {key: values for key, values in found.items() if values is not None and values.count()}
+    views, decimals = [key for key in _VIEWS if key in own], 0
+    if not layer.classes and (numbers := [key for key in _NUMBERS if key in own]):
+        decimals = _decimals(own[numbers[0]])
+        own |= {key: own[key].astype(float).round(decimals) for key in numbers}
+        if (layer.trial, layer.column) in analysed:
+            views = [key for key in views if key != "measured"]
+    own |= {key: own[key].astype(float).round(2) for key in own.keys() & {*_FLAGS, "z"}}
+    if layer.stands_in.any():
+        own["stands_in"] = layer.stands_in.astype(int)
     arrays = (f'"{key}":{values.to_json(orient="values")}' for key, values in own.items())
-    keys = ("map", "column", "trial", "flight", "classes", "note", "warning", "level")
+    keys = ("map", "trial", "flight", "date", "classes", "note", "warning", "level")
     return {
         **{key: getattr(layer, key) for key in keys},
+        "trait": layer.column,
+        "views": views,
         "unit": layer.subject.unit,
         "simulated": layer.subject.simulated,
         "colours": [to_hex(colour) for colour in palette(len(layer.classes), not layer.pair)],

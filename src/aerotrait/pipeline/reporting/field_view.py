@@ -1,0 +1,96 @@
+"""What the report's map is made from: maps, analyses, and a picture of each flight."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from aerotrait.core.digests import code_digest, digest_of
+from aerotrait.core.errors import AerotraitError
+from aerotrait.core.files import read_json, write_json
+from aerotrait.core.progress import track
+from aerotrait.datasets.flight_features import plots_under
+from aerotrait.datasets.trial import Trial
+from aerotrait.field.plots.layer import has_shapes, read_plots
+from aerotrait.maps.trait_map import PARCELS, TraitMap
+from aerotrait.report import backdrops
+from aerotrait.report.backdrops import Backdrop, imagery_of, read_backdrop, season_pictures
+from aerotrait.report.field_frame import FieldFrame
+from aerotrait.report.layers import Layer, analysed_layers, layers_of, parcel_layers
+from aerotrait.report.viewer import Field, viewer_data
+from aerotrait.settings import paths
+from aerotrait.settings.plans import AnalysisPlan, SceneMapPlan
+from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.flights import Flight
+from aerotrait.settings.schema.layers import Layer as Imagery
+from aerotrait.settings.schema.trials import Buffer
+from aerotrait.varieties.analysis import Analysis
+
+log = logging.getLogger(__name__)
+
+Flown = dict[str, tuple[Flight, Imagery]]
+
+
+def field_view(
+    project: ProjectFolder, trials: Mapping[str, Trial], maps: Sequence[TraitMap]
+) -> dict[str, Any] | None:
+    plans = AnalysisPlan.read_all(project)
+    flights = {n: f for own in (*(m.flights for m in maps), *(p.flights for p in plans))
+               for n, f in own.items()}  # fmt: skip
+    flown = {name: _flown(trial, flights) for name, trial in trials.items()}
+    fields = {name: Field(own.plots, flights=len(flown[name])) for name, own in trials.items()}
+    layers = [layer for found in maps if found.of_plots for layer in layers_of(found).values()]
+    layers += [layer for plan in plans for layer in _analysed(project, plan, trials[plan.name])]
+    for found in maps:
+        if isinstance(plan := found.plan, SceneMapPlan):
+            whole = plan.settings.parcels.model_copy(update={"buffer_m": Buffer()})
+            name, parcels = f"{plan.name} ({PARCELS})", read_plots(whole).set_index("plot_id")
+            fields[name] = Field(parcels, of_parcels=True)
+            layers += [replace(own, trial=name) for own in parcel_layers(found, parcels.index)]
+
+    def pictures(name: str, room: int) -> list[dict[str, Any]]:
+        own = flown.get(name)
+        return _pictures(trials[name], own, fields[name].frame, room) if own else []
+
+    return viewer_data(fields, layers, pictures)
+
+
+def _flown(trial: Trial, flights: Mapping[str, Flight]) -> Flown:
+    """The flights that there can be a picture of, by date."""
+    own = [(f.date, n) for n, f in flights.items() if f.trial == trial.name]
+    found = {n: (flights[n], shown) for _, n in sorted(own) if (shown := imagery_of(flights[n]))}
+    return found if has_shapes(trial.plots) else {}
+
+
+def _analysed(project: ProjectFolder, plan: AnalysisPlan, trial: Trial) -> Iterator[Layer]:
+    folder = project / paths.TRIALS / plan.name / paths.ANALYSIS
+    if not (folder / "plots.parquet").exists():
+        return iter(())
+    return analysed_layers(Analysis.read(folder), trial.plots.index, trial.traits, plan.simulated)
+
+
+def _pictures(trial: Trial, flown: Flown, frame: FieldFrame, room: int) -> list[dict[str, Any]]:
+    """Both steps are cached: a large mosaic may have to be read whole, and a season packs slowly."""
+    cache, found = trial.project.cache / "backdrops", {}
+    for name, (flight, shown) in track(flown.items(), f"Picturing {trial.name}", len(flown)):
+        try:
+            if not (file := cache / _key(trial, shown)).exists():
+                plots = plots_under(trial.settings.plots, flight).set_index("plot_id").geometry
+                write_json(read_backdrop(shown, plots, frame).model_dump(), file)
+            found[name] = file
+        except AerotraitError as error:
+            log.warning("The report has no picture of flight %s. %s", name, error)
+    if not (season := cache / digest_of([own.name for own in found.values()], room)).exists():
+        kept = [Backdrop(**read_json(file)) for file in found.values()]
+        packing = track(season_pictures(kept, room), f"Packing {trial.name}", len(kept))
+        write_json({"pictures": list(packing)}, season)
+    return [
+        {"flight": name, "date": str(flown[name][0].date), "boxes": frame.boxes, **own}
+        for name, own in zip(found, read_json(season)["pictures"], strict=True)
+    ]
+
+
+def _key(trial: Trial, shown: Imagery) -> str:
+    project, inputs = trial.project, (shown, trial.settings.plots)
+    settings = [project.digest(own) for own in inputs]
+    return digest_of(settings, project.input_digests(*inputs), code_digest(backdrops.__name__))
