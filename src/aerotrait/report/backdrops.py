@@ -28,7 +28,7 @@ GROUND = "#e9ecef"
 _PLOT_PX, _MOST_PX, _MOST_READ_PX, _LONGEST_PX = 12_000, 4e6, 8e6, 8000
 # Light is measured on a straight scale, on which a crop would look nearly black.
 _GAMMA = 1.8
-_QUALITY, _KEPT_QUALITY = 65, 90
+_TIGHT_QUALITY, _FULL_QUALITY = 60, 90
 # A first guess at what a pixel of a field takes in the page.
 _BYTES_PER_PX = 0.14
 # Mosaics without a known scale that differ by more than this are not in the same units.
@@ -68,7 +68,7 @@ def read_backdrop(layer: Layer, plots: gpd.GeoSeries, frame: FieldFrame) -> Back
     for box, (values, valid, to_pixels) in zip(frame.boxes, reads, strict=True):
         planes = [_levels(own, *ends, gamma) for own, ends in zip(values, limits, strict=True)]
         picture = Image.fromarray(np.dstack([*planes, valid * np.uint8(255)]))
-        parts.append(webp_address(_cut(picture, to_pixels, box, pixel_m), _KEPT_QUALITY))
+        parts.append(webp_address(_cut(picture, to_pixels, box, pixel_m), _FULL_QUALITY))
     if isinstance(layer, Surface):  # the level of a surface drifts from flight to flight
         limits = [(0, high - low) for low, high in limits]
     shows, known = _shows(layer, bands), bool(mosaic.scale)
@@ -170,10 +170,12 @@ def _restretched(address: str, table: list[int]) -> Image.Image:
 
 
 def _within(parts: Sequence[Image.Image], room: int) -> list[str]:
-    scale = min(1, np.sqrt(room / _BYTES_PER_PX / sum(own.width * own.height for own in parts)))
+    pixels = sum(own.width * own.height for own in parts)
+    quality = _FULL_QUALITY if room > 4 * _BYTES_PER_PX * pixels else _TIGHT_QUALITY
+    scale = min(1, np.sqrt(room / _BYTES_PER_PX / pixels))
     while True:
         sized = [own.resize(_size(own.width * scale, own.height * scale)) for own in parts]
-        sources = [webp_address(own, _QUALITY) for own in sized]
+        sources = [webp_address(own, quality) for own in sized]
         if (taken := sum(map(len, sources))) <= room or max(sized[0].size) == 1:
             return sources
         scale *= 0.97 * np.sqrt(room / taken)

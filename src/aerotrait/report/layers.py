@@ -149,12 +149,14 @@ def analysed_layers(
         if trait.classes:
             note = f"The classes count from 0: {', '.join(trait.classes)}."
         adjusted = summary.get("adjusted_for")
-        if isinstance(adjusted, str) and adjusted:
-            note += f" The trend holds: {adjusted}."
-        subject = Subject(name, trait.unit, simulated)
+        if isinstance(adjusted, str) and adjusted != "field trend":
+            note += f" The analysis adjusts for: {adjusted or 'nothing'}."
+        subject, note = Subject(name, trait.unit, simulated), note.strip()
         for date, own in part.plots.groupby("date"):
             rows = own.set_index("plot_id").reindex(plots).add_prefix(f"{name}_")
-            yield Layer("", name, trial, str(date), rows, subject, date=str(date), note=note.strip())
+            yield Layer(
+                "", name, trial, str(date), rows, subject, date=str(date), note=note
+            )
 
 
 def check_of(found: Findings, card: Card) -> str:

@@ -70,7 +70,7 @@ def _analysed(project: ProjectFolder, plan: AnalysisPlan, trial: Trial) -> Itera
 
 
 def _pictures(trial: Trial, flown: Flown, frame: FieldFrame, room: int) -> list[dict[str, Any]]:
-    """Both steps are cached: a large mosaic may have to be read whole, and a season packs slowly."""
+    """Both steps are cached: a mosaic may have to be read whole, and a season packs slowly."""
     cache, found = trial.project.cache / "backdrops", {}
     for name, (flight, shown) in track(flown.items(), f"Picturing {trial.name}", len(flown)):
         try:

@@ -2,24 +2,21 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Any
 
-from aerotrait.core.digests import code_digest, digest_of
-from aerotrait.core.files import read_json, replacing, write_json
+from aerotrait.core.files import replacing, write_json
 from aerotrait.core.progress import track
 from aerotrait.core.tables import read_output, read_parquet
 from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.field.records.readings import UNUSED_COLUMNS
 from aerotrait.maps.trait_map import TraitMap
+from aerotrait.pipeline.reporting.field_view import field_view
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.rankings import read_rankings
 from aerotrait.pipeline.selecting.summaries import analysed
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WORKBOOK
 from aerotrait.pipeline.summary import summary
-from aerotrait.report import viewer
 from aerotrait.report.dvc_plots import write_dvc_plots
 from aerotrait.report.experiment_files import StoredResults, read_results
 from aerotrait.report.page import Block, Page, Picture, Shelf, render
@@ -29,7 +26,6 @@ from aerotrait.report.verdicts import trait_verdicts
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan, SceneMapPlan, SelectionPlan, TrainingPlan, TrialPlan
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.settings.schema.flights import Flight
 from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.resolved import copy_of_model, latest_trainings
 from aerotrait.tracking.runs import run_of_model
@@ -62,7 +58,7 @@ def report(project: ProjectFolder) -> None:
             "data": list(_data(project, trials, shelf)),
             "methods": list(_methods(project, standings)),
         }
-        interactive = viewer.viewer_data(maps, partial(_mosaic, project, trials))
+        interactive = field_view(project, trials, maps)
         page = Page.of(trials, standings, maps, interactive, sections)
         file.write_text(render(page), encoding="utf-8", newline="\n")
         write_dvc_plots(results, plots)
@@ -132,17 +128,6 @@ def _methods(project: ProjectFolder, standings: Iterable[Standing]) -> Iterator[
     for own in standings:
         content = copy_of_model(project, own.card.name, own.card.digest) / CONTENT
         yield experiments.methods_block(own, read_parquet(content / "trained.parquet"))
-
-
-def _mosaic(project: ProjectFolder, trials: Mapping[str, Trial], flight: Flight) -> Any:
-    """A mosaic's picture. It is cached, since a large file may have to be read whole for it."""
-    trial = trials[flight.trial]
-    inputs = (viewer.imagery_of(flight), trial.settings.plots)
-    settings = [project.digest(own) for own in inputs]
-    key = digest_of(settings, project.input_digests(*inputs), code_digest(viewer.__name__))
-    if not (file := project.cache / "backdrops" / key).exists():
-        write_json(viewer.mosaic_data(flight, trial.plots.geometry), file)
-    return read_json(file)
 
 
 def _attach_figures(

@@ -5,7 +5,10 @@ import { extent, quantiles } from "map/fields.js";
 
 /** By the keys of a layer's `views`. Those that are `centred` have zero in the middle. */
 export const VIEWS = {
-  value: { name: "Plot value", meaning: "The model's value, made without the plot's own measurement." },
+  value: {
+    name: "Plot value",
+    meaning: "The model's value, made without the plot's own measurement.",
+  },
   measured: { name: "Measured", meaning: "" },
   raw: { name: "Raw values", meaning: "As recorded, with no adjustment." },
   trend: {

@@ -54,7 +54,8 @@ function addRing(plot, ring) {
   plot.y = extent([...plot.y, ...ring.filter((_, i) => i % 2 === 1)]);
 }
 
-export const loadFields = () => Promise.all(dataOf("map").fields.map(({ name }) => loadField(name)));
+export const loadFields = () =>
+  Promise.all(dataOf("map").fields.map(({ name }) => loadField(name)));
 
 /** A layer's arrays, in the order of its trial's plots. */
 export const loadColumns = remembering((layer) => unpack(layer.values));

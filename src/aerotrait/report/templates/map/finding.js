@@ -11,7 +11,9 @@ function matchesOf(fields, typed) {
   for (const field of fields) {
     const varieties = new Map();
     for (const plot of field.plots) {
-      if (plot.id.toLowerCase().includes(typed)) matches.push({ field, plots: [plot], name: plot.id });
+      if (plot.id.toLowerCase().includes(typed)) {
+        matches.push({ field, plots: [plot], name: plot.id });
+      }
       if (!plot.variety.toLowerCase().includes(typed)) continue;
       if (!varieties.has(plot.variety)) varieties.set(plot.variety, []);
       varieties.get(plot.variety).push(plot);
@@ -59,7 +61,10 @@ export function listenToFind({ shownField, preview, take, leave }) {
     const [fields, text] = [await loadFields(), input.value.trim()];
     if (!text) return giveUp();
     const here = (field) => field === shownField();
-    matches = matchesOf(fields.toSorted((one, other) => here(other) - here(one)), text.toLowerCase());
+    matches = matchesOf(
+      fields.toSorted((one, other) => here(other) - here(one)),
+      text.toLowerCase(),
+    );
     input.ariaInvalid = !matches.length;
     results.replaceChildren(
       element("span", saidOf(matches, text)),

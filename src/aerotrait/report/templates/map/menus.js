@@ -25,7 +25,11 @@ export function chosenLayer(wanted = {}) {
     if (name === "view") values = Object.keys(VIEWS).filter((key) => values.includes(key));
     const options = values.map((value) => [value, name === "view" ? VIEWS[value].name : value]);
     const latest = layers.reduce((one, other) => other.date >= one.date ? other : one);
-    const chosen = offer(name, options, [wanted[name], current(name), name === "flight" && latest.flight]);
+    const chosen = offer(name, options, [
+      wanted[name],
+      current(name),
+      name === "flight" && latest.flight,
+    ]);
     layers = layers.filter((layer) => valuesOf(layer).includes(chosen));
     if (name === "view") view = chosen;
   }

@@ -17,7 +17,8 @@ function linesOf({ layer, columns }, plot) {
     lines.push([label, isKnown(value) ? told(value) : otherwise]);
   if (layer.map) {
     add("Value", own.value, amount, own.left_out ? `none: the plot is ${own.left_out}` : "none");
-    const asWritten = (value) => layer.classes.length ? value : withUnit(Number(value.toPrecision(6)));
+    const asWritten = (value) =>
+      layer.classes.length ? value : withUnit(Number(value.toPrecision(6)));
     add("Measured", own.measured, asWritten, columns.measured ? "no" : null);
   } else add("Raw value", own.raw, amount, "none");
   add(`${level} interval`, own.lower, (lower) => `${rounded(lower)} to ${amount(own.upper)}`);
@@ -47,13 +48,18 @@ function ofOne(scene, plot) {
 function ofSeveral(scene, plots, choose) {
   const rows = plots.slice(0, MOST_LISTED).flatMap((plot) => {
     const [first, second] = linesOf(scene, plot);
-    const measured = second?.[0] === "Measured" && second[1] !== "no" ? `, measured ${second[1]}` : "";
+    const measured = second?.[0] === "Measured" && second[1] !== "no"
+      ? `, measured ${second[1]}`
+      : "";
     const button = element("button", plot.id, { onclick: () => choose(plot) });
     return [element("dt", button), element("dd", first[1] + measured)];
   });
   const variety = plots.every((plot) => plot.variety === plots[0].variety) ? plots[0].variety : "";
   const more = plots.length > MOST_LISTED ? `, of which these are the first ${MOST_LISTED}` : "";
-  return [element("p", [element("b", variety), ` ${plots.length} plots${more}`]), element("dl", rows)];
+  return [
+    element("p", [element("b", variety), ` ${plots.length} plots${more}`]),
+    element("dl", rows),
+  ];
 }
 
 /** `choose(plot)` is called when the reader picks one of several. */
@@ -72,6 +78,8 @@ export async function showPictures(field, plot) {
   pictured = plot;
   const found = plot ? await plotPictures(field.name, plot.id) : [];
   if (plot !== pictured) return;
-  const figures = found.map(({ date, canvas }) => element("figure", [canvas, element("figcaption", date)]));
+  const figures = found.map(({ date, canvas }) =>
+    element("figure", [canvas, element("figcaption", date)])
+  );
   byId("plot-pictures").replaceChildren(...figures);
 }

@@ -35,7 +35,11 @@ function sheet(view, scene, caption, plots, { upright, size }) {
     const { x, y } = view.boxOf(plot);
     return svg("text", { transform: `translate(${x} ${y}) rotate(${upright ? 0 : -90})` }, plot.id);
   });
-  const layer = svg("svg", { viewBox: `0 0 ${view.width} ${view.height}`, "font-size": size }, ...ids);
+  const layer = svg(
+    "svg",
+    { viewBox: `0 0 ${view.width} ${view.height}`, "font-size": size },
+    ...ids,
+  );
   // Black text reads on any colour once that is paled, and needs no halo that would double it.
   const canvas = drawField(view, scene, 2);
   const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#fffb" });

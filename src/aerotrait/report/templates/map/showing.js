@@ -124,8 +124,11 @@ export function startMap() {
     onChoice: (plot) => choose(plot ? [plot] : []),
     onHover: (plot) => plot ? describe(map.scene, [plot]) : mark(map.chosen, map.related),
   });
-  for (const menu of byId("viewer").querySelectorAll("select")) menu.onchange = () => inTurn(update);
-  byId("opacity").oninput = ({ target }) => map.show({ ...map.scene, opacity: target.valueAsNumber });
+  for (const menu of byId("viewer").querySelectorAll("select")) {
+    menu.onchange = () => inTurn(update);
+  }
+  byId("opacity").oninput = ({ target }) =>
+    map.show({ ...map.scene, opacity: target.valueAsNumber });
   byId("true-shapes").onchange = () => map.layOut();
   byId("zoom-in").onclick = () => map.change((view) => view.zoomBy(2));
   byId("zoom-out").onclick = () => map.change((view) => view.zoomBy(0.5));

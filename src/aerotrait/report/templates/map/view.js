@@ -12,7 +12,9 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export class View {
   /** It takes the whole `width`, and as much of `mostHeight` as the field can fill. */
   constructor(field, width, mostHeight, trueShapes = false) {
-    const sides = ["x", "y"].map((axis) => field.box[axis][1] - field.box[axis][0] + 2 * field.margin);
+    const sides = ["x", "y"].map((axis) =>
+      field.box[axis][1] - field.box[axis][0] + 2 * field.margin
+    );
     const fitting = ([across, down]) => Math.min(width / across, mostHeight / down);
     const canTurn = field.hasShapes && !field.ofParcels;
     this.turned = canTurn && fitting(sides.toReversed()) > WORTH_TURNING * fitting(sides);
@@ -68,7 +70,12 @@ export class View {
   /** A plot's box on the canvas, by its middle and its sides. */
   boxOf({ x: [left, right], y: [top, bottom] }) {
     const { a, b, c, d, e, f } = this.matrix;
-    const [x, y, across, down] = [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top];
+    const [x, y, across, down] = [
+      (left + right) / 2,
+      (top + bottom) / 2,
+      right - left,
+      bottom - top,
+    ];
     const [width, height] = [Math.abs(a * across + c * down), Math.abs(b * across + d * down)];
     return { x: a * x + c * y + e, y: b * x + d * y + f, width, height };
   }
