@@ -96,3 +96,28 @@ def browser():
     with sync_playwright() as playwright:
         flags = [f"--disable-{name}" for name in quiet]
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file, on a desktop or a phone. Any error, dialog or further request is a failure."""
+    pages, faults, requests = [], [], []
+
+    def open_file(file, phone=False):
+        size = {"width": 390, "height": 780} if phone else {"width": 1280, "height": 800}
+        page = browser.new_page(viewport=size, has_touch=phone, is_mobile=phone, offline=True)
+        pages.append(page)
+        for event in ("pageerror", "dialog"):
+            page.on(event, lambda fault: faults.append(fault))
+        page.on("console", lambda said: faults.append(said) if said.type == "error" else None)
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(file.as_uri())
+        if page.locator("#map").count():
+            page.wait_for_selector("#map[aria-busy=false]")
+        return page
+
+    yield open_file
+    for page in pages:
+        page.close()
+    assert not faults
+    assert len([url for url in requests if not url.startswith("data:")]) == len(pages)

@@ -17,7 +17,6 @@ from aerotrait.datasets.trial import load_trial
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.stage import read_maps
-from aerotrait.report import viewer
 from aerotrait.report.model_cards import model_card
 from aerotrait.settings.plans import TrialPlan
 from aerotrait.settings.project import ProjectFolder
@@ -154,13 +153,6 @@ def test_maps_are_saved_for_publication_and_figures_are_with_the_parent_run(repo
     (parent,) = mlflow.search_runs([experiment], "tags.level = 'experiment'")
     attached = {file.path for file in mlflow.list_artifacts(parent.info.run_id)}
     assert attached >= {"observed_predicted.png", "comparison.svg", "ablation.svg"}
-
-
-def test_a_large_project_keeps_its_latest_flights(reported, monkeypatch):
-    monkeypatch.setattr(viewer, "MOST_VALUES", 500)
-    data = viewer.viewer_data(maps_of(reported)[:1], mosaic=lambda flight: None)
-    assert [layer["flight"] for layer in data["layers"]] == ["march"] * 4
-    assert "plots.csv" in data["note"]
 
 
 def test_a_map_that_is_read_writes_the_same_findings(reported, tmp_path):

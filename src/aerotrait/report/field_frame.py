@@ -38,6 +38,8 @@ class FieldFrame:
     @classmethod
     def of(cls, plots: gpd.GeoDataFrame, turned: bool = True) -> Self:
         drawn = outlines(plots).to_numpy()
+        # Coordinates in the millions would cost the directions their last digits.
+        drawn = transformed(drawn, Affine.translation(*-shapely.total_bounds(drawn)[:2]))
         angle_deg = _slant_deg(drawn) if turned else 0.0
         drawn = transformed(drawn, Affine.scale(1, -1) @ Affine.rotation(-angle_deg))
         drawn = transformed(drawn, Affine.translation(*-shapely.total_bounds(drawn)[:2]))

@@ -154,9 +154,7 @@ def analysed_layers(
         subject, note = Subject(name, trait.unit, simulated), note.strip()
         for date, own in part.plots.groupby("date"):
             rows = own.set_index("plot_id").reindex(plots).add_prefix(f"{name}_")
-            yield Layer(
-                "", name, trial, str(date), rows, subject, date=str(date), note=note
-            )
+            yield Layer("", name, trial, str(date), rows, subject, date=str(date), note=note)
 
 
 def check_of(found: Findings, card: Card) -> str:

@@ -60,9 +60,10 @@ export function drawLabels(context, view) {
     const [along, across] = upright ? [width, height] : [height, width];
     const size = sizeIn(along, across);
     if (size < SMALLEST_LABEL_PX) continue;
-    const both = plot.variety && across > 3 * size && LETTER * size * plot.variety.length < along;
-    context.save();
     context.font = `${size}px sans-serif`;
+    const hasRoom = across > 2.6 * size && context.measureText(plot.variety).width < along - 4;
+    const both = plot.variety && hasRoom;
+    context.save();
     context.translate(x, y);
     context.rotate(upright ? 0 : -Math.PI / 2);
     for (const [text, line] of both ? [[plot.id, -0.6], [plot.variety, 0.6]] : [[plot.id, 0]]) {
