@@ -48,16 +48,20 @@ class FieldFrame:
     @cached_property
     def margin(self) -> float:
         """How much of the ground is shown around the plots."""
-        sides = np.sqrt(shapely.area(self.shapes.to_numpy()))
-        return float(max(0.8 * np.median(sides), 0.015 * self.shapes.total_bounds.max()))
+        if self.north_deg is None:
+            return self._near / 4
+        return max(self._near, 0.015 * float(self.shapes.total_bounds.max()))
+
+    @cached_property
+    def _near(self) -> float:
+        return 0.8 * float(np.sqrt(self.shapes.area.median()))
 
     @cached_property
     def boxes(self) -> list[Box]:
         """The ground to take pictures of."""
         whole = _box(self.shapes, self.margin)
-        near = 0.8 * float(np.sqrt(self.shapes.area.median()))
         fields = self.shapes.groupby(plot_places(self.shapes)["field"])
-        apart = [_box(own, near) for _, own in fields]
+        apart = [_box(own, self._near) for _, own in fields]
         covered = sum(box.width * box.height for box in apart) / (whole.width * whole.height)
         return apart if covered < _SPARSE else [whole]
 

@@ -23,7 +23,8 @@ export class View {
     // A strip of a field has its plots widened, but never beyond squares.
     const widening = [width, mostHeight].map((room, axis) => {
       const [slack, narrowness] = [room / (scale * whole[axis]), plot[1 - axis] / plot[axis]];
-      const most = field.hasShapes ? Math.min(narrowness, MOST_WIDENING) : 2 * MOST_WIDENING;
+      if (!field.hasShapes) return Math.min(slack, 2 * MOST_WIDENING);
+      const most = Math.min(narrowness, MOST_WIDENING);
       return slack > WORTH_WIDENING && most > 1.2 && !field.ofParcels ? Math.min(slack, most) : 1;
     });
     this.canWiden = field.hasShapes && Math.max(...widening) > 1;
