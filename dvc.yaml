@@ -177,6 +177,7 @@ stages:
       - outputs/selections
     outs:
       - outputs/report.html: {persist: true}
+      - outputs/results.xlsx: {persist: true}
       - outputs/report: {persist: true}
       - outputs/plots: {persist: true}
     metrics:

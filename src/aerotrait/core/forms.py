@@ -66,6 +66,13 @@ def _keep(old: Path, new: Path, merging: bool) -> None:
     _write(earlier | written if merging else written, new)
 
 
+def set_aside(file: Path) -> None:
+    """Make room for a new result, where the user has changed the old one."""
+    aside = _free_name(file.name, "edited", {own.name for own in file.parent.iterdir()})
+    file.rename(file.with_name(aside))
+    log.warning("%s was changed, so it is kept as %s.", file, aside)
+
+
 def _read(record: Path) -> dict[str, str]:
     return json.loads(record.read_bytes()) if record.exists() else {}
 

@@ -8,10 +8,13 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError, about
 from aerotrait.datasets.trial import Trial
 from aerotrait.field.plots.places import design_columns
-from aerotrait.field.tables.workbook import field_book_template, write_workbook
+from aerotrait.field.tables.workbook import field_book_template
 from aerotrait.maps.mosaic_map import write_raster_map
 from aerotrait.maps.plot_map import PlotMap
 from aerotrait.pipeline.selecting.workbooks import ESTIMATE_TABLES, write_tables
+from aerotrait.pipeline.sheets.of_plots import errors_of, map_sheet
+from aerotrait.pipeline.sheets.of_varieties import analysis_sheet
+from aerotrait.pipeline.sheets.readable import Sheet, write_sheets
 from aerotrait.settings.schema.raster_maps import RasterMap
 from aerotrait.settings.schema.traits import Trait
 
@@ -26,6 +29,19 @@ def write_map(plot_map: PlotMap, folder: Path) -> None:
         "learning_curve": plot_map.learning_curves,
         "to_measure": _to_measure(plot_map),
     }
+    _write_workbook(plot_map, write_tables(decisions, folder), folder / "plots.xlsx")
+    write_pictures(plot_map.result, folder)
+    if raster := plot_map.plan.settings.raster:
+        _write_rasters(plot_map, raster, folder)
+
+
+def _write_workbook(plot_map: PlotMap, tables: dict[str, pd.DataFrame], target: Path) -> None:
+    sheets = {"plots": map_sheet(plot_map.result, _with_design(plot_map))}
+    for name, table in tables.items():
+        if name == "ranking":
+            sheets[name] = Sheet.of(name, table, table["model"].map(errors_of(plot_map.result)))
+        else:
+            sheets[name] = analysis_sheet(name, table, tables.get("varieties", pd.DataFrame()))
     origins = pd.DataFrame(
         {"column": model.column, **model.origin(), "accuracy": model.card.metrics.headline}
         for model in plot_map.models
@@ -33,11 +49,7 @@ def write_map(plot_map: PlotMap, folder: Path) -> None:
     versions = [{s.findings.adapted or "" for s in own} - {""} for own in plot_map.scores.values()]
     if any(versions):
         origins["adapted"] = [", ".join(sorted(own)) for own in versions]
-    sheets = {"plots": _with_design(plot_map), **write_tables(decisions, folder), "models": origins}
-    write_workbook(sheets, folder / "plots.xlsx")
-    write_pictures(plot_map.result, folder)
-    if raster := plot_map.plan.settings.raster:
-        _write_rasters(plot_map, raster, folder)
+    write_sheets(sheets | {"models": Sheet.of("models", origins)}, target)
 
 
 def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None:

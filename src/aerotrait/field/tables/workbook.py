@@ -1,9 +1,11 @@
 """Tables for spreadsheets: the workbook, and a book to fill in."""
 
 import datetime as dt
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -17,9 +19,19 @@ from aerotrait.settings.schema.traits import Trait
 
 SHEET_ROWS = 1_048_575
 """What Excel allows under a header. A longer table continues on another sheet."""
+# With one date, the same tables give the same bytes, which DVC stores once.
+_WRITTEN = dt.datetime(2000, 1, 1)
+# In characters. Longer text wraps.
+_NARROWEST, _WIDEST_HEADING, _WIDEST = 10, 16, 100
+_LINE_POINTS = 15
+
+Decimals = Mapping[str, np.ndarray]
+"""For some columns, how many decimals each cell shows."""
 
 
-def write_workbook(sheets: Mapping[str, pd.DataFrame], target: Path) -> None:
+def write_workbook(
+    sheets: Mapping[str, pd.DataFrame], target: Path, decimals: Mapping[str, Decimals] | None = None
+) -> None:
     """Write tables as .xlsx. Text stays text: 007 keeps its zeros, and =A1 is no formula."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
@@ -30,47 +42,80 @@ def write_workbook(sheets: Mapping[str, pd.DataFrame], target: Path) -> None:
             with xlsxwriter.Workbook(
                 draft, options | {"default_date_format": "yyyy-mm-dd"}
             ) as book:
-                # The same tables then give the same bytes, which DVC stores once.
-                book.set_properties({"created": dt.datetime(2000, 1, 1)})
+                book.set_properties({"created": _WRITTEN})
                 for name, table in sheets.items():
                     for part, start in enumerate(range(0, max(len(table), 1), SHEET_ROWS), 1):
                         title = name if part == 1 else f"{name} {part}"
-                        _write_sheet(book, title, table.iloc[start : start + SHEET_ROWS])
+                        rows, own = slice(start, start + SHEET_ROWS), (decimals or {}).get(name, {})
+                        _write_sheet(book, title, table.iloc[rows], {c: own[c][rows] for c in own})
         except FileCreateError as error:
             raise AerotraitError(
                 f"{target} cannot be written ({error}). Free some space."
             ) from error
 
 
-def _write_sheet(book: Any, title: str, table: pd.DataFrame) -> None:
-    sheet = book.add_worksheet(title)
-    sheet.freeze_panes(1, 0)
+def was_saved_since(file: Path) -> bool:
+    """Whether a workbook of ours has been saved by another program, which then dates it."""
+    try:
+        with ZipFile(file) as book:
+            about = book.read("docProps/core.xml")
+    except FileNotFoundError:
+        return False
+    except (BadZipFile, KeyError):
+        return True
+    return f"{_WRITTEN.isoformat()}Z</dcterms:modified>".encode() not in about
 
-    def write_text(row: int, column: int, text: str) -> None:
+
+def _write_sheet(book: Any, title: str, table: pd.DataFrame, decimals: Decimals) -> None:
+    sheet = book.add_worksheet(title)
+
+    def write_text(row: int, column: int, text: str, form: Any = None) -> None:
         # The library would take text of this form for its own markup.
         if text.startswith("<r>") and text.endswith("</r>"):
             sheet.write_rich_string(row, column, text[0], text[1], text[2:])
         else:
-            sheet.write_string(row, column, text)
+            sheet.write_string(row, column, text, form)
 
     typed = {"b": sheet.write_boolean, "M": sheet.write_datetime}
     typed |= dict.fromkeys("iuf", sheet.write_number)
-    as_text, writers, columns = book.add_format({"num_format": "@"}), [], []
-    sheet.set_row(0, None, book.add_format({"bold": True}))
+    counts = range(1 + max((own.max(initial=0) for own in decimals.values()), default=-1))
+    numbers = [book.add_format({"num_format": f"{0:.{count}f}"}) for count in counts]
+    writers, columns, forms = [], [], []
+    heading = _lay_out(book, sheet, table := table.infer_objects(), typed)
     for at, (name, values) in enumerate(table.items()):
-        values = values.infer_objects()
         writer = typed.get(values.dtype.kind)
-        sheet.set_column(at, at, max(12, len(str(name)) + 2), None if writer else as_text)
-        write_text(0, at, str(name))
+        write_text(0, at, str(name), heading)
         values = values.replace([np.inf, -np.inf], np.nan) if writer else values.astype("str")
         writers.append(writer or write_text)
         columns.append(values.astype(object).where(values.notna(), None).tolist())
+        forms.append([numbers[count] for count in decimals.get(str(name), ())])
     for start in track(range(0, len(table), 5000), f"Writing {title}", -(-len(table) // 5000)):
         chunk = zip(*(column[start : start + 5000] for column in columns), strict=True)
-        for row, cells in enumerate(chunk, start + 1):
+        for row, cells in enumerate(chunk, start):
             for at, cell in enumerate(cells):
                 if cell is not None:
-                    writers[at](row, at, cell)
+                    writers[at](row + 1, at, cell, forms[at][row] if forms[at] else None)
+
+
+def _lay_out(book: Any, sheet: Any, table: pd.DataFrame, typed: Container[str]) -> Any:
+    """Make the columns wide enough to read, and give the format of their headings."""
+    # Excel shows a long text as #### in a cell that is formatted as text.
+    as_text, wrapped = (book.add_format(own) for own in ({"num_format": "@"}, {"text_wrap": True}))
+    lines = 1
+    for at, (name, values) in enumerate(table.items()):
+        longest = max(values.dropna().head(1000).astype("str").str.len(), default=0)
+        words = max(map(len, str(name).split()), default=0)
+        width = max(_NARROWEST, min(len(str(name)), _WIDEST_HEADING), words, min(longest, _WIDEST))
+        form = None if values.dtype.kind in typed else wrapped if longest > _WIDEST else as_text
+        sheet.set_column(at, at, width + 3, form)  # with room for the filter's button
+        lines = max(lines, len(textwrap.wrap(str(name), width)))
+    sheet.set_row(0, _LINE_POINTS * lines)
+    sheet.freeze_panes(1, 1)
+    sheet.repeat_rows(0)
+    sheet.set_landscape()
+    if table.size:
+        sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
+    return book.add_format({"bold": True, "text_wrap": True, "valign": "top", "bottom": 1})
 
 
 def field_book_template(plots: pd.DataFrame, traits: Mapping[str, Trait]) -> pd.DataFrame:

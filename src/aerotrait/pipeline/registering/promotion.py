@@ -72,11 +72,7 @@ def _judge(model: Registered, card: Card, version: int) -> tuple[bool, str, dict
     if not card.metrics.has_skill:
         return False, f"it is not clearly better than guessing ({skill})", figures
     if model.is_pinned():
-        return (
-            False,
-            f"it is better than guessing ({skill}), but version {champion} was pinned",
-            figures,
-        )
+        return False, f"{good}, but version {champion} was pinned", figures
     if champion is None or champion == version:
         return True, good, figures
     promoted, reason, compared = _against_champion(model, champion, card)

@@ -13,6 +13,7 @@ from aerotrait.field.records.readings import UNUSED_COLUMNS
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.pipeline.reporting.field_view import field_view
 from aerotrait.pipeline.reporting.models import read_standings
+from aerotrait.pipeline.reporting.overview import write_overview
 from aerotrait.pipeline.reporting.rankings import read_rankings
 from aerotrait.pipeline.selecting.summaries import analysed
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WORKBOOK
@@ -66,6 +67,7 @@ def report(project: ProjectFolder) -> None:
     write_json(
         {name: own.metrics.in_short for name, own in results.items()}, project / paths.METRICS
     )
+    write_overview(project, trials, maps, rankings)
     log.info("%s", summary(project))
 
 

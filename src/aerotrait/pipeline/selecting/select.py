@@ -12,6 +12,7 @@ from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.pipeline.selecting import workbooks
 from aerotrait.pipeline.selecting.tracked import log_tables
+from aerotrait.pipeline.sheets.of_varieties import selection_sheet
 from aerotrait.pipeline.versioning import committed_file, git_commit
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SelectionPlan
@@ -39,7 +40,7 @@ def select(project: ProjectFolder, name: str) -> None:
         workbooks.write_selection(found, draft, lines + cautions, plan.simulated, changes=changed)
         write_parquet(found.selection, draft / workbooks.DECIDED)
         write_parquet(found.varieties, draft / workbooks.ESTIMATED)
-        write_parquet(workbooks.selection_list(found), draft / workbooks.SHOWN)
+        write_parquet(selection_sheet(found).table, draft / workbooks.SHOWN)
         summary = {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
         write_json(summary, draft / paths.SUMMARY)
         log_tables(project, f"selection {name}", found.trials, draft, plan.simulated)

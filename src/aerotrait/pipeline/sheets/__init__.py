@@ -1,0 +1,1 @@
+"""The workbooks that people read: rounded, and with every column explained."""
