@@ -7,7 +7,7 @@ from projects import aliases, editing, repro, shell
 from ruamel.yaml import YAML
 
 from aerotrait.examples.studies import project_files
-from aerotrait.pipeline.dvc_file import complete_pipeline
+from aerotrait.pipeline.dvc_file import complete_pipeline, version_workbook
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 
@@ -54,6 +54,14 @@ def completed(folder, text):
 )
 def test_nothing_but_the_extract_stage_changes(edit, tmp_path):
     assert completed(tmp_path, edit(EARLIER)) == edit(TODAY)
+
+
+def test_an_older_report_stage_gets_the_workbook_once(tmp_path):
+    file, line = tmp_path / "dvc.yaml", "      - outputs/results.xlsx: {persist: true}\n"
+    file.write_bytes(TODAY.replace(line, "").encode())
+    for _ in range(2):
+        version_workbook(file)
+        assert file.read_bytes().decode() == TODAY
 
 
 def test_comments_inside_the_stage_are_kept(tmp_path):

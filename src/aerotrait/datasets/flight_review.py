@@ -18,8 +18,8 @@ from aerotrait.settings.feature_names import valid_columns
 log = logging.getLogger(__name__)
 
 
-def write_review(mosaics: Mosaics, table: pd.DataFrame, folder: Path) -> None:
-    """Write review.json, and a preview of each mask."""
+def write_review(mosaics: Mosaics, table: pd.DataFrame, folder: Path, asked: bool = True) -> None:
+    """Write a preview of each mask, and review.json if it was `asked` for or has news."""
     shares = valid_columns(table).items()
     covered = {layer: int(enough(table[own], mosaics.layers).sum()) for layer, own in shares}
     masks: list[dict[str, Any]] = []
@@ -34,4 +34,7 @@ def write_review(mosaics: Mosaics, table: pd.DataFrame, folder: Path) -> None:
                 "The mask of %s agrees with %.0f%% of the reference points (kappa %.2f).",
                 *(listing(mask.applies_to), 100 * accuracy.overall_accuracy, accuracy.kappa),
             )
+    is_masked = any(own["applies_to"] != ("cover",) or "accuracy" in own for own in masks)
+    if not (asked or is_masked) and masks and set(covered.values()) == {len(table)}:
+        return
     write_json({"plots": len(table), "covered": covered, "masks": masks}, folder / "review.json")

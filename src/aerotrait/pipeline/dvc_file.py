@@ -57,6 +57,16 @@ def complete_pipeline(project: ProjectFolder) -> list[str]:
     return added
 
 
+def version_workbook(file: Path) -> None:
+    """Make the workbook an output of an older report stage. Only do so before DVC reads the file:
+    an output that dvc.lock lacks would fail a `dvc pull`."""
+    text, own = file.read_bytes(), paths.WORKBOOK.as_posix().encode()
+    line = re.compile(rb"(?m)^( +- )outputs/report\.html(: \{persist: true\}\r?\n)")
+    if own not in text and line.search(text):
+        with replacing(file) as draft:
+            draft.write_bytes(line.sub(rb"\g<0>\1" + own + rb"\2", text, count=1))
+
+
 def _add_stages(file: Path) -> list[str]:
     text = file.read_text(encoding="utf-8")
     if all(f"stage {name}" in text for name in _ADDED):

@@ -139,7 +139,7 @@ def _of_mosaics(project: ProjectFolder, plan: FlightPlan, review: Path) -> pd.Da
     mosaics = Mosaics(plots, plan.layers, plan.recipe)
     skipped = partial(log.warning, "%s gives no %s for the varieties' curves. %s", plan.name)
     table = mosaic_features(mosaics, plan.families, project.cache, plan.extra_families, skipped)
-    write_review(mosaics, table, review)
+    write_review(mosaics, table, review, asked="cover" in plan.families)
     if plan.texture_rasters:
         write_textures(plots, plan.layers, plan.recipe, review)
     return table

@@ -22,7 +22,7 @@ def summary(project: ProjectFolder) -> str:
         current.add(folder := project / paths.EXPERIMENTS / latest.name)
         metrics = Metrics.read(folder)
         simulated |= metrics.simulated
-        lines += [f"{latest.name}: {metrics.headline}", f"  Model: {metrics.winner_name}."]
+        lines += [f"{latest.name}: {metrics.headline}"]
         lines.append(f"  {latest.decision}")
         if latest.champion and (latest.pinned or latest.champion != latest.version):
             champion = f"version {latest.champion}{', which is pinned' if latest.pinned else ''}"
@@ -50,6 +50,8 @@ def summary(project: ProjectFolder) -> str:
     lines.append("Every run: `aerotrait ui`. To keep this state: `git add --all`, then commit.")
     if simulated:
         lines.append(f"{SIMULATED} shows that the pipeline works, not how accurate it is.")
+    if (project / paths.WORKBOOK).exists():
+        lines.append(f"The workbook: {(project / paths.WORKBOOK).as_posix()}")
     if (project / paths.REPORT).exists():
         lines.append(f"The report: {(project / paths.REPORT).as_posix()}")
     return "\n".join(lines)

@@ -5,7 +5,7 @@ import pandas as pd
 from aerotrait.field.grid import Layout, draw_grid
 from aerotrait.field.records.measurements import read_records
 from aerotrait.field.tables import workbook
-from aerotrait.field.tables.workbook import field_book_template, write_workbook
+from aerotrait.field.tables.workbook import field_book_template, was_saved_since, write_workbook
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import Trial
 
@@ -70,3 +70,10 @@ def test_a_filled_in_template_is_read_back(tmp_path):
     table = read_records(trial, traits, plots, None).table
     assert table["plot_id"].tolist() == [*TEXTS[:3], "007"]
     assert table["value"].tolist() == [80, 81, 82, 1]
+
+
+def test_a_workbook_that_another_program_saved_is_known(tmp_path):
+    write_workbook({"plots": pd.DataFrame({"n": [5.0]})}, file := tmp_path / "a.xlsx")
+    assert not was_saved_since(file) and not was_saved_since(tmp_path / "none.xlsx")
+    openpyxl.load_workbook(file).save(file)
+    assert was_saved_since(file)

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import textwrap
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -24,6 +24,9 @@ _WRITTEN = dt.datetime(2000, 1, 1)
 # In characters. Longer text wraps.
 _NARROWEST, _WIDEST_HEADING, _WIDEST = 10, 16, 100
 _LINE_POINTS = 15
+_LEFT: dict[str, Any] = {"valign": "top"}
+# The indent keeps a number apart from the text beside it, and a heading from its filter's button.
+_RIGHT = _LEFT | {"align": "right", "indent": 2}
 
 Decimals = Mapping[str, np.ndarray]
 """For some columns, how many decimals each cell shows."""
@@ -79,12 +82,12 @@ def _write_sheet(book: Any, title: str, table: pd.DataFrame, decimals: Decimals)
     typed = {"b": sheet.write_boolean, "M": sheet.write_datetime}
     typed |= dict.fromkeys("iuf", sheet.write_number)
     counts = range(1 + max((own.max(initial=0) for own in decimals.values()), default=-1))
-    numbers = [book.add_format({"num_format": f"{0:.{count}f}"}) for count in counts]
+    numbers = [book.add_format(_RIGHT | {"num_format": f"{0:.{count}f}"}) for count in counts]
     writers, columns, forms = [], [], []
-    heading = _lay_out(book, sheet, table := table.infer_objects(), typed)
+    headings = _lay_out(book, sheet, table := table.infer_objects())
     for at, (name, values) in enumerate(table.items()):
         writer = typed.get(values.dtype.kind)
-        write_text(0, at, str(name), heading)
+        write_text(0, at, str(name), headings[at])
         values = values.replace([np.inf, -np.inf], np.nan) if writer else values.astype("str")
         writers.append(writer or write_text)
         columns.append(values.astype(object).where(values.notna(), None).tolist())
@@ -97,25 +100,32 @@ def _write_sheet(book: Any, title: str, table: pd.DataFrame, decimals: Decimals)
                     writers[at](row + 1, at, cell, forms[at][row] if forms[at] else None)
 
 
-def _lay_out(book: Any, sheet: Any, table: pd.DataFrame, typed: Container[str]) -> Any:
-    """Make the columns wide enough to read, and give the format of their headings."""
-    # Excel shows a long text as #### in a cell that is formatted as text.
-    as_text, wrapped = (book.add_format(own) for own in ({"num_format": "@"}, {"text_wrap": True}))
-    lines = 1
+def _lay_out(book: Any, sheet: Any, table: pd.DataFrame) -> list[Any]:
+    """Give every cell room to be read, and return the format of each heading."""
+    headings, lines = [], np.ones(len(table) + 1, int)
     for at, (name, values) in enumerate(table.items()):
-        longest = max(values.dropna().head(1000).astype("str").str.len(), default=0)
-        words = max(map(len, str(name).split()), default=0)
-        width = max(_NARROWEST, min(len(str(name)), _WIDEST_HEADING), words, min(longest, _WIDEST))
-        form = None if values.dtype.kind in typed else wrapped if longest > _WIDEST else as_text
-        sheet.set_column(at, at, width + 3, form)  # with room for the filter's button
-        lines = max(lines, len(textwrap.wrap(str(name), width)))
-    sheet.set_row(0, _LINE_POINTS * lines)
+        is_number = values.dtype.kind in "biufM"
+        texts = values.head(100 if is_number else None).astype("str").fillna("")
+        lengths, words = texts.str.len().to_numpy(int), map(len, str(name).split())
+        longest = min(lengths.max(initial=0), _WIDEST)
+        width = max(_NARROWEST, min(len(str(name)), _WIDEST_HEADING), *words, longest)
+        lines[0] = max(lines[0], len(textwrap.wrap(str(name), width)))
+        side = _RIGHT if is_number else _LEFT
+        form: dict[str, Any] = {} if is_number else {"num_format": "@"}
+        if len(long := np.flatnonzero(lengths > _WIDEST)):
+            form = {"text_wrap": True}  # Excel shows a long cell in the format "@" as ####
+            needed = [len(textwrap.wrap(text, _WIDEST)) for text in texts.iloc[long]]
+            lines[long + 1] = np.maximum(lines[long + 1], needed)
+        sheet.set_column(at, at, width + 4, book.add_format(side | form))
+        headings.append(book.add_format(side | {"bold": True, "text_wrap": True, "bottom": 1}))
+    for row in np.flatnonzero(lines > 1).tolist():
+        sheet.set_row(row, _LINE_POINTS * int(lines[row]))
     sheet.freeze_panes(1, 1)
     sheet.repeat_rows(0)
     sheet.set_landscape()
     if table.size:
         sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
-    return book.add_format({"bold": True, "text_wrap": True, "valign": "top", "bottom": 1})
+    return headings
 
 
 def field_book_template(plots: pd.DataFrame, traits: Mapping[str, Trait]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Any
 
 from aerotrait.core.errors import AerotraitError, suggestion
 from aerotrait.core.processes import running, stop_gently
-from aerotrait.pipeline.dvc_file import complete_pipeline, stage_names
+from aerotrait.pipeline.dvc_file import complete_pipeline, stage_names, version_workbook
 from aerotrait.pipeline.running.display import Display
 from aerotrait.pipeline.running.events import event_line, parsed
 from aerotrait.pipeline.running.host import meeting_place
@@ -29,6 +29,7 @@ def reproduce(project: ProjectFolder, stages: Sequence[str], quiet: bool, verbos
         raise AerotraitError(f"{file} is missing. Copy it from a project of `aerotrait init`.")
     before = file.read_bytes()
     complete_pipeline(project)  # before DVC reads it, so that one run is enough
+    version_workbook(file)
     names = stage_names(project)
     with closing(Display(None if stages else len(names), quiet)) as display:
         if file.read_bytes() != before:

@@ -27,7 +27,10 @@ def write_tables(
     label = {"simulated": True} if simulated else {}
     written = {name: table.assign(**label) for name, table in tables.items() if len(table)}
     for name, table in written.items():
-        write_csv(table, folder / f"{name}.csv")
+        # People read this one beside their field book. Programs read the others.
+        write_csv(
+            Sheet.of(name, table).table if name == "odd_records" else table, folder / f"{name}.csv"
+        )
     return written
 
 

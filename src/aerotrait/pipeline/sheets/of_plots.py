@@ -14,7 +14,7 @@ from aerotrait.pipeline.sheets.of_varieties import with_unit
 from aerotrait.pipeline.sheets.readable import Sheet
 
 _HEADINGS = {
-    **{"": "predicted", "_measured": "measured", "_lower": "at least", "_upper": "at most"},
+    **{"_measured": "measured", "": "predicted", "_lower": "low", "_upper": "high"},
     **{"_set": "could be", "_rank": "rank"},
 }
 _PAIR = Term("High or Low in each of two traits: above or below the flight's mean prediction.")

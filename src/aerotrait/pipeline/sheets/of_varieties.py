@@ -17,7 +17,7 @@ _INDEX = Term(
 )
 _HEADINGS = {
     **{name: name for name in ("list", "trait", "unit", "group", "variety", "estimate")},
-    **{"lower": "at least", "upper": "at most", "percent_of_checks": "% of checks"},
+    **{"lower": "low", "upper": "high", "percent_of_checks": "% of checks"},
     **{"rank": "rank", "could": "could rank", "reliability": "reliability"},
     **{"blue": "measured mean", "plots": "plots", "plots_measured": "plots measured"},
     "simulated": "simulated",

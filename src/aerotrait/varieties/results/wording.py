@@ -1,5 +1,6 @@
 """A variety analysis in a breeder's words."""
 
+import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -47,7 +48,9 @@ def _aim(found: VarietyTables, trait: str) -> str:
 
 
 def _gain(row: dict[str, Any], unit: str) -> str:
-    gain, lower, upper = ("+" * (row[k] > 0) + number(row[k]) for k in ("gain", "lower", "upper"))
+    width = row["upper"] - row["lower"]
+    decimals = max(1 - math.floor(math.log10(width)), 0) if width > 0 else 2
+    gain, lower, upper = (f"{row[k]:+z,.{decimals}f}" for k in ("gain", "lower", "upper"))
     checks = f" The checks average {number(row['mean_checks'])}." * pd.notna(row["mean_checks"])
     return (
         f"Expected change in {row['trait']}: {f'{gain} {unit}'.strip()} ({lower} to {upper}), from "
