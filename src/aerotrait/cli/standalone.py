@@ -132,7 +132,9 @@ def records(settings: dict[str, Any], **options: Any) -> None:
     click.echo(csv_text(table.assign(value=shown)), nl=False)
 
 
-def _corners(ctx: click.Context, param: click.Parameter, text: str) -> list[tuple[float, float]]:
+def _corners(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
     try:
         numbers = [float(word) for word in re.split(r"[\s,;]+", text.strip())]
     except ValueError:
@@ -146,11 +148,18 @@ def _corners(ctx: click.Context, param: click.Parameter, text: str) -> list[tupl
 @click.option(
     "--corners",
     metavar='"X,Y X,Y X,Y X,Y"',
-    required=True,
     callback=_corners,
     help="The outer corners of the four corner plots, in any order.",
 )
 @click.option("--mosaic", type=INPUT, help="The raster that the corners were read from.")
+@click.option("--bands", type=NAMES, help="The mosaic's bands, if the file does not name them.")
+@click.option(
+    "--fit", is_flag=True, help="Settle the plots on the crop; without corners, find them."
+)
+@click.option("--plots", type=INPUT, help="An existing layer to fit, in place of corners.")
+@click.option("--id", type=NAMES, help="Its attribute with the plot IDs.")
+@click.option("--layer", metavar="NAME", help="The layer in that file, if it has several.")
+@click.option("--within-m", type=float, help="How far off the plots can be; 0.5 is assumed.")
 @click.option("--crs", help="The corners' coordinate system, if it is not the mosaic's.")
 @click.option("--ranges", type=int, help="The number of plots from bottom to top.")
 @click.option("--rows", type=int, help="The number of plots from left to right.")
@@ -167,7 +176,8 @@ def _corners(ctx: click.Context, param: click.Parameter, text: str) -> list[tupl
 @click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 @click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="A .gpkg file.")
 def grid(field_map: Path | None, settings: dict[str, Any], **options: Any) -> None:
-    """Draw a plot layer from four corners and a layout."""
+    """Draw a plot layer from four corners, or fit one to the crop."""
+    options["serpentine"] = options["serpentine"] or None
     verb("grid")(**merged(given(field_map=given(file=field_map), **options), settings))
 
 

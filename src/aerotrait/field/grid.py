@@ -85,7 +85,7 @@ def draw_grid(
     """
     points = _corner_points(corners, parse_crs(crs) if isinstance(crs, str) else crs)
     metric, restore = metric_frame(points)
-    frame = _frame(shapely.get_coordinates(metric), layout.top)
+    frame = corner_order(shapely.get_coordinates(metric), layout.top)
     if layout.field_map:
         ids = read_field_map(layout.field_map, layout.ranges, layout.rows)[::-1]
     else:
@@ -105,6 +105,22 @@ def draw_grid(
     )
 
 
+def facing(way: complex) -> Compass:
+    """The point of the compass nearest to a step of east + i north.
+
+    >>> facing(-1 + 0.9j)
+    'northwest'
+    """
+    return _COMPASS[round(np.degrees(np.arctan2(way.real, way.imag)) / 45) % 8]
+
+
+def layout_shape(layout: Layout) -> tuple[int, int]:
+    """The number of ranges and of rows."""
+    if layout.field_map:
+        return read_field_map(layout.field_map, layout.ranges, layout.rows).shape
+    return layout.ranges or 1, layout.rows or 1
+
+
 def _corner_points(corners: Sequence[tuple[float, float]], crs: CRS | None) -> gpd.GeoSeries:
     if np.shape(corners) != (4, 2) or not np.isfinite(corners).all():
         raise AerotraitError("A grid needs four corners, each an easting and a northing.")
@@ -117,7 +133,7 @@ def _corner_points(corners: Sequence[tuple[float, float]], crs: CRS | None) -> g
     return points
 
 
-def _frame(points: np.ndarray, top: str) -> np.ndarray:
+def corner_order(points: np.ndarray, top: str) -> np.ndarray:
     """The corners in the order top left, top right, bottom right, bottom left."""
     hull = shapely.convex_hull(shapely.multipoints(points))
     if shapely.get_num_coordinates(hull) != 5 or hull.area < 0.01:

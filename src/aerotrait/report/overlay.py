@@ -4,7 +4,7 @@ These are pictures without axes, and a project has one for each flight. Pillow d
 fraction of Matplotlib's time.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -86,6 +86,11 @@ class Overlay:
                     label, (round(x - label.width / 2), round(y - label.height / 2)), label
                 )
         return picture
+
+
+def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    """Pictures of one width, each under the last."""
+    return Image.fromarray(np.vstack([np.asarray(picture) for picture in pictures]))
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:

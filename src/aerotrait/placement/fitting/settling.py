@@ -1,10 +1,40 @@
 """Settling plots on the crop. `field.grid.draw_grid` makes rough ones from corners and a layout."""
 
-import geopandas as gpd
-import pandas as pd
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from aerotrait.placement.fitting.outcome import Fitted
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from aerotrait.core.errors import AerotraitError
+from aerotrait.field.grid import facing
+from aerotrait.field.plots.layer import in_metres
+from aerotrait.field.plots.shapes import rectangle_sides
+from aerotrait.imagery.mosaic import Mosaic, open_mosaic
+from aerotrait.imagery.pixel_grid import true_crs
+from aerotrait.placement.coarse import grid_around
+from aerotrait.placement.fitting.block import ROW_SPACING_M, on_waves
+from aerotrait.placement.fitting.choosing import (
+    WITHIN_M,
+    Place,
+    bare_ends,
+    corner_errors,
+    crop_beyond,
+    places,
+)
+from aerotrait.placement.fitting.ground import Ground
+from aerotrait.placement.fitting.lattice import ACROSS, ALONG, Lattice
+from aerotrait.placement.fitting.matching import Stand, settle_plots
+from aerotrait.placement.fitting.outcome import Fitted, UnsettledError
+from aerotrait.placement.fitting.periods import Repeats
 from aerotrait.settings.schema.layers import Layer
+
+MOST_WITHIN_M = 3.0
+_PIXELS, _MOST_PIXELS = 3_000_000, 100_000_000
+_FEWEST_PLOTS = 4
+_UNCHANGED = "Nothing was changed."
 
 
 def fit_plots(plots: gpd.GeoDataFrame, layer: Layer, within_m: float | None = None) -> Fitted:
@@ -13,5 +43,197 @@ def fit_plots(plots: gpd.GeoDataFrame, layer: Layer, within_m: float | None = No
     `within_m` is the user's word for how far off the plots can be. Raises `UnsettledError` where
     the mosaic shows no such plots, or leaves a choice.
     """
-    doubtful = pd.Series("not fitted", plots.index)
-    return Fitted(plots.copy(), pd.Series(0.0, plots.index), doubtful)
+    if within_m is not None and not 0 < within_m <= MOST_WITHIN_M:
+        raise AerotraitError(f"`within_m` has to be above 0 and at most {MOST_WITHIN_M:g}.")
+    if len(plots) < _FEWEST_PLOTS or not (shapely.area(plots.geometry.to_numpy()) > 0).all():
+        raise AerotraitError(f"Fitting needs {_FEWEST_PLOTS} or more plots, each with an outline.")
+    mosaic = open_mosaic(layer, true_crs(plots.geometry))
+    ground = _ground_under(plots.geometry, mosaic, within_m or WITHIN_M)
+    shapes = ground.shapes(plots.geometry)
+    return _Fit(plots, mosaic.label, ground, shapes, Lattice.of(shapes), within_m).run()
+
+
+def _ground_under(plots: gpd.GeoSeries, mosaic: Mosaic, within_m: float) -> Ground:
+    extent = mosaic.extent()
+    if (
+        np.sum(
+            shapely.intersects(extent.locate(plots), shapely.box(0, 0, extent.width, extent.height))
+        )
+        < _FEWEST_PLOTS
+    ):
+        raise AerotraitError(
+            f"The plots are not on {mosaic.label}. Is it a mosaic of another field? If not, check "
+            f"the coordinate system of both. {_UNCHANGED}"
+        )
+    metric = in_metres(plots)
+    width_m, length_m = np.median(
+        np.sort(np.abs(rectangle_sides(metric.to_numpy())), axis=0), axis=1
+    )
+    margin_m = 2 * length_m + 2 * within_m + 1
+    area_m2 = np.prod(np.ptp(metric.total_bounds.reshape(2, 2), axis=0) + 2 * margin_m)
+    # Plots trimmed to a thin strip are no closer together for that.
+    pixel_m = np.clip(np.sqrt(area_m2 / _PIXELS), *np.array([1 / 16, 1 / 5]) * max(width_m, 0.5))
+    if area_m2 / pixel_m**2 > _MOST_PIXELS:
+        raise AerotraitError(
+            f"The plots are spread over {area_m2 / 1e4:,.0f} ha. Fit one trial at a time."
+        )
+    return Ground.read(mosaic, grid_around(plots, float(pixel_m), margin_m, extent.crs))
+
+
+@dataclass(frozen=True)
+class _Fit:
+    given: gpd.GeoDataFrame
+    label: str
+    ground: Ground
+    shapes: np.ndarray
+    drawn: Lattice
+    within_m: float | None
+
+    @property
+    def limit_m(self) -> float:
+        return self.within_m or WITHIN_M
+
+    def run(self) -> Fitted:
+        plots, rows = on_waves(self.ground, self.drawn, 2 * max(self.limit_m, WITHIN_M))
+        stand = Stand.of(self.ground, plots)
+        if rows and stand.is_soil:
+            raise self._unseen("crop under the plots")
+        for axis in (ACROSS, ALONG):
+            self._check_spacing(plots, axis, rows.get(axis))
+        if ACROSS not in rows:
+            raise self._unseen("gaps between the plots' sides")
+        for axis, own in rows.items():
+            plots = self._chosen(plots, axis, own, stand)
+        beyond = {
+            axis: crop_beyond(plots, axis, stand) for axis in rows if plots.axes[axis].count > 1
+        }
+        # Crop rows alone could be any field's, unless they end where the trial does.
+        vouched = self.within_m or plots.axes[ALONG].count == 1 or not any(beyond.get(ACROSS, [1]))
+        if ALONG not in rows and not vouched:
+            raise self._unseen(
+                "alleys at the plots' ends",
+                " If the trial has none, set `within_m` to fit the plots only sideways.",
+            )
+        bare = stand.bare(plots, rows[ACROSS])
+        free, held = (bare < 1) & ~plots.odd, np.zeros(len(bare), bool)
+        for axis, own in rows.items():
+            plots, at_limit = settle_plots(self.ground, plots, axis, own, free)
+            held |= at_limit
+        reasons = {
+            "off the mosaic": np.isnan(bare),
+            "unlike the others in size or direction": plots.odd,
+            "no crop stands out": bare == 1,
+            "moved as far as one plot may": held,
+        }
+        index = self.given.index
+        doubtful = pd.Series(np.select(list(reasons.values()), list(reasons), ""), index)
+        return Fitted(
+            self.given.set_geometry(self._outlines(plots).rename(self.given.geometry.name)),
+            pd.Series(abs(plots.centres - self.drawn.centres), index),
+            doubtful[doubtful != ""],
+            tuple(self._notes(rows, beyond)),
+        )
+
+    def _outlines(self, plots: Lattice) -> gpd.GeoSeries:
+        shapes = self.ground.located(plots.carried(self.shapes, self.drawn))
+        return gpd.GeoSeries(shapes, self.given.index, self.given.crs)
+
+    def _side(self, axis: int, end: int) -> str:
+        return facing(self.drawn.ways(axis).mean() * (1 if end else -1))
+
+    def _way(self, axis: int) -> str:
+        return f"from {self._side(axis, 0)} to {self._side(axis, 1)}"
+
+    def _notes(self, rows: dict[int, int], beyond: dict[int, list[bool]]) -> Iterator[str]:
+        if ALONG not in rows:
+            yield "No alleys show at the plots' ends, so they were fitted only sideways."
+        if rows[ACROSS] > 1:
+            yield f"Each plot holds {rows[ACROSS]} crop rows. If it should not, check the counts."
+        sides = [
+            self._side(axis, end) for axis, own in beyond.items() for end in (0, 1) if own[end]
+        ]
+        if sides:
+            yield (
+                f"More plots lie to the {', '.join(sides)}, and were taken for borders. Check that "
+                "the corner plots are the right ones."
+            )
+
+    def _unseen(self, what: str, remedy: str = "") -> UnsettledError:
+        return UnsettledError(
+            f"{self.label} shows no {what}. Is it a mosaic of another field, or are the counts "
+            "wrong? On bare soil, a closed canopy or a ripe crop, use another flight: the best "
+            f"shows green plots with soil between them.{remedy} {_UNCHANGED}",
+            {"as given": self.given.geometry},
+        )
+
+    def _miscounted(self, axis: int, pitch_m: float) -> UnsettledError:
+        own = self.drawn.axes[axis]
+        found = (own.place.max() * own.pitch_m + own.size_m) / pitch_m
+        return UnsettledError(
+            f"The grid has {own.count} plots {self._way(axis)}, {own.pitch_m:.2f} m apart, but "
+            f"{self.label} shows about {round(found + 0.15)} there, {pitch_m:.2f} m apart. Check "
+            "the corners and the counts, whether ranges and rows are swapped, and that the "
+            f"mosaic is of this field. {_UNCHANGED}",
+            {"as given": self.given.geometry},
+        )
+
+    def _check_spacing(self, plots: Lattice, axis: int, rows: int | None) -> None:
+        """Refuse plots if the crop repeats more strongly at a spacing that is not theirs."""
+        own, way = plots.axes[axis], plots.ways(axis).mean()
+        repeats = Repeats.of(self.ground, plots.centres, way / abs(way), own.pitch_m / 2)
+        if not (period_m := repeats.period_m):
+            return
+        to_a_plot = own.pitch_m / period_m
+        nearest = max(1, round(to_a_plot)) if period_m <= ROW_SPACING_M[1] else 1
+        if abs(to_a_plot / nearest - 1) < 0.12 and (rows or nearest > 1):
+            return
+        if rows and to_a_plot < 1 and (abs(repeats.lags_m / own.pitch_m - 1) < 0.1).any():
+            return
+        if own.count == 1 and to_a_plot < 1.7:
+            return
+        if not rows and abs(to_a_plot - 1) * own.count < 0.5:
+            return
+        if not rows or repeats.strength(period_m) > 0.7 * repeats.strength(own.pitch_m / rows):
+            raise self._miscounted(axis, period_m)
+
+    def _chosen(self, plots: Lattice, axis: int, rows: int, stand: Stand) -> Lattice:
+        pitch_m = plots.axes[axis].pitch_m
+        off_m = corner_errors(self.drawn, plots, axis, stand)
+        surplus_m = (off_m[0] - off_m[1]).mean()
+        if abs(surplus_m) > max(2.4 * self.limit_m, 0.55 * pitch_m):
+            raise self._miscounted(axis, pitch_m)
+        found = places(plots, off_m, axis, rows, stand, self.limit_m)
+        if len(found) > 1:
+            raise self._question(found[:2], axis, surplus_m / pitch_m)
+        place = found[0]
+        if self.within_m is None and any(ends := bare_ends(place, axis)):
+            raise UnsettledError(
+                f"The last line of plots to the {self._side(axis, ends[1])} would lie on bare "
+                f"ground in {self.label}. Are the plots a whole plot off, or is there one line too "
+                f"many? If that line truly failed, set `within_m`. {_UNCHANGED}",
+                {"as given": self.given.geometry, "fitted": self._outlines(place.plots)},
+            )
+        # One more line of crop that the corners take in, at one end alone, is no border.
+        spare = self.within_m is None and surplus_m > 0.5 * pitch_m
+        if spare and sum(crop_beyond(place.plots, axis, stand)) == 1:
+            raise self._miscounted(axis, pitch_m)
+        return place.plots
+
+    def _question(self, two: list[Place], axis: int, surplus: float) -> UnsettledError:
+        moves = [place.off_m.mean() for place in two]
+        first, second = (f"{abs(move):.2f} m to the {self._side(axis, move > 0)}" for move in moves)
+        near, far = (place.distance_m for place in two)
+        remedy = "Draw the plots closer to the right one"
+        if far > 1.5 * near:
+            remedy += f"; if that is A, setting `within_m` to {(near + far) / 2.6:.2f} will do"
+        count = self.drawn.axes[axis].count
+        if abs(surplus) > 0.5:
+            remedy = (
+                f"The corners take in about {count + round(surplus)} plots {self._way(axis)}, and "
+                f"the grid has {count}: check the counts first. {remedy}"
+            )
+        return UnsettledError(
+            f"The plots fit {self.label} equally well {first} (A) and {second} (B), and the "
+            f"trial's edges do not tell which is right. {remedy}. {_UNCHANGED}",
+            {name: self._outlines(place.plots) for name, place in zip("AB", two, strict=True)},
+        )

@@ -1,0 +1,62 @@
+"""The spacing of whatever repeats in a picture, with no plots to go by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, signal
+
+from aerotrait.placement.fitting.block import ROW_SPACING_M
+from aerotrait.placement.fitting.ground import Ground, centred
+
+_STRIPS, _STRIP_M = 24, 3.0
+_LONGEST_M = 30.0
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """What repeats along one way through an area."""
+
+    period_m: float | None
+    lags_m: np.ndarray
+    """Every distance at which the picture is like itself."""
+    frequencies: np.ndarray
+    power: np.ndarray
+
+    @classmethod
+    def of(cls, ground: Ground, places: np.ndarray, way: complex, margin_m: float = 0) -> "Repeats":
+        """Look at strips through the rectangle around some places."""
+        local = places / way
+        steps_m = np.arange(
+            local.real.min() - margin_m, local.real.max() + margin_m + 1e-6, ground.pixel_m
+        )
+        count = int(np.clip(np.ptp(local.imag) / _STRIP_M, 1, _STRIPS))
+        starts = 1j * way * np.quantile(local.imag, (np.arange(count) + 0.5) / count)
+        profiles = ground.profiles(starts, np.full(count, way), steps_m, _STRIP_M)
+        size = fft.next_fast_len(8 * len(steps_m))
+        power, pairs = (
+            (abs(fft.rfft(own, size)) ** 2).sum(axis=0)
+            for own in (centred(profiles), np.isfinite(profiles) * 1.0)
+        )
+        likeness, pairs = fft.irfft(power, size), fft.irfft(pairs, size)
+        lags = min(np.argmax(pairs < 0.3 * pairs[0]), int(_LONGEST_M / ground.pixel_m))
+        frequencies = fft.rfftfreq(size, ground.pixel_m)
+        peaks, lag = _repeats(likeness[:lags] / pairs[:lags], ground.pixel_m)
+        if not lag:
+            return cls(None, peaks, frequencies, power)
+        near = abs(frequencies * lag * ground.pixel_m - 1) <= np.clip(1 / lag, 0.08, 0.3)
+        return cls(1 / frequencies[near][np.argmax(power[near])], peaks, frequencies, power)
+
+    def strength(self, period_m: float) -> float:
+        return float(self.power[abs(self.frequencies * period_m - 1) < 0.06].max(initial=0))
+
+
+def _repeats(likeness: np.ndarray, step_m: float) -> tuple[np.ndarray, int]:
+    """The peaks in metres, and the shortest lag that is about as high as any, or else 0."""
+    top = likeness[0] if len(likeness) else 0
+    lags, found = signal.find_peaks(likeness, prominence=0.15 * top)
+    kept = (lags * step_m >= ROW_SPACING_M[0]) & (likeness[lags] > 0.1 * top)
+    if not kept.any():
+        return lags * step_m, 0
+    heights, rises = likeness[lags[kept]], found["prominences"][kept]
+    first = np.argmax(heights >= heights.max() - 0.25 * rises[np.argmax(heights)])
+    return lags * step_m, int(lags[kept][first])
