@@ -1,59 +1,52 @@
-# SIMULATED example: chlorophyll (SPAD) and plant height for every plot of a soybean nursery, from
-# one flight and a sample of measured plots. Its accuracy says nothing about real fields.
-# For your own data, delete `simulate` and change the files below.
-# A comment that starts with "paper:" is the study's full setting, to replace the line above it.
+# SIMULATED example: a yield trial of 81 wheat lines and three checks in two replicates, on soil
+# that gets better across the field. It is flown five times, and 100 of its 168 plots are measured.
+# Its accuracy says nothing about real fields. For your own data, see `aerotrait add`.
 seed: 42
 
 simulate:
-  soybean-traits: {rows: 20, ranges: 20, replicates: 2, measured: 120}
-  # paper: soybean-traits: {rows: 78, ranges: 80, measured: 234, resolution_m: 0.014}
+  breeding-trial: {rows: 21, ranges: 8, replicates: 2, measured: 100, resolution_m: 0.06}
 
 trials:
   simulated:
+    sown: "2025-04-10"
     plots:
-      file: data/plots/simulated/soybean-traits/plots.geojson
+      file: data/plots/simulated/breeding-trial/plots.geojson
       id: plot
-      tags: {variety: line, rep: rep}
-    records: [{file: data/records/simulated/soybean-traits/field_book.csv, id: plot}]
-
-flights:
-  march:
-    trial: simulated
-    date: "2024-03-15"
-    multispectral:
-      file: data/flights/simulated/soybean-traits/multispectral.tif
-      bands: [green, red, rededge, nir]
-    rgb: {file: data/flights/simulated/soybean-traits/rgb.tif}
-    dsm: {file: data/flights/simulated/soybean-traits/dsm.tif}
-
-traits:
-  spad: {column: SPAD, unit: SPAD, range: [0, 100]}
-  height: {column: PH, unit: cm, range: [0, 150]}
+      tags: {variety: variety, rep: rep, row: row, column: column}
+    records: [{file: data/records/simulated/breeding-trial/field_book.csv, id: plot}]
 
 defaults:
+  flights:
+    trial: simulated
+    multispectral:
+      file: data/flights/simulated/breeding-trial/{flight}/multispectral.tif
+      bands: [blue, green, red, rededge, nir]
+    dsm: {file: "data/flights/simulated/breeding-trial/{flight}/dsm.tif"}
   experiments:
-    algorithms:
-      [plsr, bayesian_ridge, {svr: {scale_target: false}}, random_forest, extra_trees, xgboost]
-    validation: spatial  # five blocks, nested; random folds are reported beside them
-    rule: winner  # the candidate that most outer folds select
-    # The study's groups. They use absolute elevation, which does not carry over to other flights.
-    groups:
-      G1: [bands]
-      G2: [vi]
-      G3: [bands, vi]
-      G4: [bands, vi, rgb]
-      G5: [bands, vi, dsm, elevation]
-      G6: [bands, vi, rgb, dsm, elevation]
+    # A small search, to be quick. Without these two lines, more models and features are compared.
+    algorithms: [ridge, plsr]
+    groups: {season: ["band_*_mean", "vi_*_mean", cover, height_p95]}
+
+flights:
+  day30: {date: "2025-05-10"}
+  day45: {date: "2025-05-25"}
+  day60: {date: "2025-06-09"}
+  day75: {date: "2025-06-24"}
+  day90: {date: "2025-07-09"}
+
+traits:
+  yield: {column: YLD, unit: t/ha, range: [0, 15]}
+  height: {column: HT, unit: cm, range: [20, 150], better: lower}
 
 experiments:
-  spad: {trait: spad, flights: [march]}
-  height: {trait: height, flights: [march]}
+  yield: {}
+  height: {}
 
 maps:
-  march: {flights: [march], models: [spad, height]}
+  season: {}
 
 selections:
-  greenest:
-    traits: {spad: 1, height: {weight: 0, max: 55}}
-    checks: [L001, L002]
-    keep: 0.1
+  advance:
+    traits: {yield: 3, height: 1}
+    checks: [CHECK-A, CHECK-B, CHECK-C]
+    keep: 10

@@ -8,6 +8,7 @@ from aerotrait.settings import paths
 TEMPLATE = Path(__file__).with_name("template")
 # Each study, and the module whose `simulate` writes its inputs.
 STUDIES = {
+    "breeding-trial": "aerotrait.examples.breeding",
     "soybean-traits": "aerotrait.examples.soybean",
     "wheat-spad": "aerotrait.examples.wheat",
     "soybean-lodging": "aerotrait.examples.lodging",
