@@ -19,9 +19,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 	touch $@
 
 demo: install
-	$(BIN)/dvc repro
-	@echo
-	@$(BIN)/aerotrait results
+	$(BIN)/aerotrait run
 
 test: install
 	$(BIN)/pytest -n auto --dist loadgroup -m "not thorough"

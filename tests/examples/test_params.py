@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from projects import REPOSITORY
 
 from aerotrait.examples.studies import STUDIES, project_files
 from aerotrait.features.indices import pinned
@@ -33,7 +32,7 @@ def candidates(params):
     for name, experiment in params.experiments.items():
         classify = bool(params.traits[params.trait_of(name)].classes)
         assert check_search(experiment.search(), classify) == []
-        groups = dict.fromkeys(experiment.groups, np.arange(MOST_FEATURES))
+        groups = dict.fromkeys(experiment.groups or ["default"], np.arange(MOST_FEATURES))
         counts[name] = len(list_candidates(experiment.search(), groups, classify))
     return counts
 
@@ -71,7 +70,3 @@ def test_it_compares_the_papers_candidates(study, expected, tmp_path):
 )
 def test_it_has_the_papers_number_of_indices(study, count, tmp_path):
     assert len(pinned(loaded(text_of(study), tmp_path).features).indices) == count
-
-
-def test_the_repository_holds_the_soybean_example():
-    assert (REPOSITORY / "params.yaml").read_text(encoding="utf-8") == text_of("soybean-traits")

@@ -19,7 +19,7 @@ from aerotrait.examples.painting import Painter
 from aerotrait.examples.studies import STUDIES
 from aerotrait.settings.schema.simulation import Simulation
 
-GRIDDED = ["soybean-traits", "wheat-spad", "soybean-lodging", "tea-physiology"]
+GRIDDED = ["breeding-trial", "soybean-traits", "wheat-spad", "soybean-lodging", "tea-physiology"]
 
 
 def simulated(study, folder, seed=1, **size):

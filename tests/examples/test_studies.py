@@ -47,6 +47,15 @@ def table_of(folder, experiment, name):
     return pd.read_csv(folder / f"outputs/experiments/{experiment}/{name}.csv")
 
 
+def breeding_trial(study, folder):
+    run(study, folder, {"rows": 12, "ranges": 6, "measured": 48, "resolution_m": 0.12})
+    truth = truth_of(study, folder).groupby("variety")["variety_yield"].first()
+    chosen = aerotrait.Project(folder).selection().set_index("variety")
+    assert chosen["yield"].corr(truth) > 0.7
+    assert truth[chosen.index[chosen["selected"]]].mean() > truth.mean()
+    assert list(chosen["decision"]).count("check") == 3
+
+
 def soybean_traits(study, folder):
     size = {"rows": 10, "ranges": 10, "measured": 70, "resolution_m": 0.08}
     few = {"settings": {"n_estimators": 30}}
@@ -98,6 +107,7 @@ def rye_biomass(study, folder):
 
 
 CHECKS = {
+    "breeding-trial": breeding_trial,
     "soybean-traits": soybean_traits,
     "wheat-spad": wheat_spad,
     "soybean-lodging": soybean_lodging,

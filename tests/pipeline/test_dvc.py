@@ -1,5 +1,6 @@
 """The pipeline under DVC itself, in real processes."""
 
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -107,9 +108,10 @@ def test_changed_code_reruns_the_stages_that_use_it(project, tmp_path):
 def test_a_failed_stage_leaves_the_earlier_results(project):
     before = contents(project / "outputs/experiments"), contents(project / "models")
     own_book(project, lambda book: book.dropna().head(4))
-    failed = shell(project, "dvc", "repro", check=False)
-    assert failed.returncode != 0
-    assert "Traceback" not in failed.stdout
+    failed = shell(project, "aerotrait", "run", check=False)
+    assert failed.returncode == 1
+    assert failed.stdout.lower().count("error") == 1
+    assert not re.search("Traceback|dvc|lock|\r", failed.stdout)
     assert (contents(project / "outputs/experiments"), contents(project / "models")) == before
 
 

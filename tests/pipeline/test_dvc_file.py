@@ -37,9 +37,10 @@ OWN_STAGE = """\
 """
 
 
-def completed(folder, text):
+def completed(folder, text, news="now extracts all flights"):
     (folder / "dvc.yaml").write_bytes(text.encode())
-    assert complete_pipeline(ProjectFolder(folder)) == []
+    (said,) = complete_pipeline(ProjectFolder(folder))
+    assert news in said
     return (folder / "dvc.yaml").read_bytes().decode()
 
 
@@ -77,10 +78,8 @@ def test_comments_inside_the_stage_are_kept(tmp_path):
         EARLIER.replace("  clip:\n", OWN_STAGE.replace("[count.txt]", "[data/features/n.txt]")),
     ],
 )
-def test_it_stays_where_the_user_changed_it_or_shares_its_folders(text, tmp_path, caplog):
-    caplog.set_level("INFO", "aerotrait")
-    assert completed(tmp_path, text) == text
-    assert "keeps an extract stage for each flight" in caplog.text
+def test_it_stays_where_the_user_changed_it_or_shares_its_folders(text, tmp_path):
+    assert completed(tmp_path, text, "keeps an extract stage for each flight") == text
 
 
 @pytest.mark.slow

@@ -17,10 +17,9 @@ def fly(project, *names):
     with editing(project) as params:
         for name in names:
             file = f"data/flights/{name}.tif"
-            with rasterio.open(
-                shutil.copy(project / FLIGHT / "dsm.tif", project / file), "r+"
-            ) as r:
-                r.write(r.read() * len(params["flights"]))
+            shutil.copy(project / FLIGHT / "dsm.tif", project / file)
+            with rasterio.open(project / file, "r+") as raster:
+                raster.write(raster.read() * len(params["flights"]))
             params["flights"][name] = {"trial": "simulated", "date": "2024-04-15", "dsm": file}
 
 

@@ -58,7 +58,8 @@ def test_the_example_runs_from_an_installed_copy(distribute, tmp_path):
 @pytest.mark.slow
 def test_an_empty_project_runs_and_sends_no_usage_data(tmp_path):
     aerotrait.init(tmp_path)
-    assert "no experiments" in shell(tmp_path, "dvc", "repro").stdout
+    assert "no experiments" in (said := shell(tmp_path, "aerotrait", "run").stdout)
+    assert "Warning" not in said
     assert shell(tmp_path, "dvc", "config", "core.analytics").stdout.strip() == "false"
     probe = "import aerotrait, mlflow.telemetry as t; print(t.get_telemetry_client())"
     plain = {key: value for key, value in environment().items() if "TELEMETRY" not in key}
@@ -66,7 +67,7 @@ def test_an_empty_project_runs_and_sends_no_usage_data(tmp_path):
 
 
 def test_the_repository_is_the_project_that_init_makes():
-    for name, source in project_files("soybean-traits").items():
+    for name, source in project_files("breeding-trial").items():
         own = (REPOSITORY / name).read_text(encoding="utf-8")
         if name.name == ".gitignore":
             own = own.partition("\n# Development")[0]

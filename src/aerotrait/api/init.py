@@ -22,8 +22,8 @@ def init(folder: Path | str, example: str | None = None) -> Path:
     folder : path
         It is made if need be.
     example : str, optional
-        Start from a simulated study: "soybean-traits", "wheat-spad", "soybean-lodging",
-        "tea-physiology" or "rye-biomass".
+        Start from a simulated study: "breeding-trial", "soybean-traits", "wheat-spad",
+        "soybean-lodging", "tea-physiology" or "rye-biomass".
 
     Returns
     -------

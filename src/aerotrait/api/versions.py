@@ -135,7 +135,7 @@ def _lift_pin(model: Registered) -> None:
         model.crown(champion)
         log.warning(
             "The records have changed since %s was trained. Version %d stays champion until "
-            "`dvc repro` decides.",
+            "`aerotrait run` decides.",
             *(model.name, champion),
         )
 

@@ -140,7 +140,7 @@ def promote(name: str, version: int | None, auto: bool, parent: bool) -> None:
     verb("promote")(name, "parent" if parent else version)
     state = "is no longer pinned" if auto else f"version {version} is pinned as champion"
     state = "is rolled back to its parent" if parent else state
-    click.echo(f"{name} {state}. `dvc repro` brings the maps up to date.")
+    click.echo(f"{name} {state}. `aerotrait run` brings the maps up to date.")
 
 
 @click.command()

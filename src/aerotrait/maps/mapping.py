@@ -45,7 +45,7 @@ def load_models(store: Store, resolved: Resolved) -> list[MappedModel]:
             raise AerotraitError(f"{name} was adapted to one trial's plots, and maps no parcels.")
         packaged = Registered(store, name).load(entry.version)
         if packaged.card.digest != entry.digest:
-            raise AerotraitError(f"The registry's {name} has changed. Run `dvc repro` in full.")
+            raise AerotraitError(f"The registry's {name} has changed. Run `aerotrait run` in full.")
         twice = uses[name] > 1 and entry.reference != name
         own = f"{reference.name.replace('.', '_')}_{reference.alias or f'v{reference.version}'}"
         kept = {

@@ -1,6 +1,5 @@
 """Bringing an older project's dvc.yaml, dvc.lock and .dvcignore up to date."""
 
-import logging
 import re
 import textwrap
 from contextlib import suppress
@@ -16,8 +15,7 @@ from aerotrait.settings import paths
 from aerotrait.settings.params import read_yaml
 from aerotrait.settings.project import ProjectFolder
 
-log = logging.getLogger(__name__)
-
+GAINED_STAGES = f"{paths.PIPELINE} now has the stages that analyse and select varieties."
 # The stages that the first release did not have, each with the folder that the report reads.
 _ADDED = {"analyse": paths.TRIALS, "select": paths.SELECTIONS}
 _IGNORED, _LOCK = Path(".dvcignore"), Path("dvc.lock")
@@ -48,13 +46,11 @@ def complete_ignored(project: ProjectFolder) -> None:
 
 
 def complete_pipeline(project: ProjectFolder) -> list[str]:
-    """Give dvc.yaml today's stages, and name those that it lacked. The user's own stages and
-    comments stay, and so does one of ours that they changed."""
+    """Give dvc.yaml today's stages, and say what came of it. The user's own stages and comments
+    stay, and so does one of ours that they changed."""
     if not (file := project / paths.PIPELINE).exists():
         return []
-    added = _add_stages(file)
-    _extract_at_once(project, file)
-    return added
+    return list(filter(None, [_add_stages(file), _extract_at_once(project, file)]))
 
 
 def version_workbook(file: Path) -> None:
@@ -67,17 +63,17 @@ def version_workbook(file: Path) -> None:
             draft.write_bytes(line.sub(rb"\g<0>\1" + own + rb"\2", text, count=1))
 
 
-def _add_stages(file: Path) -> list[str]:
+def _add_stages(file: Path) -> str:
     text = file.read_text(encoding="utf-8")
     if all(f"stage {name}" in text for name in _ADDED):
-        return []
+        return ""
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 10_000
     own, usual = (read_yaml(f, yaml) for f in (file, project_files(None)[paths.PIPELINE]))
     stages = own["stages"]
     if not (lacking := [name for name in _ADDED if name not in stages]) or "report" not in stages:
-        return []
+        return ""
     for name in lacking:
         stages.insert(list(stages).index("report"), name, usual["stages"][name])
         stages["report"]["deps"].append(_ADDED[name].as_posix())
@@ -85,14 +81,14 @@ def _add_stages(file: Path) -> list[str]:
         own["vars"].insert(0, {"selections": {}})
     with replacing(file) as draft, draft.open("w", encoding="utf-8") as stream:
         yaml.dump(own, stream)
-    return lacking
+    return GAINED_STAGES
 
 
-def _extract_at_once(project: ProjectFolder, file: Path) -> None:
+def _extract_at_once(project: ProjectFolder, file: Path) -> str:
     """One stage for all flights. It is done on the text, so that no other line changes."""
     text = file.read_text(encoding="utf-8")
     if "stage extract ${key}" not in text:
-        return
+        return ""
     usual = project_files(None)[paths.PIPELINE].read_text(encoding="utf-8")
     old, new = (_EXTRACT.search(each + "\n") for each in (text, usual))
     before = _stages(text)
@@ -104,12 +100,10 @@ def _extract_at_once(project: ProjectFolder, file: Path) -> None:
             ending = "\r\n" if b"\r\n" in file.read_bytes() else "\n"
             with replacing(file) as draft:
                 draft.write_text(changed, encoding="utf-8", newline=ending)
-            log.info("%s now extracts all flights in one stage.", paths.PIPELINE)
-            return
-    log.info(
-        "Because of your changes, %s keeps an extract stage for each flight. One for all, as "
-        "`aerotrait init` writes it, is faster.",
-        paths.PIPELINE,
+            return f"{paths.PIPELINE} now extracts all flights in one stage."
+    return (
+        f"Because of your changes, {paths.PIPELINE} keeps an extract stage for each flight. One "
+        "for all, as `aerotrait init` writes it, is faster."
     )
 
 

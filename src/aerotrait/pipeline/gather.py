@@ -41,7 +41,7 @@ def gather(project: ProjectFolder) -> None:
         odd = pd.concat([pd.DataFrame(), *doubtful]).drop_duplicates(ignore_index=True)
         write_parquet(odd, draft / paths.DOUBTFUL.name)
     for line in record_lines(odd):
-        log.info("%s", line)
+        log.warning("%s", line)
     listed = pd.concat([pd.DataFrame(), *unused])
     write_csv(
         listed.reindex(columns=["experiment", "trial", *UNUSED_COLUMNS]),

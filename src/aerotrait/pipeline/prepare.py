@@ -8,7 +8,7 @@ from aerotrait.core.digests import code_digest
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, remove_abandoned_drafts, write_json
 from aerotrait.examples.studies import simulator_of
-from aerotrait.pipeline.dvc_file import complete_ignored, complete_pipeline
+from aerotrait.pipeline.dvc_file import GAINED_STAGES, complete_ignored, complete_pipeline
 from aerotrait.pipeline.versioning import version_inputs
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
@@ -21,12 +21,13 @@ def prepare(project: ProjectFolder) -> None:
     """Stop on bad settings, hand new input files to DVC, and write the simulators' plan."""
     params = project.params()
     complete_ignored(project)
-    if complete_pipeline(project):
-        # DVC has read the file already.
-        news = f"{paths.PIPELINE} now has the stages that analyse and select varieties."
-        if params.selections:
+    for news in complete_pipeline(project):
+        if news != GAINED_STAGES:
+            log.info("%s", news)
+        elif params.selections:  # DVC has read the file already
             raise AerotraitError(f"{news} Run `dvc repro` again.")
-        log.info("%s They run from the next `dvc repro` on.", news)
+        else:
+            log.info("%s They run from the next `dvc repro` on.", news)
     studies = {
         study: {
             "settings": settings.model_dump(mode="json"),

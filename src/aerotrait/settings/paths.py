@@ -43,6 +43,7 @@ REPORT = OUTPUTS / "report.html"
 WORKBOOK = OUTPUTS / "results.xlsx"
 REPORT_FILES = OUTPUTS / "report"
 VERDICTS = REPORT_FILES / "verdicts.json"
+TOP_VARIETIES = REPORT_FILES / "top_varieties.json"
 DVC_PLOTS = OUTPUTS / "plots"
 
 CACHE = Path(".aerotrait")

@@ -46,7 +46,7 @@ class Plan(Settings):
     @classmethod
     def read(cls, project: ProjectFolder, name: str) -> Self:
         if not cls.exists(project, name):
-            raise AerotraitError(f"{project / cls.path(name)} does not exist. Run `dvc repro`.")
+            raise AerotraitError(f"{project / cls.path(name)} does not exist. Run `aerotrait run`.")
         stored = read_json(project / cls.path(name))
         return cls.model_validate(stored, context=project.root.joinpath)
 
@@ -150,7 +150,7 @@ class MapPlan(Plan):
             return plan
         file = project / paths.TRIAL_CLIPS / plan.survey.scenes / MAPPED_SCENES
         if not (found := file.exists() and read_json(file).get(name)):
-            raise AerotraitError(f"The scenes of the map {name} are not clipped. Run `dvc repro`.")
+            raise AerotraitError(f"The scenes of map {name} are not clipped. Run `aerotrait run`.")
         scenes = TypeAdapter(dict[str, Scene]).validate_python(found, context=project.root.joinpath)
         return plan.of_scenes(scenes)
 

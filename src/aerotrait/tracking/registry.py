@@ -50,7 +50,7 @@ class Registered:
     def require(self) -> None:
         if self.entry() is None:
             raise AerotraitError(
-                f'No model "{self.name}" is registered; `dvc repro` registers each experiment\'s. '
+                f'No model "{self.name}" is registered; `aerotrait run` registers them. '
                 f"{suggestion(self.name, registered_names(self.store))}"
             )
 

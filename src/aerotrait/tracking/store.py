@@ -123,7 +123,7 @@ def _follow_move(client: MlflowClient, database: Path, artifact_root: str) -> No
 
 def _failure(location: Location, error: Exception | str) -> str:
     remedy = (
-        f"Check the disk's free space. If {DATABASE} is damaged, delete it: `dvc repro` brings "
+        f"Check the disk's free space. If {DATABASE} is damaged, delete it: `aerotrait run` brings "
         "the registered models back from models/."
         if location.server is None
         else "Check MLFLOW_TRACKING_URI and the server, then run again: finished fits are kept."

@@ -57,7 +57,7 @@ def stac_products(
     except (APIError, STACError, ValueError, KeyError, NotImplementedError, Warning) as error:
         raise AerotraitError(
             f"The STAC API at {address} gave no usable answer ({str(error)[:300]}). Check the "
-            "address and the network, then run `dvc repro` again."
+            "address and the network, then run `aerotrait run` again."
         ) from None
     if known and not set(collections) & set(known):
         hint = suggestion(collections[0], known)

@@ -15,6 +15,7 @@ from aerotrait.pipeline.reporting.field_view import field_view
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.overview import write_overview
 from aerotrait.pipeline.reporting.rankings import read_rankings
+from aerotrait.pipeline.reporting.top import top_lines
 from aerotrait.pipeline.selecting.summaries import analysed
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WORKBOOK
 from aerotrait.pipeline.summary import summary
@@ -51,6 +52,7 @@ def report(project: ProjectFolder) -> None:
         rankings = read_rankings(project, trials)
         verdicts = trait_verdicts(standings, rankings)
         write_json({own.name: own.sentence for own in verdicts}, files / paths.VERDICTS.name)
+        write_json(list(top_lines(rankings)), files / paths.TOP_VARIETIES.name)
         shelf = Shelf(files, paths.REPORT_FILES)
         sections = {
             "varieties": list(_varieties(project, shelf)),

@@ -34,7 +34,7 @@ class Display:
     """It is all on stderr, which leaves stdout to the results."""
 
     def __init__(self, steps: int | None, quiet: bool) -> None:
-        self._steps, self._quiet, self._bar = steps, quiet, None
+        self._steps, self.quiet, self._bar = steps, quiet, None
         self._step, self._doing, self._logged_at = 0, "", time.monotonic()
         self._parts: dict[str, str] = {}
         self._said: set[str] = set()
@@ -61,7 +61,7 @@ class Display:
         self._show(due=bool(how_far) and time.monotonic() - self._logged_at > LOGGED_EVERY_S)
 
     def say(self, text: str) -> None:
-        if not self._quiet:
+        if not self.quiet:
             _Bar.write(text, file=sys.stderr)
 
     def say_once(self, text: str) -> None:

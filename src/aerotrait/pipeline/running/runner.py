@@ -28,12 +28,12 @@ def reproduce(project: ProjectFolder, stages: Sequence[str], quiet: bool, verbos
         project.require()
         raise AerotraitError(f"{file} is missing. Copy it from a project of `aerotrait init`.")
     before = file.read_bytes()
-    complete_pipeline(project)  # before DVC reads it, so that one run is enough
+    news = complete_pipeline(project)  # before DVC reads it, so that one run is enough
     version_workbook(file)
     names = stage_names(project)
     with closing(Display(None if stages else len(names), quiet)) as display:
         if file.read_bytes() != before:
-            display.say(f"{paths.PIPELINE} now has this release's stages.")
+            display.say("\n".join(news) or f"{paths.PIPELINE} is brought up to date.")
         transcript = Transcript(display, verbose)
         with _started(project, stages) as (lines, dvc, host):
             for text, event in lines:

@@ -67,6 +67,7 @@ class Transcript:
         if "not inside of a DVC repository" in said:
             return "This project has no .dvc folder. Run `git init` and `dvc init` in it."
         if code := re.search(r"failed to run: .*exited with (-?\d+)", said):
-            failed = f"The stage {self.stage} of {paths.PIPELINE} failed, with code {code[1]}."
-            return "\n".join([failed, *self._printed])
-        return "DVC stopped: " + (said or "\n".join(self._printed) or "it was killed.")
+            cause = f"The stage {self.stage} of {paths.PIPELINE} failed, with code {code[1]}."
+        else:
+            cause = f"DVC stopped: {said}" if said else "DVC stopped before the end."
+        return "\n".join([cause, *(self._printed if self._display.quiet else ())])

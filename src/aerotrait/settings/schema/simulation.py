@@ -15,7 +15,7 @@ class Simulation(Settings):
     fields: int = Field(20, ge=8, le=200)
     """In a landscape, in place of rows and ranges: how many fields are flown."""
     replicates: int = Field(1, ge=1, le=10)
-    """In `soybean-traits`: how many plots each line has."""
+    """In `breeding-trial` and `soybean-traits`: how many plots each line has."""
     measured: int = Field(120, ge=1)
     """How many plots are in the field book."""
     resolution_m: float = Field(0.04, ge=0.005, le=0.25)

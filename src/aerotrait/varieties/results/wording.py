@@ -26,8 +26,7 @@ def selection_lines(found: VarietyTables) -> Iterator[str]:
     table = found.selection
     decided = table.groupby("decision", sort=False)["variety"].agg(list)
     entries = (table["decision"] != CHECK).sum()
-    aims = "; ".join(_aim(found, trait) for trait in found.varieties["trait"].unique())
-    yield f"{table['selected'].sum():,} of {entries:,} varieties are selected, on {aims}."
+    yield f"{table['selected'].sum():,} of {entries:,} varieties are selected, on {aims_of(found)}."
     for decision, label in ((KEEP, "Keep"), (BORDERLINE, "Borderline"), (UNTESTED, "No data")):
         if names := decided.get(decision):
             yield f"{label} ({len(names):,}): {listing(names)}."
@@ -35,6 +34,10 @@ def selection_lines(found: VarietyTables) -> Iterator[str]:
         yield f"{table['group'].max()} groups of trials share no variety, and are ranked apart."
     for row in found.gain.to_dict("records"):
         yield _gain(row, found.traits.get(row["trait"], Trait()).unit)
+
+
+def aims_of(found: VarietyTables) -> str:
+    return "; ".join(_aim(found, trait) for trait in found.varieties["trait"].unique())
 
 
 def _aim(found: VarietyTables, trait: str) -> str:

@@ -23,9 +23,7 @@ defaults:
       bands: [blue, green, red, rededge, nir]
     dsm: {file: "data/flights/simulated/breeding-trial/{flight}/dsm.tif"}
   experiments:
-    # A small search, to be quick. Without these two lines, more models and features are compared.
-    algorithms: [ridge, plsr]
-    groups: {season: ["band_*_mean", "vi_*_mean", cover, height_p95]}
+    algorithms: [ridge, plsr]  # to be quick; without this line, more are compared
 
 flights:
   day30: {date: "2025-05-10"}
