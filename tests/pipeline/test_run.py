@@ -15,10 +15,10 @@ from projects import command, environment, shell
 
 import aerotrait
 from aerotrait.cli import terminal
+from aerotrait.pipeline.reporting.summary import outcome
 from aerotrait.pipeline.running.display import Display
 from aerotrait.pipeline.running.events import RUN
 from aerotrait.pipeline.running.transcript import Transcript
-from aerotrait.pipeline.summary import outcome
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from aerotrait.pipeline.summary import summary
+from aerotrait.pipeline.reporting.summary import summary
 from aerotrait.settings.project import ProjectFolder
 
 

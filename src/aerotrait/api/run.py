@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from aerotrait.pipeline.reporting.summary import outcome
 from aerotrait.pipeline.running.runner import reproduce
-from aerotrait.pipeline.summary import outcome
 from aerotrait.settings.project import ProjectFolder
 
 

@@ -15,10 +15,10 @@ from aerotrait.pipeline.reporting.field_view import field_view
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.overview import write_overview
 from aerotrait.pipeline.reporting.rankings import read_rankings
+from aerotrait.pipeline.reporting.summary import summary
 from aerotrait.pipeline.reporting.top import top_lines
 from aerotrait.pipeline.selecting.summaries import analysed
 from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WORKBOOK
-from aerotrait.pipeline.summary import summary
 from aerotrait.report.dvc_plots import write_dvc_plots
 from aerotrait.report.experiment_files import StoredResults, read_results
 from aerotrait.report.page import Block, Page, Picture, Shelf, render
