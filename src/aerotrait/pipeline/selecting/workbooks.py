@@ -28,9 +28,8 @@ def write_tables(
     written = {name: table.assign(**label) for name, table in tables.items() if len(table)}
     for name, table in written.items():
         # People read this one beside their field book. Programs read the others.
-        write_csv(
-            Sheet.of(name, table).table if name == "odd_records" else table, folder / f"{name}.csv"
-        )
+        shown = Sheet.of(name, table).table if name == "odd_records" else table
+        write_csv(shown, folder / f"{name}.csv")
     return written
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from aerotrait.core.wording import UNLIKE
+from aerotrait.core.wording import UNLIKE, said_of
 from aerotrait.datasets.trial import Trial
 from aerotrait.maps.relative import joint_column
 from aerotrait.maps.trait_map import ModelColumn, TraitMap
@@ -87,7 +87,7 @@ def _add_measured(
 
 
 def _warnings(table: pd.DataFrame, models: Iterable[ModelColumn]) -> pd.Series:
-    texts = pd.Series("", table.index, dtype="str")
+    reasons = pd.DataFrame(index=table.index)
     for model in models:
         name = model.column
         reason = table[f"{name}_left_out"].astype("str")
@@ -95,8 +95,13 @@ def _warnings(table: pd.DataFrame, models: Iterable[ModelColumn]) -> pd.Series:
         for flag in (flag for flag in flags if f"{name}_{flag}" in table):
             is_false = table[f"{name}_{flag}"].astype("boolean").eq(False).fillna(False)
             reason = reason.mask(reason.isna() & is_false, flags[flag])
-        texts += (f"{name}: the plot is " + reason + ". ").fillna("")
-    return texts.str.strip().mask(texts == "")
+        reasons[name] = reason
+    texts = {
+        at: " ".join(f"{names}: the plot is {why}." for why, names in said_of(own))
+        for at, row in reasons.dropna(how="all").to_dict("index").items()
+        if (own := {str(name): why for name, why in row.items() if pd.notna(why)})
+    }
+    return pd.Series(texts, table.index, dtype="str")
 
 
 def _filled_in(term: Term, model: ModelColumn) -> Term:

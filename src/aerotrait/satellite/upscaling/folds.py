@@ -49,7 +49,7 @@ class FieldFolds:
                 flown[number % len(flown)].add(field)
         if not (held_out := [frozenset(fields) for fields in flown if fields & seen]):
             raise AerotraitError(
-                "No held-out field has a record with a clear scene. Raise validation.test_share."
+                "No test field has a record with a clear scene. Raise validation.test_share."
             )
         return cls(validation, tag, held_out)
 
