@@ -7,49 +7,53 @@ from typing import Any
 from aerotrait.core.errors import AerotraitError, raise_all
 from aerotrait.field.tables.cells import is_table, is_vector
 from aerotrait.imagery.byproducts import written_by_software
-from aerotrait.intake.books import add_books
+from aerotrait.intake.books import add_books, add_layers_as_books
 from aerotrait.intake.draft import Added, Draft, Hints
 from aerotrait.intake.flights import add_flights
 from aerotrait.intake.ledger import files_in
 from aerotrait.intake.plots import add_plots
+from aerotrait.intake.proposing.proposal import propose
+from aerotrait.intake.questions import Ask, Questions, UnsaidError, as_names
 from aerotrait.intake.scenes import add_scenes
+from aerotrait.intake.sowing import set_true_sowing
 from aerotrait.intake.table_features import add_table_flights
 from aerotrait.intake.tables.sorting import add_table_plots, possible_layers, sort_tables
 from aerotrait.pipeline.versioning import version_inputs
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.project import ProjectFolder
 
-_FIRST_RUN = """\
-say what to learn at the end of params.yaml, with your own column and unit:
-traits:
-  height: {column: HT, unit: cm}
-experiments:
-  height: {}
-maps:
-  all: {}
-Then run `aerotrait check` and `dvc repro`."""
-_NEXT_RUN = "see that a map in params.yaml takes in any new flight; `aerotrait check`; `dvc repro`."
-
 
 def add(
-    files: Sequence[Path | str], *, in_place: bool = False, project: Path | str = ".", **hints: Any
+    files: Sequence[Path | str] = (),
+    *,
+    in_place: bool = False,
+    ask: Ask | None = None,
+    project: Path | str = ".",
+    **hints: Any,
 ) -> Added:
     """Bring flights or tables of them, satellite scenes, plots and field books into a project.
 
-    Use it in place of writing their entries in params.yaml. It recognises each file, copies it
-    into data/ and has DVC version it. The originals are never changed.
+    Use it in place of writing params.yaml. It recognises each file, copies it into data/ and has
+    DVC version it, and proposes traits, experiments, maps and a selection. The originals are never
+    changed, and nor is what you wrote.
 
     Parameters
     ----------
     files : list of path
-        Files, or folders as they came from the photogrammetry.
+        Files, or folders as they came from the photogrammetry. Without any, hints apply to the
+        trials that are there.
     in_place : bool
         Leave imagery where it is, unversioned.
+    ask : callable, optional
+        Takes a question and the best guess, and gives the answer as text. Without it, a guess is
+        taken where that is safe, and the rest is left open.
     project : path
         The project's folder; the working folder by default.
     **hints
         What the files cannot say: `trial`, `name` (of one flight), `date`, `sown`, `bands`, `id`,
-        `layer`, `size_m`, `tags`, `kind`, `index` and `replace`, as the command's options.
+        `layer`, `size_m`, `tags`, `kind`, `index`, `replace`, `variety`, `rep`, `block`, `row`,
+        `column`, `keep` and `learn`, as the command's options; the lists `traits` and `checks`;
+        and `units`, `better` and `weights`, each a dict by trait.
 
     Returns
     -------
@@ -67,7 +71,59 @@ def add(
     home = ProjectFolder.at(project)
     given = [Path(file) for file in files]
     raise_all([f"{path} does not exist. Correct the path." for path in given if not path.exists()])
-    draft = Draft(home, parse_settings(Hints, hints))
+    questions = Questions(ask)
+    while True:
+        draft = Draft(home, parse_settings(Hints, hints), questions)
+        try:
+            _decide(draft, given, in_place)
+            break
+        except UnsaidError as lack:
+            # Nothing has been changed yet, so with the answer all can be decided again.
+            answer = (
+                None if lack.hint in hints else questions.answer(lack.question, lack.guess, str)
+            )
+            if answer is None:
+                raise
+            hints[lack.hint] = as_names(answer) if lack.hint in ("id", "layer") else answer
+    draft.intake.copy()
+    draft.editor.save()
+    # Those of earlier runs too, in case one was stopped before it had versioned them.
+    version_inputs(home, [*draft.params.input_files(), *draft.intake.inside])
+    draft.added.next_step = _next_step(draft)
+    return draft.added
+
+
+def _decide(draft: Draft, given: list[Path], in_place: bool) -> None:
+    sown = draft.hints.sown
+    if sown and draft.layers and (draft.trial in draft.layers or not given):
+        set_true_sowing(draft, draft.only_trial("--sown"), sown)
+    if given:
+        _take_in(draft, given, in_place)
+    if sown:
+        set_true_sowing(draft, trial := draft.only_trial("--sown"), sown)
+        draft.added.done.append(f"Trial {trial}: sown on {sown}.")
+    add_layers_as_books(draft)
+    if draft.layers or not given:
+        propose(draft, bool(given))
+
+
+def _next_step(draft: Draft) -> str:
+    params = draft.so_far()
+    if params.experiments or params.selections:
+        return "`aerotrait run`. To see first how the files are read, `aerotrait check`."
+    if draft.added.open_points:
+        return "settle what is still open."
+    lacking = (
+        "flights"
+        if params.traits
+        else "a field book"
+        if params.flights
+        else "flights and a field book"
+    )
+    return f"add {lacking}, then `aerotrait run`."
+
+
+def _take_in(draft: Draft, given: list[Path], in_place: bool) -> None:
     scenes = add_scenes(draft, given, in_place)
     named = [path for path in given if path.is_file() and path not in scenes]
     inside = [path for path in _users_files(draft, given) if path not in scenes]
@@ -88,14 +144,6 @@ def add(
     if not draft.added.done:
         points = draft.added.open_points or ["No flight, plot layer or field book is there."]
         raise AerotraitError("\n".join([*points, *draft.added.left_out]))
-    if draft.hints.sown:
-        draft.set_sown(draft.only_trial("--sown"), draft.hints.sown)
-    draft.intake.copy()
-    draft.editor.save()
-    # Those of earlier runs too, in case one was stopped before it had versioned them.
-    version_inputs(home, [*draft.params.input_files(), *draft.intake.inside])
-    draft.added.next_step = _NEXT_RUN if draft.params.experiments else _FIRST_RUN
-    return draft.added
 
 
 def _users_files(draft: Draft, given: list[Path]) -> list[Path]:

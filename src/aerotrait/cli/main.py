@@ -5,6 +5,7 @@ import os
 import click
 
 from aerotrait.cli import project, standalone
+from aerotrait.cli.add import add
 from aerotrait.cli.analyse import analyse
 from aerotrait.cli.run import run
 from aerotrait.cli.stages import host, stage
@@ -28,5 +29,5 @@ def main(scheduler: str | None) -> None:
         os.environ[SCHEDULER] = scheduler
 
 
-for command in (stage, host, run, analyse, *project.COMMANDS, *standalone.COMMANDS):
+for command in (stage, host, add, run, analyse, *project.COMMANDS, *standalone.COMMANDS):
     main.add_command(command)

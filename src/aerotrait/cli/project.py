@@ -9,8 +9,6 @@ from aerotrait.cli.options import (
     NAMES,
     OUTPUT_FILE,
     OUTPUT_FOLDER,
-    given,
-    pairs_option,
     settings_option,
 )
 from aerotrait.cli.terminal import verb
@@ -26,40 +24,8 @@ PORT = click.IntRange(1, 65535)
 def init(folder: Path, example: str | None) -> None:
     """Make a project: empty, or a simulated study."""
     verb("init")(folder, example)
-    steps = "dvc repro" if example else "aerotrait add PATH...\n  aerotrait check\n  dvc repro"
+    steps = "aerotrait run" if example else "aerotrait add FOLDER\n  aerotrait run"
     click.echo(f"Made a project in {folder}. Next, in that folder:\n  {steps}")
-
-
-@click.command()
-@click.argument("files", metavar="PATH...", nargs=-1, required=True, type=Path)
-@click.option("--trial", metavar="NAME", help="The trial they belong to, or a new trial's name.")
-@click.option("--date", metavar="YYYY-MM-DD", help="The day of one flight.")
-@click.option("--name", metavar="NAME", help="The name of one flight.")
-@click.option("--bands", type=NAMES, help="The order of bands in stacks that do not say it.")
-@click.option(
-    "--kind",
-    type=click.Choice(
-        ["multispectral", "rgb", "dsm", "ground", "height", "thermal", "features", "records"]
-    ),
-    help="What the rasters or tables are, where that cannot be told.",
-)
-@click.option("--index", type=NAMES, help="The index in each band of the rasters, likewise.")
-@click.option("--id", type=NAMES, metavar="COL", help="The column or attribute of plot IDs.")
-@click.option("--layer", type=NAMES, help="The layers of plots, in a file that has several.")
-@click.option("--size-m", type=float, help="The side of the quadrat around each point.")
-@click.option("--sown", metavar="YYYY-MM-DD", help="The trial's sowing date.")
-@pairs_option("--tag", "tags", "A tag for the new flights, such as altitude=30.")
-@click.option("--replace", is_flag=True, help="The field book corrects one of the trial's.")
-@click.option("--in-place", is_flag=True, help="Leave imagery where it is, unversioned.")
-def add(files: tuple[Path, ...], **hints: Any) -> None:
-    """Add flights, scenes, tables, plot layers and field books to the project."""
-    added = verb("add")(files, **given(**hints))
-    click.echo("\n".join(added.done))
-    for line in added.left_out:
-        click.echo(f"Left out: {line}")
-    for point in added.open_points:
-        click.echo(f"Still open: {point}")
-    click.echo(f"Next: {added.next_step}")
 
 
 @click.command()
@@ -151,4 +117,4 @@ def serve(model: str, port: int) -> None:
     verb("serve")(model, port)
 
 
-COMMANDS = (init, add, check, results, ui, score, suggest, models, promote, serve)
+COMMANDS = (init, check, results, ui, score, suggest, models, promote, serve)

@@ -32,6 +32,9 @@ _SPELLINGS = (
     (rf"{_YEAR}(?!\d).*?(?<!\d)(?P<first>\d\d)-(?P<second>\d\d)(?!\d)", True),
 )
 
+_DAYS_BEFORE = r"(?<!\d)(\d{1,3})([-_. ]?)da[ps](?![a-z])"
+_DAYS_AFTER = r"(?<![a-z])da[ps]([-_. ]?)(\d{1,3})(?![\da-z])"
+
 Readings = dict[str, dt.date]
 
 
@@ -54,6 +57,33 @@ def dates_in(names: Iterable[str]) -> dict[str, dt.date | None]:
             possible = {readings[order] for order in orders or readings}
             dates[name] = possible.pop() if len(possible) == 1 else None
     return dates
+
+
+def days_in(names: Iterable[str]) -> dict[str, int | None]:
+    """The days after sowing in each name that has them, or None where two numbers could be.
+
+    Among names that are alike, a number that only counts the files, or never changes, is not.
+
+    >>> days_in(["45DAP_2", "dap_60_30m", "3_DAS_19", "dsm"])
+    {'45DAP_2': 45, 'dap_60_30m': 60, '3_DAS_19': None}
+    >>> list(days_in(["1_DAP_4", "2_DAP_16", "3_DAP_19"]).values())
+    [4, 16, 19]
+    """
+    alike: dict[str, dict[str, list[int]]] = defaultdict(dict)
+    for name in names:
+        found = [(gap, day) for day, gap in re.findall(_DAYS_BEFORE, name.lower())]
+        if found := found + re.findall(_DAYS_AFTER, name.lower()):
+            joined = [int(day) for gap, day in found if not gap]
+            alike[re.sub(r"\d+", "0", name)][name] = joined or [int(day) for _, day in found]
+    days: dict[str, int | None] = {}
+    for family in alike.values():
+        sides = list(zip(*family.values(), strict=False))
+        if len(sides) > 1:
+            sides = [own for own in sides if max(own) - min(own) >= len(set(own))]
+        days |= dict(
+            zip(family, sides[0], strict=True) if len(sides) == 1 else dict.fromkeys(family)
+        )
+    return days
 
 
 def _readings(name: str) -> Readings:

@@ -1,6 +1,8 @@
 """What a sample of a mosaic's bands shows about their order and their calibration."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise, permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,64 @@ _BRIGHTER, _BRIGHTER_UNCALIBRATED = 1.15, 1.5
 _BRIGHTEST_SOIL = {"blue": 0.25, "green": 0.35}
 _BRIGHTEST_WATER = 0.25
 
+# The bands of the usual cameras, by wavelength.
+_CAMERAS = (
+    ("blue", "green", "red", "rededge", "nir"),
+    ("green", "red", "rededge", "nir"),
+    ("blue", "green", "red", "nir"),
+)
+_CLEARLY = np.log(1.03)
+_FEWEST_PIXELS = 200
+
 Sample = Mapping[str, np.ndarray]
+
+
+class Order(NamedTuple):
+    bands: tuple[str, ...]
+    sure: bool
+    """Whether the mosaic has both leaves and soil, and only this order fits them."""
+
+
+def likely_order(pixels: np.ndarray) -> Order | None:
+    """The order of bands that best fits the leafiest and barest of some bands × pixels."""
+    cameras = [own for own in _CAMERAS if len(own) == len(pixels)]
+    if not cameras or pixels.shape[1] < _FEWEST_PIXELS:
+        return None
+    levels = np.median(pixels, axis=1)
+    if levels.max() < _BRIGHTER_UNCALIBRATED * levels.min():
+        return None
+    leafiness = pixels[levels.argmax()] / np.sort(pixels, axis=0)[:2].mean(axis=0)
+    low, high = np.percentile(leafiness, [10, 90])
+    bare = pixels[:, leafiness <= low]
+    # Shade is lit by the sky, and so is bluer than the soil that it falls on.
+    lit = bare[:, bare.sum(axis=0) >= np.median(bare.sum(axis=0))]
+    leaf, soil = (np.log(np.median(own, axis=1)) for own in (pixels[:, leafiness >= high], lit))
+    margins = {
+        order: np.array(list(_margins(camera, order, leaf, soil)))
+        for camera in cameras
+        for order in permutations(camera)
+    }
+    best = max(margins, key=lambda order: margins[order].clip(max=_CLEARLY).mean())
+    return Order(best, bool(margins[best].min() > _CLEARLY))
+
+
+def _margins(
+    camera: tuple[str, ...], order: tuple[str, ...], leaf: np.ndarray, soil: np.ndarray
+) -> Iterator[float]:
+    """By how much each thing holds that is true of any crop, as the logarithm of a ratio.
+
+    Soil brightens with the wavelength. Leaves absorb red and blue, and take more red than blue
+    from the soil. How a band changes from soil to leaf does not depend on its exposure.
+    """
+    rising = [band for band in ("red", "green", "rededge", "nir") if band in camera]
+    for values, chains in (
+        (soil, [camera]),
+        (leaf, [rising, ["blue", "green"]]),
+        (leaf - soil, [rising, ["red", "blue"]]),
+    ):
+        for chain in chains:
+            known = [values[order.index(band)] for band in chain if band in camera]
+            yield from (high - low for low, high in pairwise(known))
 
 
 def swapped_with_nir(layer: Multispectral, sample: Sample, *, calibrated: bool) -> str | None:

@@ -1,5 +1,6 @@
 """Adding field books, each joined to its trial's plots."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,13 @@ from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.field.records.joins import Join, namesake_join, settle_join
 from aerotrait.field.records.recognise import Guess, recognise_table
 from aerotrait.field.tables.cells import is_table
-from aerotrait.field.tables.names import matching
+from aerotrait.field.tables.headings import variety_tag
+from aerotrait.field.tables.names import choose, matching, name_key
 from aerotrait.field.tables.sheets import read_sheets
 from aerotrait.intake.corrections import add_as_correction
 from aerotrait.intake.draft import Draft, one_or_list
+from aerotrait.intake.questions import as_names
+from aerotrait.intake.sowing import sown_by_book
 from aerotrait.intake.tables.recognise import Table
 from aerotrait.intake.tables.trials import as_written, by_trial
 from aerotrait.settings import paths
@@ -36,12 +40,28 @@ def add_books(draft: Draft, named: list[Table], inside: list[Path]) -> None:
     if found and draft.layers and not named:
         trial, *others = draft.trials("A field book")
         guesses = _books_among(found, list(draft.plots(trial)["plot_id"]))
-        if len(guesses) > 1 or (guesses and others):
-            names = listing(guesses, len(guesses))
-            draft.ask(f"If any of {names} is a field book, add it by name.", *guesses)
-            return
+        traits = [name_key(name) for guess in guesses.values() for name in guess.traits]
+        if guesses and (others or len(set(traits)) < len(traits)):
+            ranked = sorted(guesses, key=lambda path: -len(guesses[path].traits))
+            if others or not (chosen := draft.questions.pick("Which is the field book?", ranked)):
+                names = listing(guesses, len(guesses))
+                draft.ask(f"If any of {names} is a field book, add it by name.", *guesses)
+                return
+            guesses = {chosen: guesses[chosen]}
         for path, guess in guesses.items():
-            add_book(draft, trial, path, guess, {}, guess.traits)
+            add_book(draft, trial, path, guess, {})
+
+
+def add_layers_as_books(draft: Draft) -> None:
+    """Where --trait names attributes of a plot layer whose trial has no book."""
+    asked = [text.rpartition("=")[2] for text in draft.hints.traits or ()]
+    for trial in draft.trials("--trait") if asked else ():
+        layer = draft.layers[trial]
+        if not draft.books[trial] and not layer.shapeless:
+            guess = Table.read(layer.file, layer.id).guess
+            if any(matching(name, guess.sheet.names) for name in asked):
+                keys = {"layer": one_or_list(layer.layer)} if layer.layer else {}
+                add_book(draft, trial, layer.file, guess, keys | as_written(layer.where))
 
 
 def _add_named(draft: Draft, table: Table) -> None:
@@ -60,14 +80,23 @@ def _add_named(draft: Draft, table: Table) -> None:
         if is_list and not guess.traits:
             draft.ledger.account_for(table.path)
         else:
-            add_book(draft, trial, table.path, guess, as_written(where), guess.traits)
+            add_book(draft, trial, table.path, guess, as_written(where))
 
 
 def add_book(
-    draft: Draft, trial: str, path: Path, guess: Guess, keys: dict[str, Any], traits: list[str]
+    draft: Draft,
+    trial: str,
+    path: Path,
+    guess: Guess,
+    keys: dict[str, Any],
+    traits: list[str] | None = None,
 ) -> None:
+    """`traits` are the only columns that were measured by hand, if others were not."""
     draft.ledger.account_for(path)
-    if any(draft.intake.same(path, book.file) for book in draft.books[trial]):
+    if same := [
+        at for at, own in enumerate(draft.books[trial]) if draft.intake.same(path, own.file)
+    ]:
+        draft.given_books[trial, same[0]] = traits
         draft.added.done.append(f"{path} is a field book of trial {trial} already.")
     elif guess.is_field_map:
         draft.ask(f"{path} is a field map. `aerotrait grid --field-map` draws plots from it.")
@@ -78,13 +107,11 @@ def add_book(
         target = draft.intake.take_once(path, (paths.PLOTS if is_layer else paths.RECORDS) / trial)
         book = {"file": target, "id": one_or_list(ids), **keys, **guess.spelling}
         draft.editor.set(("trials", trial, "records"), [*draft.book_entries(trial), book])
+        draft.given_books[trial, len(draft.books[trial])] = traits
         draft.books[trial].append(FieldBook(file=path, id=ids, **keys, **guess.spelling))
-        traits = [name for name in traits if name not in ids]
         rows = "".join(f" where {name} is {own}" for name, own in keys.get("where", {}).items())
-        draft.added.done.append(
-            f"Trial {trial}: records from {path}{rows}, by {listing(ids)}. Columns that could be "
-            f"traits: {listing(traits, 20) or 'none'}."
-        )
+        draft.added.done.append(f"Trial {trial}: records from {path}{rows}, by {listing(ids)}.")
+        sown_by_book(draft, trial, Table(path, guess, {}), draft.books[trial][-1])
         if guess.sheets:
             sheets = listing(guess.sheets)
             draft.ask(f"{path} has the sheets {sheets}. If some are of another trial, set `sheet`.")
@@ -94,6 +121,8 @@ def joining_ids(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str]
     """The book's columns of IDs, once the plot layer goes by the same; or None, and a question."""
     layer, chosen = draft.layers[trial], draft.hints.id
     hinted = chosen if all(matching(name, guess.sheet.names) for name in chosen or ()) else None
+    if not (hinted or guess.id):
+        hinted = _asked_ids(draft, path, guess, guess.sheet.names)
     if not (ids := hinted or guess.id):
         draft.ask(f"Which column of {path} holds the plot IDs? Add it again with --id.")
         return None
@@ -110,6 +139,8 @@ def joining_ids(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str]
         join = namesake_join(attributes, guess.sheet, ids) or join
     else:
         join = settle_join(attributes, guess.sheet, join)
+    if join.doubt and (asked := _asked_ids(draft, path, guess, join.choices or guess.sheet.names)):
+        join = namesake_join(attributes, guess.sheet, asked) or Join(layer.id, asked)
     if join.doubt:
         choices = " or ".join(f"--id {name}" for name in join.choices)
         draft.ask(
@@ -120,6 +151,16 @@ def joining_ids(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str]
     if not attributes.ids(join.layer).equals(attributes.ids(layer.id)):
         _rename_plots(draft, trial, path, join)
     return join.book
+
+
+def _asked_ids(draft: Draft, path: Path, guess: Guess, choices: Sequence[str]) -> list[str] | None:
+    return draft.questions.answer(
+        f"Which column of {path} holds the plot IDs? ({listing(choices, 12)})",
+        "",
+        lambda text: [
+            choose(name, guess.sheet.names, f"{path} has no column") for name in as_names(text)
+        ],
+    )
 
 
 def _rename_plots(draft: Draft, trial: str, book: Path, join: Join) -> None:
@@ -146,9 +187,12 @@ def _rename_plots(draft: Draft, trial: str, book: Path, join: Join) -> None:
 
 
 def _books_among(tables: list[Path], ids: list[str]) -> dict[Path, Guess]:
+    """Those with traits or varieties. One that has features as well gives way to any other."""
     guesses = {}
     for path in tables:
         with suppress(AerotraitError):
-            if (guess := recognise_table(path, ids)).id and guess.traits:
+            guess = recognise_table(path, ids)
+            if guess.id and (guess.traits or variety_tag(guess.sheet.names)):
                 guesses[path] = guess
-    return guesses
+    plain = {p: g for p, g in guesses.items() if Table(p, g, {}).kind((), True) != "features"}
+    return plain if any(guess.traits for guess in plain.values()) else guesses

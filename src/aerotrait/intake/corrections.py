@@ -105,6 +105,7 @@ def _replace(
         if book.file == old:
             _change(entries[at], changes)
             books[at] = book.model_copy(update={**keys, "file": new})
+            draft.given_books[trial, at] = None
     # Entries that are written out have been changed in place, which keeps their comments.
     if any(entries) and not draft.editor.get("trials", trial, "records"):
         draft.editor.set(("trials", trial, "records"), entries)

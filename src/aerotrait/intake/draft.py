@@ -5,17 +5,21 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import geopandas as gpd
+from pydantic import Field
+from ruamel.yaml import YAML
 
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.field.plots.layer import read_plots
 from aerotrait.field.tables.names import name_key
 from aerotrait.intake.copying import Intake
 from aerotrait.intake.ledger import Ledger
+from aerotrait.intake.questions import Questions, UnsaidError
 from aerotrait.settings import paths
 from aerotrait.settings.editing import ParamsEditor
+from aerotrait.settings.params import inspect_mapping
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import Date, Name, Settings, Text
 from aerotrait.settings.schema.layers import Bands
@@ -41,6 +45,18 @@ class Hints(Settings):
     ) = None
     index: Texts | None = None
     replace: bool = False
+    variety: Text | None = None
+    rep: Text | None = None
+    block: Text | None = None
+    row: Text | None = None
+    column: Text | None = None
+    traits: Texts | None = None
+    units: dict[Text, Text] = Field({})
+    better: dict[Text, Text] = Field({})
+    weights: dict[Text, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = Field({})
+    checks: Texts | None = None
+    keep: float | None = None
+    learn: bool = False
 
 
 @dataclass
@@ -54,19 +70,21 @@ class Added:
 
 
 class Draft:
-    def __init__(self, project: ProjectFolder, hints: Hints) -> None:
+    def __init__(self, project: ProjectFolder, hints: Hints, questions: Questions) -> None:
         params, problems = project.inspect()
         if params is None:
             raise_all(problems)
         self.params: Params = params or Params()
         self.project, self.hints, self.added = project, hints, Added()
         self.editor, self.intake = ParamsEditor(project / paths.PARAMS), Intake(project)
-        self.ledger = Ledger()
+        self.ledger, self.questions = Ledger(), questions
         self.layers = {name: trial.plots for name, trial in self.params.trials.items()}
         """Each trial's plot layer, where it can be read before anything is copied."""
         self.books: dict[str, list[FieldBook]] = defaultdict(list)
         """Each trial's field books, likewise."""
         self.books |= {name: list(trial.records) for name, trial in self.params.trials.items()}
+        self.given_books: dict[tuple[str, int], list[str] | None] = {}
+        """Those given now, by trial and position. One that has features too lists its traits."""
         self.trial = hints.trial
         """The trial that was named, or whose plot layer was given."""
         self.started: list[str] = []
@@ -82,6 +100,14 @@ class Draft:
         self.ledger.account_for(*about)
         if text not in self.added.open_points:
             self.added.open_points.append(text)
+
+    def so_far(self) -> Params:
+        """The settings with all that has been added. Their new files are not there yet."""
+        raw = YAML(typ="safe").load(self.editor.text()) or {}
+        params, problems = inspect_mapping(raw, self.editor.path, self.project.root)
+        if params is None:
+            raise_all(problems)
+        return params or Params()
 
     def set_layer(self, trial: str, layer: PlotLayer) -> None:
         self.layers[trial] = layer
@@ -99,6 +125,14 @@ class Draft:
         """A trial's `records` as they are written. One that `defaults` gives is empty."""
         written = self.editor.get("trials", trial, "records") or [{} for _ in self.books[trial]]
         return list(written) if isinstance(written, list) else [written]
+
+    def set_in_book(self, trial: str, at: int, key: str, mapping: dict[str, Any]) -> None:
+        """Replace the `tags` or `columns` of one of a trial's books."""
+        entries, books = self.book_entries(trial), self.books[trial]
+        entries[at][key] = mapping
+        books[at] = FieldBook(**dict(books[at]) | {key: mapping})
+        if not self.editor.get("trials", trial, "records"):
+            self.editor.set(("trials", trial, "records"), entries)
 
     def plots(self, trial: str) -> gpd.GeoDataFrame:
         if trial not in self._plots:
@@ -121,7 +155,8 @@ class Draft:
         first, *others = self.trials(subject)
         if others:
             choices = listing([first, *others])
-            raise AerotraitError(f"{subject} needs a trial. Choose --trial from: {choices}.")
+            message = f"{subject} needs a trial. Choose --trial from: {choices}."
+            raise UnsaidError(message, "trial", f"{subject} needs a trial. Which of {choices}?")
         return first
 
 

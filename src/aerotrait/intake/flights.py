@@ -1,6 +1,7 @@
 """Adding flights to the trials that they cover."""
 
 import datetime as dt
+import re
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,9 @@ from aerotrait.imagery.inference import Inference
 from aerotrait.imagery.kinds import kind_of_bands
 from aerotrait.imagery.pixel_grid import true_crs
 from aerotrait.imagery.recognise import Recognised
+from aerotrait.intake.band_order import BandOrders
 from aerotrait.intake.draft import Draft, as_name
+from aerotrait.intake.questions import UnsaidError
 from aerotrait.intake.sorting import (
     Found,
     FoundFlight,
@@ -57,8 +60,10 @@ def add_flights(draft: Draft, given: list[Path], scenes: set[Path], in_place: bo
     ]
     if draft.hints.name and len(flights) > 1:
         raise AerotraitError(f"--name is for one flight, and these are {len(flights)}.")
+    stacks = (own.layers["multispectral"][0] for _, own in flights if "multispectral" in own.layers)
+    orders = BandOrders(draft, [file.path for file in stacks if not file.bands])
     for trial, flight in flights:
-        _add_flight(draft, trial, flight, in_place)
+        _add_flight(draft, trial, flight, in_place, orders)
 
 
 def _trial_of(
@@ -85,16 +90,25 @@ def _trial_of(
         or all(abs((date - day).days) <= FLIGHT_APART_DAYS for day in flown[trial])
     ]
     if len(fitting) > 1:
-        raise AerotraitError(f"{raster} covers {listing(fitting)}. Add it to each with --trial.")
+        found = f"{raster} covers {listing(fitting)}."
+        raise UnsaidError(
+            f"{found} Add it to each with --trial.", "trial", f"{found} Which is it of?"
+        )
     if under and not fitting:
-        raise AerotraitError(
-            f"{raster} is of {date}, another season than the flights of {listing(under)}. A new "
-            "season is a new trial: add its flights and its plot layer with --trial NEW_NAME."
+        found = f"{raster} is of {date}, another season than the flights of {listing(under)}."
+        raise UnsaidError(
+            f"{found} A new season is a new trial: add its flights and its plot layer with "
+            "--trial NEW_NAME.",
+            "trial",
+            f"{found} What is the new trial called?",
+            as_name(re.sub(r"_?\d*$", f"_{date.year}", under[0], count=1)),
         )
     return next(iter(fitting), None)
 
 
-def _add_flight(draft: Draft, trial: str, flight: FoundFlight, in_place: bool) -> None:
+def _add_flight(
+    draft: Draft, trial: str, flight: FoundFlight, in_place: bool, orders: BandOrders
+) -> None:
     flights, hints = draft.params.flights, draft.hints
     same_day = [
         name for name, own in flights.items() if (own.trial, own.date) == (trial, flight.date)
@@ -117,8 +131,8 @@ def _add_flight(draft: Draft, trial: str, flight: FoundFlight, in_place: bool) -
             _set_files(draft, place, files, in_place)
         colours = key == "rgb" and kind_of_bands(hints.bands or ()) == "rgb"
         if unnamed := (key == "multispectral" or colours) and not files[0].bands:
-            _set_bands(draft, place)
-        if is_new or (unnamed and hints.bands):
+            unnamed = _set_bands(draft, place, files[0].path, orders)
+        if is_new or unnamed:
             _set_inferred(draft, trial, place, files)
     draft.added.done.append(f"Flight {name}: {listing(flight.layers)}.")
 
@@ -201,12 +215,11 @@ def _set_key(draft: Draft, place: Place, key: str, value: Any) -> None:
     draft.editor.set((*place, key), value)
 
 
-def _set_bands(draft: Draft, place: Place) -> None:
-    editor = draft.editor
-    if draft.hints.bands:
-        _set_key(draft, place, "bands", draft.hints.bands)
-    elif not (editor.get(*place, "bands") or editor.get("defaults", "flights", place[2], "bands")):
-        draft.ask(
-            "The multispectral files do not say which band is which. Add them again with --bands, "
-            "or write once in params.yaml: defaults: {flights: {multispectral: {bands: [...]}}}"
-        )
+def _set_bands(draft: Draft, place: Place, file: Path, orders: BandOrders) -> bool:
+    """Whether an order was written. Only --bands replaces one."""
+    places = place, ("defaults", "flights", place[2])
+    if not draft.hints.bands and any(draft.editor.get(*own, "bands") for own in places):
+        return False
+    if bands := orders.of(file):
+        _set_key(draft, place, "bands", list(bands))
+    return bool(bands)

@@ -4,17 +4,22 @@ import datetime as dt
 import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import TypeVar
 
-from aerotrait.core.dated_names import dates_in
+from aerotrait.core.dated_names import dates_in, days_in
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.imagery.recognise import Recognised
 from aerotrait.intake.accepted import usable_rasters
 from aerotrait.intake.draft import Draft
+from aerotrait.intake.questions import DATE_FORM, as_date
+from aerotrait.intake.sowing import asked_sowing, is_stand_in
 from aerotrait.settings.schema.layers import INDEX
+
+T = TypeVar("T")
 
 # Two rasters that share more of their area than this are not parts of one mosaic.
 _SAME_PLACE = 0.6
@@ -32,6 +37,10 @@ class Found:
         """The file and its folders, innermost first, up to two above the path that was given."""
         path, given = self.file.path.absolute(), self.given.absolute()
         return [path, *path.parents][: len(path.parts) - len(given.parts) + 3]
+
+    def innermost(self, by_name: Mapping[str, T | None]) -> T | None:
+        """What the nearest of those names says that says anything."""
+        return next((by_name[place.name] for place in self.places if place.name in by_name), None)
 
     @property
     def product(self) -> Path:
@@ -53,7 +62,10 @@ def dated_rasters(draft: Draft, given: Sequence[Path], scenes: set[Path]) -> dic
     """The usable rasters, each with the day it was flown. What cannot be told is asked."""
     files = [Found(file, path) for file, path in usable_rasters(draft, given, scenes)]
     date = draft.hints.date
-    named = dates_in({place.name for each in files for place in each.places})
+    names = {place.name for each in files for place in each.places}
+    # The names of earlier flights may show how the new ones are written.
+    names |= {path.name for own in draft.params.flights.values() for path in own.input_files()}
+    named, days = dates_in(names), days_in(names)
     own = {each: _dates_of(each, named) for each in files}
     if date is not None:
         if len(several := {min(dates) for dates in own.values() if len(dates) == 1}) > 1:
@@ -62,25 +74,67 @@ def dated_rasters(draft: Draft, given: Sequence[Path], scenes: set[Path]) -> dic
                 "Add each flight's files by themselves."
             )
         return dict.fromkeys(files, date)
+    counted = {each: day for each in files if (day := each.innermost(days)) is not None}
+    own |= _by_days(draft, counted, own)
     beside: dict[Path, set[dt.date]] = defaultdict(set)
     for each, dates in own.items():
         beside[each.product] |= dates
     for each in files:
-        if not own[each] and not any(place.name in named for place in each.places):
+        if not own[each] and not any(p.name in named or p.name in days for p in each.places):
             own[each] = beside[each.product]
-    if undated := [each.file.path for each in files if len(own[each]) != 1]:
+    answered: dict[Path, dt.date] = {}
+    for each in (each for each in files if len(own[each]) != 1):
+        guess = str(min(own[each]) if own[each] else answered.get(each.product, ""))
+        question = f"When was {each.file.path.as_posix()} flown? ({DATE_FORM})"
+        if answer := draft.questions.answer(question, guess, as_date):
+            own[each], answered[each.product] = {answer}, answer
+    undated = [each for each in files if len(own[each]) != 1]
+    if waiting := [each.file.path for each in undated if each in counted and not own[each]]:
         draft.ask(
-            f"Nothing says beyond doubt when these were flown: {named_in_full(undated)}. "
-            "Add each flight's files again with --date YYYY-MM-DD.",
-            *undated,
+            f"{named_in_full(waiting)} count days after sowing. Add them again with "
+            f"--trial NAME --sown {DATE_FORM}.",
+            *waiting,
+        )
+    if others := [each.file.path for each in undated if each.file.path not in waiting]:
+        draft.ask(
+            f"Nothing says beyond doubt when these were flown: {named_in_full(others)}. "
+            f"Add each flight's files again with --date {DATE_FORM}.",
+            *others,
         )
     return {each: min(dates) for each, dates in own.items() if len(dates) == 1}
 
 
+def _by_days(
+    draft: Draft, days: dict[Found, int], dates: dict[Found, set[dt.date]]
+) -> dict[Found, set[dt.date]]:
+    """Dates for the files that have only days after sowing. Those with both show the sowing."""
+    if not days or len(trials := draft.trials("A flight")) > 1:
+        return {}
+    trial, undated = trials[0], {each: day for each, day in days.items() if not dates[each]}
+    starts = {date - dt.timedelta(day) for each, day in days.items() for date in dates[each]}
+    sown = draft.hints.sown or (None if is_stand_in(draft, trial) else draft.sown.get(trial))
+    flights = [own for own in draft.params.flights.values() if own.trial == trial]
+    # Without a year, next season's files look just like this one's.
+    if sown and flights and not (draft.trial or draft.hints.sown):
+        present = [path for own in flights for path in own.input_files()]
+        last = (max(own.date for own in flights) - sown).days
+        if any(
+            d < last and not draft.intake.same(f.file.path, *present) for f, d in undated.items()
+        ):
+            return {}
+    if not sown and len(starts) == 1:
+        draft.set_sown(trial, sown := min(starts))
+        draft.added.done.append(
+            f"Trial {trial}: sown on {sown}, by the dates and days in its files' names (--sown)."
+        )
+    if not (sown := sown or (asked_sowing(draft, trial) if undated else None)):
+        return {}
+    return {each: {sown + dt.timedelta(day)} for each, day in undated.items()}
+
+
 def _dates_of(found: Found, named: dict[str, dt.date | None]) -> set[dt.date]:
     """What the innermost name with a date and the metadata say: two dates if they disagree."""
-    by_name = next((named[place.name] for place in found.places if place.name in named), None)
-    by_metadata = found.file.date
+    by_name, by_metadata = found.innermost(named), found.file.date
     # Metadata can be in UTC, and so a day off the local date.
     if by_name and by_metadata and abs((by_name - by_metadata).days) <= 1:
         return {by_name}

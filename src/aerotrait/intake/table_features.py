@@ -12,6 +12,7 @@ from aerotrait.field.tables.ids import id_keys
 from aerotrait.field.tables.names import name_key, split_unit
 from aerotrait.intake.books import add_book, joining_ids
 from aerotrait.intake.draft import Draft, as_name, one_or_list
+from aerotrait.intake.sowing import asked_sowing, is_stand_in, stand_in_sowing
 from aerotrait.intake.tables.recognise import Table, Visit
 from aerotrait.intake.tables.trials import as_written, by_trial
 from aerotrait.settings import paths
@@ -122,8 +123,6 @@ def _add_flights(draft: Draft, trial: str, part: Table, ids: list[str], shared: 
             f"Trial {trial}: {len(dated)} flight{'s' * (len(dated) > 1)} ({span}) from {part.path}"
             + (f", with {listing(features, 6)}." if new else ", there already.")
         )
-    if len(dated) > 1 and trial not in draft.sown:
-        draft.ask(f"Models of a season need its sowing date. Set trials.{trial}.sown.")
 
 
 def _dated(
@@ -132,6 +131,8 @@ def _dated(
     sown = draft.hints.sown or draft.sown.get(trial) or part.sown(_order(part))
     if sown and trial not in draft.sown:
         draft.set_sown(trial, sown)
+    if not sown and not draft.hints.date and any(v.day is not None and not v.date for v in visits):
+        sown = asked_sowing(draft, trial) or stand_in_sowing(draft, trial, part.new_year())
     for visit in visits:
         date = draft.hints.date or visit.date
         if not date and visit.day is None:
@@ -173,7 +174,8 @@ def _name(draft: Draft, trial: str, date: dt.date, path: Path, visit: Visit) -> 
                 f"{path} is in flight {name} already, dated {flight.date}. To change that, edit "
                 "the flights' dates and the trial's `sown` in params.yaml."
             )
-    first = draft.hints.name or as_name(f"{trial}_{date}")
+    counted = not visit.date and visit.day is not None and is_stand_in(draft, trial)
+    first = draft.hints.name or as_name(f"{trial}_day{visit.day}" if counted else f"{trial}_{date}")
     for name in [first] if draft.hints.name else [first, as_name(f"{first}_{path.stem}")]:
         if draft.editor.get("flights", name) is None:
             return name

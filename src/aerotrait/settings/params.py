@@ -21,6 +21,7 @@ from aerotrait.settings.schema.root import Defaults, Params
 S = TypeVar("S", bound=Settings)
 
 MAX_BYTES = 2_000_000
+PROPOSED = "proposed"
 _ANY_RASTER = RASTER_KEYS[0]
 _FILE_KEYS = {"file", "files"}
 
@@ -46,7 +47,7 @@ def inspect_mapping(raw: dict[Any, Any], path: Path, root: Path) -> tuple[Params
     problems = [*_rejected_by_dvc(raw), *_inferred_against_defaults(raw)]
     raw = {key: value for key, value in raw.items() if value is not None}
     try:
-        params = Params.model_validate(_with_defaults(raw), context=root.joinpath)
+        params = Params.model_validate(_with_defaults(_with_proposed(raw)), context=root.joinpath)
     except ValidationError as error:
         return None, [f"{path}: {text}" for text in problems + _explain(error)]
     return params, [f"{path}: {text}" for text in (*problems, *broken_references(params))]
@@ -116,6 +117,30 @@ def _inferred_against_defaults(raw: dict[Any, Any]) -> Iterator[str]:
 def _block(node: Any, key: Any) -> dict[Any, Any]:
     found = node.get(key) if isinstance(node, dict) else None
     return found if isinstance(found, dict) else {}
+
+
+def _with_proposed(raw: dict[Any, Any]) -> dict[Any, Any]:
+    """The user's own `traits` replace the proposed ones, but for those that are still in use.
+
+    Such a trait is read as the user reads its column, and keeps the way in which it is better.
+    """
+    own, proposed = _block(raw, "traits"), _block(_block(raw, PROPOSED), "traits")
+    experiments, selections = _block(raw, "experiments"), _block(raw, "selections")
+    used = {str(_block(experiments, name).get("trait", name)) for name in experiments}
+    used.update(*(_block(selections[name], "traits") for name in selections))
+    by_column = {str(_block(own, name).get("column", name)): name for name in own}
+    kept = {}
+    for name in (name for name in proposed if name in used and isinstance(own.get(name, {}), dict)):
+        first = _block(proposed, name)
+        column = str(first.get("column", name))
+        twin = name if name in own else by_column.get(column)
+        read = first if twin is None else {"column": column} if twin != name else {}
+        kept[name] = {"better": first.get("better")} | read | _block(own, twin)
+    if not kept.keys() - own.keys():
+        return raw | {"traits": own | kept} if kept else raw
+    # A selection that names no traits ranks by the user's, as it would without these.
+    chosen = {name: {"traits": list(own)} | _block(selections, name) for name in selections}
+    return raw | {"traits": own | kept, "selections": chosen}
 
 
 def _with_defaults(raw: dict[Any, Any]) -> dict[Any, Any]:

@@ -18,7 +18,7 @@ STAGED_SECTIONS = (
 )
 _DAYS_BEFORE_SOWING = 200
 # Columns of the sample and prediction tables, which tags stand beside.
-_RESERVED_TAGS = {
+RESERVED_TAGS = {
     *("trial", "plot_id", "flight", "date", "easting", "northing"),
     *("observed", "predicted", "fold", "geometry", "grid_row", "grid_column"),
 }
@@ -200,8 +200,8 @@ def _clashing_names(params: Params) -> Iterator[str]:
                 yield f'{section}: "{twin}" and "{name}" are one file name on Windows. Rename one.'
             tagged = [entry, entry.plots, *entry.records] if section == "trials" else [entry]
             tags = {tag for each in tagged for tag in getattr(each, "tags", ())}
-            for tag in sorted(_RESERVED_TAGS & tags):
+            for tag in sorted(RESERVED_TAGS & tags):
                 yield f'{section}.{name}.tags: "{tag}" names a column of the results. Rename it.'
     for name in params.experiments:
-        if name.casefold() in _RESERVED_TAGS:
+        if name.casefold() in RESERVED_TAGS:
             yield f'experiments: "{name}" names another column of the maps. Rename the experiment.'

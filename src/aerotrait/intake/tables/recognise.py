@@ -210,6 +210,13 @@ class Table:
             days = {v.date - dt.timedelta(v.day) for v in visits if v.date and v.day is not None}
         return days.pop() if len(days) == 1 else None
 
+    def new_year(self) -> dt.date | None:
+        """The first day of the one year that its trial's label, or a column of years, has."""
+        columns = (self.sheet.rows[at].unique() for at in self.sheet.named(headings.YEAR))
+        text = " ".join([self.label, *(year for own in columns for year in own)])
+        years = set(re.findall(r"(?<!\d)20\d\d(?!\d)", text))
+        return dt.date(int(years.pop()), 1, 1) if len(years) == 1 else None
+
     def _long(self, order: str | None) -> Iterator[Visit]:
         if not (column := self._date_column or self._day_column):
             return

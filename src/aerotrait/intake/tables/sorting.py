@@ -33,7 +33,9 @@ def sort_tables(
         tables += found
     flown, books = [], []
     for table in tables:
-        if (kind := kind_of(table)) == "features" and (hints.date or _stands_alone(table)):
+        if (kind := kind_of(table)) == "doubtful" and not table.has_numbered_visits:
+            kind = _asked(draft, table)
+        if kind == "features" and (hints.date or _stands_alone(table)):
             flown.append(table)
         elif kind == "doubtful":
             draft.ask(_question(table), table.path)
@@ -71,6 +73,12 @@ def _kind(draft: Draft, beside_mosaics: bool, table: Table) -> Kind:
     if hints.kind == "features" or not is_table(table.path):
         return "features"
     return table.kind(draft.trait_keys(), beside_mosaics)
+
+
+def _asked(draft: Draft, table: Table) -> Kind:
+    names = listing(table.changing or table.measured, 4)
+    seen = draft.questions.confirm(f"Were {names} in {table.path} seen from the air?", None)
+    return "doubtful" if seen is None else "features" if seen else "records"
 
 
 def _stands_alone(table: Table) -> bool:

@@ -3,22 +3,14 @@
 from typing import Any
 
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.field.tables import headings
 from aerotrait.field.tables.ids import id_keys
-from aerotrait.field.tables.labels import without_gaps
 from aerotrait.field.tables.names import name_key
-from aerotrait.field.tables.notation import is_missing, line_numbers, rough_numbers
 from aerotrait.intake.draft import Draft, as_name, one_or_list
+from aerotrait.intake.tables.design import line_tags, plot_labels
 from aerotrait.intake.tables.recognise import Table, Where
 from aerotrait.settings import paths
 from aerotrait.settings.params import parse_settings
-from aerotrait.settings.schema.trials import PlotLayer, place_tags
-
-_LINES = {
-    "row": ("row", "rownumber", "rowno", "fieldrow", "reihe"),
-    "column": ("column", "col", "colnumber", "columnnumber", "fieldcolumn", "spalte"),
-    "range": ("range", "rangenumber", "fieldrange"),
-}
+from aerotrait.settings.schema.trials import PlotLayer
 
 
 def by_trial(draft: Draft, table: Table) -> dict[str, Table]:
@@ -57,7 +49,7 @@ def start_trials(draft: Draft, table: Table, beside_flights: bool) -> None:
         return
     for part in (part for part in parts if hinted or not trial_of(draft, part)):
         name = hinted or as_name(part.label or draft.project.root.absolute().name)
-        if name not in draft.layers and part.guess.id and (tags := _tags(part)):
+        if name not in draft.layers and part.guess.id and (tags := _place(draft, part)):
             _start(draft, name, part, tags, alone=len(table.trials) == 1)
 
 
@@ -84,33 +76,12 @@ def _start(draft: Draft, name: str, part: Table, tags: dict[str, str], alone: bo
     draft.ledger.account_for(part.path)
     draft.started.append(name)
     draft.added.done.append(
-        f"Trial {name}: {count} plots without shapes from {part.path}, by {listing(ids)}, with "
-        f"the tags {listing(tags)}."
+        f"Trial {name}: {count} plots without shapes from {part.path}, by {listing(ids)}."
     )
     if not draft.hints.sown and (sown := part.sown(guess.spelling.get("date_order"))):
         draft.set_sown(name, sown)
 
 
-def _tags(part: Table) -> dict[str, str]:
-    """The row and column, and with them the variety and the design."""
-    sheet = part.sheet
-    rows = sheet.notes(part.guess.id or []).isna() & (sheet.ids(part.guess.id or []) != "")
-    texts = {name: sheet.texts(name, "tags")[rows] for name in sheet.distinct}
-    found = {tag: [n for n in sheet.headed(keys) if n in texts] for tag, keys in _LINES.items()}
-    lines = {t: own[0] for t, own in found.items() if own and line_numbers(texts[own[0]]).count()}
-    if not (pairs := place_tags(lines)):
-        return {}
-    tags = {tag: lines[tag] for tag in pairs[0]}
-    free = [
-        name for name in texts if name not in (part.guess.id or []) and name not in tags.values()
-    ]
-    # Breeders' gid names the germplasm, and that of a GIS counts the features.
-    worded = [n for n in sheet.headed(["gid"]) if n in free and rough_numbers(texts[n]).hasnans]
-    if variety := headings.variety_tag(free) or next(iter(worded), None):
-        tags["variety"] = variety
-    plots = sheet.ids(part.guess.id or [])[rows]
-    for name in (name for name in free if headings.is_about(name, headings.DESIGN)):
-        labels = without_gaps(texts[name].mask(is_missing(texts[name]), ""))
-        if labels.nunique() > 1 and labels.groupby(plots).nunique().max() == 1:
-            tags[name_key(name)] = name
-    return tags
+def _place(draft: Draft, part: Table) -> dict[str, str]:
+    """The tags of the row and the column, without which a table gives no plots."""
+    return line_tags(plot_labels(part.sheet, part.guess.id or [], fixed=False), draft.hints)

@@ -1,0 +1,1 @@
+"""What `aerotrait add` proposes so that a project runs: tags, traits, models, maps, a selection."""

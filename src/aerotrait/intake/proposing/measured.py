@@ -1,0 +1,160 @@
+"""The measured columns of a trial's books, each read as the pipeline would read it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from aerotrait.core.errors import AerotraitError
+from aerotrait.features.table_names import feature_names
+from aerotrait.field.records.events import holds_dates
+from aerotrait.field.records.layouts import trait_sources
+from aerotrait.field.records.measurements import understand_book
+from aerotrait.field.records.readings import Source
+from aerotrait.field.records.recognise import Guess
+from aerotrait.field.records.values import likely_codes
+from aerotrait.field.tables.columns import is_running
+from aerotrait.field.tables.names import is_unit, matching
+from aerotrait.field.tables.notation import is_missing, rough_numbers
+from aerotrait.field.tables.sheets import Sheet, read_sheets
+from aerotrait.intake.draft import Draft
+from aerotrait.intake.proposing import meanings
+from aerotrait.intake.sowing import has_stand_in_dates, how_to_say, is_stand_in
+from aerotrait.modelling.samples import FEWEST_PLOTS
+from aerotrait.settings.schema.traits import Trait
+from aerotrait.settings.schema.trials import FieldBook
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column of numbers or dates, or such a trait of a long table."""
+
+    draft: Draft
+    trial: str
+    at: int
+    """Its book's position among the trial's."""
+    sheet: Sheet
+    heading: str
+
+    @property
+    def book(self) -> FieldBook:
+        return self.draft.books[self.trial][self.at]
+
+    @cached_property
+    def _sources(self) -> list[Source]:
+        try:
+            return trait_sources(self.sheet, self._plain, {"_": Trait(column=self.heading)})
+        except AerotraitError:  # `fault` tells of it
+            return []
+
+    @property
+    def _plain(self) -> FieldBook:
+        return self.book.model_copy(update={"columns": {}, "tags": {}})
+
+    @cached_property
+    def _texts(self) -> pd.Series:
+        cells = [self.sheet.rows[own.column].loc[own.rows] for own in self._sources]
+        texts = pd.concat([pd.Series(dtype="str"), *cells], ignore_index=True)
+        return texts[~is_missing(texts)]
+
+    @cached_property
+    def is_dates(self) -> bool:
+        return len(self._texts) > 0 and holds_dates(self._texts)
+
+    @property
+    def unit(self) -> str:
+        """Only what the book states. Under a BrAPI heading stands a name, and no unit."""
+        stated = (own.unit for own in self._sources if own.unit)
+        named = self.heading in self.sheet.subheadings
+        found = (meanings.as_unit(unit) for unit in stated if is_unit(unit) or not named)
+        unit = next(found, "") or meanings.name_and_unit(self.heading)[1]
+        return "days" if self.is_dates else unit
+
+    @cached_property
+    def codes(self) -> list[float]:
+        """Numbers such as -9, which stand for no measurement."""
+        numbers = rough_numbers(self._texts).dropna()
+        codes = sorted(numbers[likely_codes(numbers)].unique())
+        return [int(code) if code % 1 == 0 else float(code) for code in codes]
+
+    @cached_property
+    def objection(self) -> str:
+        """Why it is not taken for a trait unless the user names it."""
+        if self.is_dates:
+            return "" if meanings.is_event(self.heading) else "dates"
+        counts = len(self._texts) >= FEWEST_PLOTS and is_running(self._texts)
+        if meanings.is_label(self.heading) or (counts and self._texts.iloc[0] in ("0", "1")):
+            return "labels"
+        if feature_names([self.heading])[self.heading].family in ("bands", "vi", "rgb"):
+            return "bands or indices"
+        return "all one value" if self._texts.nunique() == 1 else ""
+
+    @cached_property
+    def _read(self) -> pd.DataFrame | str:
+        draft, trial = self.draft, self.trial
+        sown = None if is_stand_in(draft, trial) else draft.sown.get(trial)
+        if self.is_dates and not sown:
+            return f"Its dates are read as days after sowing. Give {how_to_say(trial)}."
+        trait = Trait(column=self.heading, unit=self.unit, missing=self.codes)
+        try:
+            table = understand_book(self._plain, {self.heading: trait}, sown).table
+        except AerotraitError as error:
+            return str(error).partition("\n")[0]
+        if table["date"].notna().any() and has_stand_in_dates(draft, trial):
+            return f"It is dated, and the flights' true dates need {how_to_say(trial)}."
+        return table
+
+    @property
+    def fault(self) -> str:
+        """What would stop a run that read it."""
+        return self._read if isinstance(self._read, str) else ""
+
+    @property
+    def records(self) -> pd.DataFrame | None:
+        return None if isinstance(self._read, str) else self._read
+
+
+class Measured:
+    """Books are read when they are first needed, and once."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self._columns: dict[str, list[Column]] = {}
+
+    def columns(self, trial: str) -> list[Column]:
+        if trial not in self._columns:
+            books = range(len(self.draft.books[trial]))
+            self._columns[trial] = [own for at in books for own in self._of_book(trial, at)]
+        return self._columns[trial]
+
+    def of_trait(self, trial: str, name: str, trait: Trait) -> list[Column]:
+        found = []
+        for at, book in enumerate(self.draft.books[trial]):
+            own = [column for column in self.columns(trial) if column.at == at]
+            for heading in book.columns.get(name, [trait.column or name]):
+                found += [own[index] for index in matching(heading, [c.heading for c in own])]
+        return found
+
+    def records(self, trial: str, name: str, trait: Trait) -> pd.DataFrame:
+        tables = [column.records for column in self.of_trait(trial, name, trait)]
+        read = [table for table in tables if table is not None]
+        return pd.concat(read) if read else pd.DataFrame(columns=["plot_id", "date", "value"])
+
+    def _of_book(self, trial: str, at: int) -> Iterator[Column]:
+        book = self.draft.books[trial][at]
+        asked = [text.rpartition("=")[2] for text in self.draft.hints.traits or ()]
+        only = self.draft.given_books.get((trial, at))
+        for sheet in sheets_of(book):
+            names = Guess(sheet, book.id).traits if only is None else only
+            named = (sheet.headings[i] for name in asked for i in matching(name, sheet.headings))
+            for heading in dict.fromkeys([*names, *named]):
+                yield Column(self.draft, trial, at, sheet, heading)
+
+
+def sheets_of(book: FieldBook) -> list[Sheet]:
+    """With the trial's rows only. A book that cannot be read is for `check` to report."""
+    try:
+        return [replace(own, rows=own.rows[own.matches(book.where)]) for own in read_sheets(book)]
+    except (AerotraitError, OSError):
+        return []
