@@ -23,6 +23,7 @@ _CAMERAS = (
     ("blue", "green", "red", "nir"),
 )
 _CLEARLY = np.log(1.03)
+_GREEN_SHARE = 0.6
 _FEWEST_PIXELS = 200
 
 Sample = Mapping[str, np.ndarray]
@@ -54,7 +55,8 @@ def likely_order(pixels: np.ndarray) -> Order | None:
         for order in permutations(camera)
     }
     best = max(margins, key=lambda order: margins[order].clip(max=_CLEARLY).mean())
-    return Order(best, bool(margins[best].min() > _CLEARLY))
+    # Cameras without a red edge are rare, and the usual four bands can be exposed to look so.
+    return Order(best, bool(margins[best].min() > _CLEARLY and "rededge" in best))
 
 
 def _margins(
@@ -65,15 +67,19 @@ def _margins(
     Soil brightens with the wavelength. Leaves absorb red and blue, and take more red than blue
     from the soil. How a band changes from soil to leaf does not depend on its exposure.
     """
-    rising = [band for band in ("red", "green", "rededge", "nir") if band in camera]
+    rising = ["red", "green", "rededge", "nir"]
     for values, chains in (
-        (soil, [camera]),
+        (soil, [list(camera)]),
         (leaf, [rising, ["blue", "green"]]),
-        (leaf - soil, [rising, ["red", "blue"]]),
+        (leaf - soil, [rising, ["red", "blue", "green"]]),
     ):
         for chain in chains:
             known = [values[order.index(band)] for band in chain if band in camera]
             yield from (high - low for low, high in pairwise(known))
+    if "blue" not in camera:
+        # Unevenly exposed, blue and green would pass for these two. Blue changes more as red does.
+        red, green, rededge = ((leaf - soil)[order.index(band)] for band in rising[:3])
+        yield green - red - _GREEN_SHARE * (rededge - red)
 
 
 def swapped_with_nir(layer: Multispectral, sample: Sample, *, calibrated: bool) -> str | None:

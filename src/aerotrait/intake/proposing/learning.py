@@ -46,11 +46,10 @@ class Learning:
     def _experiments(self) -> None:
         params, said = self.params, self.draft.added.done
         learned = {*map(params.trait_of, params.experiments), *params.experiments}
-        settled = set(self.sections.settled) - set(self.traits.new)
-        offered = (
-            self.traits.new if self.sections.is_users("traits", "experiments") else params.traits
-        )
-        names = [name for name in offered if name not in learned | settled]
+        names = [*self.traits.new, *self.traits.asked]
+        if not self.sections.is_users("traits", "experiments"):
+            names += [name for name in params.traits if name not in self.sections.settled]
+        names = [name for name in dict.fromkeys(names) if name not in learned]
         ready = {name: own for name in names if (own := self._measured_trials(name))}
         if lacking := [
             n for n in names if n not in ready and n in self.traits.new and params.flights

@@ -26,7 +26,7 @@ class Sections:
 
     def is_users(self, *sections: str) -> bool:
         """Whether the user wrote any of these sections. Then nothing goes into it unasked."""
-        document = self.editor.document
+        document: Any = self.editor.document
         if PROPOSED in document and not document.merge:  # a program has written the file out anew
             return True
         return any(key in sections for key, _ in document.non_merged_items())

@@ -1,5 +1,6 @@
 """Proposing a selection. Only a trait that is known to be better one way counts in its index."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,7 @@ from aerotrait.intake.proposing.tags import Tagger
 from aerotrait.intake.questions import NONE, as_names
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.settings.params import parse_settings
-from aerotrait.settings.schema.selections import Selection
+from aerotrait.settings.schema.selections import Aim, Selection
 
 _NAME = "best"
 
@@ -26,7 +27,7 @@ class Selecting:
     def propose(self) -> None:
         draft, hints, present = self.draft, self.draft.hints, self.learning.params.selections
         name = _NAME if _NAME in present or len(present) != 1 else next(iter(present))
-        asked = bool(hints.weights or hints.checks or hints.keep)
+        asked = bool(hints.weights or hints.checks or hints.keep is not None)
         tagged = any(own.written for own in self.taggers.values())
         is_due = self.traits.new or self.traits.directed or tagged
         if name in present and (asked or not self.sections.is_users("selections")):
@@ -41,93 +42,88 @@ class Selecting:
             draft.added.done.append(_described(name, draft.so_far().selections[name]))
 
     def _first(self) -> dict[str, Any]:
-        draft, hints, traits = self.draft, self.draft.hints, self.traits
-        known = [trial for trial in draft.layers if self._varieties(trial)[0]]
-        listed = [name for name in traits.all if any(self._has(t, name) for t in known)]
-        if not known and traits.new:
-            draft.added.done.append("No selection, as no column names the varieties (--variety).")
-        if not listed or (YIELD in traits.unread and not hints.weights):
+        known = [trial for trial in self.draft.layers if self._varieties(trial)[0]]
+        if not known and self.traits.new:
+            self.draft.added.done.append("No selection: no column names the varieties (--variety).")
+        if not (weights := self._first_weights(self._measured(known, self.traits.all))):
             return {}
-        directed = [name for name in listed if traits.all[name].better is not None]
-        first = [YIELD] if YIELD in directed else [] if traits.directed else directed
-        weights = dict.fromkeys([*first, *(n for n in traits.directed if n in directed)], 1.0)
-        if hints.weights:
-            weights = self._weights(hints.weights)
-        elif len(directed) > 1:
+        trials = [t for t in known if self.learning.mapped(t) or self._measured([t], weights)]
+        shown = [name for name in self._measured(trials, self.traits.all) if name not in weights]
+        entry = {"trials": trials, "traits": _whole(weights | dict.fromkeys(shown, 0))}
+        checks = self._first_checks(trials)
+        return entry | ({"checks": checks} if checks else {}) | {"keep": self._first_keep()}
+
+    def _first_weights(self, measured: list[str]) -> dict[str, float]:
+        """Yield alone, unless the user says more: nothing else tells what a trait is worth."""
+        draft, traits = self.draft, self.traits
+        if draft.hints.weights:
+            return self._weights(draft.hints.weights)
+        if not measured or YIELD in traits.unread:
+            return {}
+        directed = [name for name in measured if traits.all[name].better is not None]
+        stated = [name for name in directed if name == YIELD or name in traits.directed]
+        weights = dict.fromkeys(stated or directed, 1.0)
+        if len(directed) > 1:
             question = f"Rank the varieties by which of {listing(directed, 20)}, with what weights?"
             guess = ", ".join(f"{name}=1" for name in weights)
-            weights = draft.questions.answer(question, guess, self._read_weights) or weights
+            return draft.questions.answer(question, guess, self._read_weights) or weights
         if not weights:
-            draft.ask(
-                "There is no selection until a trait is known to be better one way. Say so, as in "
-                f"`aerotrait add --better {listed[0]}=lower`."
+            draft.added.done.append(
+                "No selection until a trait is known to be better one way. Say so, as in "
+                f"`aerotrait add --better {measured[0]}=lower`."
             )
-            return {}
-        trials = [
-            t for t in known if self.learning.mapped(t) or any(self._has(t, n) for n in weights)
-        ]
-        shown = [name for name in listed if any(self._has(trial, name) for trial in trials)]
-        entry = {
-            "trials": trials,
-            "traits": _whole(weights) | {n: 0 for n in shown if n not in weights},
-        }
-        checks = list(dict.fromkeys(name for trial in trials for name in self._varieties(trial)[1]))
-        if hints.checks is None:
-            question, guess = "Which varieties are the checks?", ", ".join(checks) or NONE
-            asked = draft.questions.answer(
-                question, guess, lambda t: self._checks(as_names(t), trials)
-            )
-            checks = checks if asked is None else asked
-        else:
-            checks = self._checks(hints.checks, trials)
-        question, usual = "Keep what share of the varieties, or how many?", Selection().keep
-        keep = (
-            _read_keep(hints.keep)
-            if hints.keep
-            else draft.questions.answer(question, f"{usual:g}", _read_keep)
+        return weights
+
+    def _first_checks(self, trials: list[str]) -> list[str]:
+        if self.draft.hints.checks is not None:
+            return self._checks(self.draft.hints.checks, trials)
+        found = list(dict.fromkeys(name for trial in trials for name in self._varieties(trial)[1]))
+        asked = self.draft.questions.answer(
+            "Which varieties are the checks?",
+            ", ".join(found) or NONE,
+            lambda text: self._checks(as_names(text), trials),
         )
-        return entry | ({"checks": checks} if checks else {}) | {"keep": keep or usual}
+        return found if asked is None else asked
+
+    def _first_keep(self) -> float:
+        if self.draft.hints.keep is not None:
+            return _read_keep(self.draft.hints.keep)
+        question, usual = "Keep what share of the varieties, or how many?", Selection().keep
+        return self.draft.questions.answer(question, f"{usual:g}", _read_keep) or usual
 
     def _changes(self, own: Selection) -> dict[str, Any]:
         """What options say, and in a selection of ours the new trials and traits."""
-        hints, traits, entry = self.draft.hints, self.traits, {}
-        trials = list(own.trials or self.draft.layers)
-        weights = {name: aim.weight for name, aim in own.traits.items()}
-        before = dict(weights)
+        hints, trials = self.draft.hints, list(own.trials or self.draft.layers)
+        weights = before = {name: aim.weight for name, aim in own.traits.items()}
+        entry: dict[str, Any] = {}
         if not self.sections.is_users("selections"):
             index = [name for name, weight in weights.items() if weight]
-            joining = [t for t in self.taggers if t not in trials and self._joins(t, index)]
-            entry |= {"trials": (trials := trials + joining)} if joining else {}
-            new = [name for name in traits.new if any(self._has(t, name) for t in trials)]
-            weights |= {name: float(name == YIELD) for name in new if weights}
-            weights |= {name: weights[name] or 1 for name in traits.directed if name in weights}
-            lost = [n for n in traits.by_name(hints.better) if traits.all[n].better is None]
-            weights |= {name: 0 for name in lost if name in weights}
+            if joining := [t for t in self.taggers if t not in trials and self._joins(t, index)]:
+                entry["trials"] = trials = trials + joining
+            weights = weights and self._with_new_traits(weights, trials)
         if hints.weights:
             weights = dict.fromkeys(weights, 0.0) | self._weights(hints.weights)
         if weights != before:
-            aims = {n: aim.model_dump(exclude_defaults=True) for n, aim in own.traits.items()}
-            entry["traits"] = {
-                name: aims[name] | {"weight": weight}
-                if aims.get(name, {}).keys() - {"weight"}
-                else weight
-                for name, weight in _whole(weights).items()
-            }
-        entry |= {"checks": self._checks(hints.checks, trials)} if hints.checks else {}
-        return entry | ({"keep": _read_keep(hints.keep)} if hints.keep else {})
+            entry["traits"] = {n: _aim(own.traits.get(n), w) for n, w in _whole(weights).items()}
+        if hints.checks:
+            entry["checks"] = self._checks(hints.checks, trials)
+        return entry | ({} if hints.keep is None else {"keep": _read_keep(hints.keep)})
+
+    def _with_new_traits(self, weights: dict[str, float], trials: list[str]) -> dict[str, float]:
+        traits = self.traits
+        new = {name: float(name == YIELD) for name in self._measured(trials, traits.new)}
+        weights = weights | new
+        for name in weights.keys() & {*traits.directed, *traits.by_name(self.draft.hints.better)}:
+            weights[name] = (weights[name] or 1) if name in traits.directed else 0
+        return weights
 
     def _joins(self, trial: str, index: list[str]) -> bool:
         """Whether a trial has just become one whose varieties can be ranked."""
-        draft, maps = self.draft, self.learning.params.maps
-        is_mapped = trial in maps and (
-            trial not in draft.params.maps or self.taggers[trial].written
-        )
-        has_book = len(draft.books[trial]) > len(
-            getattr(draft.params.trials.get(trial), "records", ())
-        )
-        is_measured = (has_book or self.taggers[trial].written) and any(
-            self._has(trial, n) for n in index
-        )
+        before, is_tagged = self.draft.params, self.taggers[trial].written
+        had = len(before.trials[trial].records) if trial in before.trials else 0
+        has_book = len(self.draft.books[trial]) > had
+        is_mapped = trial in self.learning.params.maps and (is_tagged or trial not in before.maps)
+        is_measured = (is_tagged or has_book) and self._measured([trial], index)
         return bool((is_mapped or is_measured) and self._varieties(trial)[0])
 
     def _varieties(self, trial: str) -> tuple[list[str], list[str]]:
@@ -135,11 +131,15 @@ class Selecting:
             self.taggers[trial] = Tagger(self.draft, trial, self.learning.params.trials[trial])
         return self.taggers[trial].varieties()
 
-    def _has(self, trial: str, name: str) -> bool:
-        if name not in self.traits.all:
-            return False
-        records = self.traits.measured.records(trial, name, self.traits.all[name])
-        return records["plot_id"].nunique() >= FEWEST_PLOTS and records["value"].nunique() > 1
+    def _measured(self, trials: list[str], names: Iterable[str]) -> list[str]:
+        """Those of the traits that one of the trials has enough records of to analyse."""
+        traits, found = self.traits.all, []
+        for name in (name for name in names if name in traits):
+            tables = (self.traits.measured.records(t, name, traits[name]) for t in trials)
+            counts = (own["plot_id"].nunique() for own in tables if own["value"].nunique() > 1)
+            if any(count >= FEWEST_PLOTS for count in counts):
+                found.append(name)
+        return found
 
     def _weights(self, given: dict[str, float]) -> dict[str, float]:
         weights = self.traits.by_name(given)
@@ -167,6 +167,12 @@ class Selecting:
 
 def _whole(weights: dict[str, float]) -> dict[str, float]:
     return {name: int(own) if own % 1 == 0 else own for name, own in weights.items()}
+
+
+def _aim(before: Aim | None, weight: float) -> dict[str, Any] | float:
+    """A weight, with any limits that the user has set beside it."""
+    others = (before or Aim()).model_dump(exclude_defaults=True, exclude={"weight"})
+    return {"weight": weight, **others} if others else weight
 
 
 def _read_keep(given: str | float) -> float:

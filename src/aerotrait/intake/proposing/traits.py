@@ -29,6 +29,8 @@ class Traits:
         self.draft, self.sections, self.measured = draft, sections, measured
         self.all = dict(draft.params.traits)
         self.new: list[str] = []
+        self.asked: list[str] = []
+        """Those that --trait names, new or not."""
         self.directed: list[str] = []
         """Those of which the user has just said which way is better."""
         self.unread: list[str] = []
@@ -39,6 +41,8 @@ class Traits:
             for name, column in self._chosen(self._offered(trials)):
                 if not (self._is_claimed(column) or self._joins(name, column)):
                     self._add(name, column)
+        texts = (text.rpartition("=")[2] for text in self.draft.hints.traits or ())
+        self.asked = list(filter(None, map(self._find, texts)))
         for name, unit in self.by_name(self.draft.hints.units).items():
             self._set(name, "unit", unit)
         for name, way in self.by_name(self.draft.hints.better).items():
