@@ -1,4 +1,4 @@
-"""`add` writes a project that runs, and guesses nothing that could give a plausible wrong result."""
+"""`add` writes a project that runs, and guesses nothing that could mislead."""
 
 import datetime as dt
 import os
@@ -232,6 +232,14 @@ def test_another_order_than_the_remembered_one_is_asked(own):
     assert load_params().flights["farm_2025-07-20"].multispectral.bands is None
 
 
+@pytest.mark.parametrize(
+    "order", ["blue,green,red,rededge,nir", "green,red,rededge,nir", "red,green,nir,rededge"]
+)
+def test_the_usual_orders_show_in_soil_and_leaves(order):
+    bands = tuple(order.split(","))
+    assert likely_order(spectra(bands, np.linspace(0, 1, 400))) == (bands, True)
+
+
 CAMERAS = [list(SOIL), list(SOIL)[1:], ["blue", "green", "red", "nir"]]
 
 
@@ -243,8 +251,6 @@ CAMERAS = [list(SOIL), list(SOIL)[1:], ["blue", "green", "red", "nir"]]
 )
 def test_an_order_is_sure_only_when_right_whatever_the_exposures(order, gains, cover):
     pixels = spectra(order, np.linspace(*cover, 400))
-    if cover == (0, 1):
-        assert likely_order(pixels) == (tuple(order), "rededge" in order)
     found = likely_order(pixels * np.array(gains)[: len(order), None])
     assert not (found and found.sure) or found.bands == tuple(order)
 

@@ -1,7 +1,7 @@
 """What a sample of a mosaic's bands shows about their order and their calibration."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise, permutations
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -52,11 +52,18 @@ def likely_order(pixels: np.ndarray) -> Order | None:
     margins = {
         order: np.array(list(_margins(camera, order, leaf, soil)))
         for camera in cameras
-        for order in permutations(camera)
+        for order in _usual_orders(camera)
     }
     best = max(margins, key=lambda order: margins[order].clip(max=_CLEARLY).mean())
     # Cameras without a red edge are rare, and the usual four bands can be exposed to look so.
     return Order(best, bool(margins[best].min() > _CLEARLY and "rededge" in best))
+
+
+def _usual_orders(camera: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Programs write the colours and then the infrared, each in either direction."""
+    at = camera.index("red") + 1
+    for first, second in product((1, -1), repeat=2):
+        yield camera[:at][::first] + camera[at:][::second]
 
 
 def _margins(
