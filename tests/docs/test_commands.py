@@ -72,7 +72,7 @@ def test_the_commands_of_a_block_parse(block):
             PARSERS[program](words)
 
 
-@pytest.mark.parametrize("line", ["add", "ad x", "score --model a --flight b -o c"])
+@pytest.mark.parametrize("line", ["init", "ad x", "score --model a --flight b -o c"])
 def test_a_stale_command_would_be_noticed(line):
     with pytest.raises(click.UsageError):
         parse_click(main, line.split())

@@ -3,6 +3,7 @@
 Commands run in this process, and `dvc repro` as its stages in order. The search is cut down.
 """
 
+import json
 import os
 import shutil
 from contextlib import chdir
@@ -13,8 +14,7 @@ import mlflow
 import pandas as pd
 import pytest
 from docs.pages import blocks, run_python
-from projects import QUICK, aliases, command, editing, plots_csv, shell, succeed
-from ruamel.yaml import YAML
+from projects import QUICK, aliases, command, plots_csv, shell, succeed
 
 from aerotrait.examples.soybean import simulate
 from aerotrait.settings.schema.simulation import Simulation
@@ -33,7 +33,7 @@ def write_survey(folder, day, seed):
     plots = gpd.read_file(made / "plots.geojson").rename(columns={"plot": "PLOT"})
     plots.to_file(folder / "plots.shp")
     book = pd.read_csv(made / "field_book.csv").rename(columns={"plot": "PLOT", "PH": "HT"})
-    book.to_excel(folder / "field_book.xlsx", index=False)
+    book[["PLOT", "HT"]].to_excel(folder / "field_book.xlsx", index=False)
     return pd.read_csv(made / "truth.csv", dtype={"plot": str}).set_index("plot")["height"]
 
 
@@ -41,16 +41,9 @@ def follow(page, start):
     """Do what each block of a page says, and give the names that its Python leaves."""
     names = {}
     with chdir(start):
-        for block in blocks("sh", "yaml", "python", page=page):
+        for block in blocks("sh", "python", page=page):
             if block.language == "python":
                 run_python(block, names)
-            elif block.language == "yaml":
-                with editing(Path.cwd()) as params:
-                    params["defaults"] = {
-                        "experiments": {**QUICK, "groups": {"G": ["bands", "dsm"]}}
-                    }
-                    for section, entries in YAML(typ="safe").load(block.text).items():
-                        params.setdefault(section, {}).update(entries)
             else:
                 for words in block.commands():
                     run(*words)
@@ -60,6 +53,9 @@ def follow(page, start):
 def run(program, *words):
     if program == "cd":
         os.chdir(*words)
+        quick = {"experiments": {**QUICK, "groups": {"G": ["bands", "dsm"]}}}
+        with Path("params.yaml").open("a", encoding="utf-8") as params:
+            params.write(f"defaults: {json.dumps(quick)}\n")
     elif (program, *words) in (("aerotrait", "run"), ("dvc", "repro")):
         succeed(Path.cwd())
     elif program == "aerotrait":
@@ -87,20 +83,11 @@ def agreement(table, column, truth):
 
 def test_the_first_trial_maps_every_plot(first_trial):
     home, truth = first_trial
-    assert agreement(plots_csv(home / "north25", "season25"), "height", truth) > 0.7
+    assert agreement(plots_csv(home / "north25", "north25"), "height", truth) > 0.7
     assert (home / "north25/outputs/report.html").is_file()
+    chosen = pd.read_csv(home / "north25/outputs/selections/best/selection.csv")
+    assert chosen["height"].corr(chosen["rank"]) > 0.9
     assert shell(home / "north25", "git", "status", "--porcelain").stdout == ""
-
-
-def test_add_shows_what_to_write_until_there_is_an_experiment(first_trial, tmp_path):
-    survey = first_trial[0] / "survey"
-    command(tmp_path, "init", ".")
-    adding = ("add", survey, "--bands", "green,red,rededge,nir")
-    advice = command(tmp_path, *adding).stdout
-    with (tmp_path / "params.yaml").open("a", encoding="utf-8") as params:
-        params.write(advice[advice.index("traits:\n") : advice.index("Then run")])
-    assert "Experiment height:" in command(tmp_path, "check", "--no-pictures").stdout
-    assert "traits:\n" not in command(tmp_path, *adding).stdout
 
 
 def test_the_notebook_predicts_every_plot(first_trial):
@@ -114,6 +101,7 @@ def test_the_notebook_predicts_every_plot(first_trial):
 def test_next_season_is_scored_without_training(first_trial, tmp_path, monkeypatch):
     project = shutil.copytree(first_trial[0] / "north25", tmp_path / "north25")
     truth = write_survey(tmp_path / "survey26", "2026-07-23", seed=2)
+    (tmp_path / "survey26/field_book.xlsx").unlink()
     # A user's own session finds the mlflow.db of its folder, but this process has seen others.
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{project / 'mlflow.db'}")
     mlflow.set_tracking_uri(os.environ["MLFLOW_TRACKING_URI"])
@@ -122,7 +110,7 @@ def test_next_season_is_scored_without_training(first_trial, tmp_path, monkeypat
         names = follow("manage-models.md", project)
     finally:
         mlflow.set_tracking_uri(None)
-    table = plots_csv(project, "season26")
+    table = plots_csv(project, "north26")
     assert agreement(table, "height", truth) > 0.7
     assert aliases(project, "height") == {"champion": 1, "challenger": 1}
     assert names["predicted"]["value"].tolist() == pytest.approx(table["height"].tolist(), rel=1e-4)

@@ -407,8 +407,7 @@ maps:
 @pytest.mark.slow
 @pytest.mark.thorough
 def test_the_wheat_trials_15_flights_from_init_to_a_map(project, wheat):
-    given = [wheat / name for name in ("5band", "DSM", "Shapefile", "EX_DATA.csv")]
-    add(project, *given, "--bands", "blue,green,red,rededge,nir", "--sown", "2021-05-07")
+    add(project, wheat)
     with (project / "params.yaml").open("a", encoding="utf-8") as stream:
         stream.write(HAND_WRITTEN)
     days = [(f.date - dt.date(2021, 5, 7)).days for f in params_of(project).flights.values()]
