@@ -46,6 +46,6 @@ def test_both_scores_reach_the_results_the_run_and_the_verdict(project):
             replace(standing, card=standing.card.model_copy(update={"metrics": Metrics(metrics)}))
         )
 
-    assert f"with no measured plot, R² is {new['r2']:.2f} (95%" in shown().facts["Accuracy"]
+    assert f"with no measured plot, R² is {new['r2']:.2f}" in shown().facts["Accuracy"]
     assert not shown().warnings
     assert "falls to -0.72 for those that it never saw" in shown(skill=-0.72).warnings[0]

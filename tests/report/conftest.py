@@ -112,8 +112,9 @@ def visit(browser):
         page.on("console", lambda said: faults.append(said) if said.type == "error" else None)
         page.on("request", lambda request: requests.append(request.url))
         page.goto(file.as_uri())
-        if page.locator("#map").count():
-            page.wait_for_selector("#map[aria-busy=false]")
+        for part in ("#board", "#map"):
+            if page.locator(part).count():
+                page.wait_for_selector(f"{part}[aria-busy=false]")
         return page
 
     yield open_file

@@ -16,12 +16,16 @@ import aerotrait
 from aerotrait.datasets.trial import load_trial
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
+from aerotrait.pipeline.reporting.said import said_verdicts
 from aerotrait.pipeline.reporting.stage import read_maps
 from aerotrait.report.model_cards import model_card
+from aerotrait.report.verdicts import plot_verdict
 from aerotrait.settings.plans import TrialPlan
 from aerotrait.settings.project import ProjectFolder
 
 pytestmark = pytest.mark.slow
+
+PARTS = ["summary", "chores", "field", "details"]
 
 
 def page_of(project):
@@ -32,7 +36,7 @@ def words(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
 
 
-def verdicts_of(project):
+def cards_of(project):
     cards = map(words, re.findall(r"<article.*?</article>", page_of(project), re.S))
     return {card.split()[0]: card for card in cards}
 
@@ -59,19 +63,57 @@ def test_the_stage_ends_by_naming_the_report(reported):
     assert printed.endswith("The report: outputs/report.html\n")
 
 
-def test_the_first_screen_has_accuracy_baseline_champion_and_domain(reported):
-    card, nested = verdicts_of(reported)["height"], metrics_of(reported, "height")["nested"]
+def test_the_page_opens_with_a_verdict_on_each_trait(reported):
+    said = said_verdicts(ProjectFolder(reported))
+    assert said.keys() == {"spad", "height", "green", "noise"}
+    assert said["noise"].startswith("Do not trust it: the model was no better than a guess")
+    assert "wrong class" in said["green"]
+    assert "hazy on map raw is unlike the plots that the model learned from" in said["spad"]
+    opening = section(reported, "summary").replace(" :", ":")
+    assert all(f"{name} SIMULATED data {text}" in opening for name, text in said.items())
+    assert re.findall(r'<section id="(\w+)', page_of(reported))[:4] == PARTS
+
+
+def test_a_verdict_gives_the_reach_of_the_intervals_on_the_map(reported):
+    standing = read_standings(ProjectFolder(reported), maps_of(reported))["height", 1]
+    rows = plots_csv(reported, "all")
+    reach = (
+        (rows["height_value_upper"] - rows["height_value_lower"]).groupby(rows["flight"]).median()
+    )
+    sentence = plot_verdict(replace(standing, flights=[])).sentence
+    assert sentence.endswith(f"up to {float(f'{reach.max() / 2:.2g}'):g} cm (9 times in 10).")
+    assert plot_verdict(replace(standing, simulated_flights=False)).trust == "distrust"
+
+
+def test_the_plots_to_distrust_and_to_measure_are_those_of_the_maps(reported):
+    def listed(name):
+        return set(pd.read_csv(reported / f"outputs/{name}.csv", dtype=str)["plot_id"])
+
+    rows = plots_csv(reported, "all").query("flight == 'march' and not height_in_domain")
+    assert set() < set(rows["plot_id"]) <= listed("report/plots_to_distrust")
+    assert len(listed("report/plots_to_distrust")) < 50  # a whole flight is the verdict's matter
+    asked = {
+        p
+        for f in reported.glob("outputs/maps/*/to_measure.csv")
+        for p in listed(f"maps/{f.parent.name}/to_measure")
+    }
+    assert listed("report/plots_to_measure") == asked
+    assert "looks unlike the plots that the model learned from" in section(reported, "chores")
+
+
+def test_a_card_has_accuracy_baseline_champion_and_domain(reported):
+    card = cards_of(reported)["height"]
     rows = plots_csv(reported, "all").query("flight == 'march'")
     error = (rows["height_out_of_fold"] - rows["height_measured"]).abs().mean()
-    assert f"off by {error:#.3g} cm on average (95% interval {nested['mae_lower']:#.3g}" in card
+    assert f"off by {error:#.3g} cm on average" in card and "95% interval" not in card
     assert f"the mean off by {metrics_of(reported, 'height')['baseline']['mae']:#.3g} cm" in card
     assert "Version 1 became champion: it is better than guessing" in card
     assert f"{(~rows['height_in_domain']).sum()} of 100 plots in march" in card
-    assert all("SIMULATED" in card for card in verdicts_of(reported).values())
+    assert all("SIMULATED" in card for card in cards_of(reported).values())
 
 
 def test_a_trait_without_a_champion_is_not_recommended(reported):
-    card = verdicts_of(reported)["noise"]
+    card = cards_of(reported)["noise"]
     assert "on no map" in card
     assert "Do not select on this model" in card
     assert "There is no champion. Version 1 did not become champion" in card
@@ -79,8 +121,8 @@ def test_a_trait_without_a_champion_is_not_recommended(reported):
 
 
 def test_a_strange_flight_is_warned_of_and_each_map_shows_its_own_error(reported):
-    assert "The accuracy below does not hold for hazy on map raw," in verdicts_of(reported)["spad"]
-    assert "needed a correction for hazy." in verdicts_of(reported)["spad"]
+    assert "The accuracy below does not hold for hazy on map raw," in cards_of(reported)["spad"]
+    assert "needed a correction for hazy." in cards_of(reported)["spad"]
     raw = plots_csv(reported, "raw")
     error = (raw["spad_out_of_fold"] - raw["spad_measured"]).abs().mean()
     checked = f"checked on {raw['spad_measured'].count()} measured plots"
@@ -88,14 +130,14 @@ def test_a_strange_flight_is_warned_of_and_each_map_shows_its_own_error(reported
     assert expected in section(reported, "field")
 
 
-def test_the_first_screen_describes_a_pinned_version_and_not_the_latest(reported, run, tmp_path):
-    project, before = shutil.copytree(reported, tmp_path / "p"), verdicts_of(reported)["spad"]
+def test_a_card_describes_a_pinned_version_and_not_the_latest(reported, run, tmp_path):
+    project, before = shutil.copytree(reported, tmp_path / "p"), cards_of(reported)["spad"]
     run(command, project, "promote", "spad", 1)
     with editing(project) as params:
         params["experiments"]["spad"]["algorithms"] = ["knn"]
     for stage in (["scan"], ["train", "spad"], ["register"], ["report"]):
         assert run(command, project, "stage", *stage).exit_code == 0
-    card = verdicts_of(project)["spad"]
+    card = cards_of(project)["spad"]
     assert card.split(" Model ")[0] == before.split(" Model ")[0]
     assert "Version 1 is champion because someone pinned it. Version 2 did not become" in card
     assert "These figures are of the latest training, version 2" in section(project, "experiments")

@@ -45,6 +45,8 @@ class Findings(BaseModel):
     """The same in words, or that the adaptation was rolled back."""
     learning_curve: Curve | None = None
     """On a flight that the model did not learn from, while some plots are unmeasured."""
+    to_measure: list[str] | None = None
+    """The plots that to_measure.csv was written with."""
     corrected: bool = False
     intervals_hold: bool = False
     suggests_plots: bool = Field(False, exclude=True)

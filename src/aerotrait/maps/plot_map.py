@@ -7,6 +7,7 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.trial import Trial
+from aerotrait.maps.findings import Findings
 from aerotrait.maps.plot_values import value_columns
 from aerotrait.maps.ranking import class_positions, rank_plots
 from aerotrait.maps.relative import in_range, joint_classes, joint_column, z_scores
@@ -49,7 +50,7 @@ class PlotMap:
     @cached_property
     def result(self) -> TraitMap:
         plots = {name: trial.plots for name, trial in self.trials.items()}
-        findings = {c: {s.rows.flight: s.findings for s in own} for c, own in self.scores.items()}
+        findings = {c: {s.rows.flight: _findings(s) for s in own} for c, own in self.scores.items()}
         flights = list(self.plan.survey.flights)
         return TraitMap(self.plan, self.models, self.left_off, self.table, plots, flights, findings)
 
@@ -117,6 +118,10 @@ class PlotMap:
         trial = self.trials[self.plan.survey.flights[flight].trial]
         labels = {"trial": trial.name, "plot_id": trial.plots.index, "flight": flight}
         return pd.DataFrame(labels, trial.plots.index).join(trial.plots.drop(columns="geometry"))
+
+
+def _findings(scored: Scored) -> Findings:
+    return scored.findings.model_copy(update={"to_measure": list(scored.to_measure) or None})
 
 
 def _beside(*parts: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,8 @@ import gzip
 import hashlib
 import io
 import secrets
+from collections.abc import Collection
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +43,21 @@ def _modules() -> dict[str, str]:
     return {n: data_address(files[n].read_bytes(), "text/javascript") for n in sorted(files)}
 
 
+def _echarts() -> dict[str, str]:
+    """Apache ECharts as NiceGUI ships it, without its 3D charts. Importing NiceGUI is slow."""
+    folder = Path(str(distribution("nicegui").locate_file("nicegui/elements/echart/dist")))
+    files = (own for own in sorted(folder.glob("*.js")) if not own.name.startswith("echarts-gl"))
+    # A data address has no folder for "./" to mean.
+    texts = {own.name: own.read_bytes().replace(b'from"./', b'from"echarts/') for own in files}
+    return {f"echarts/{n}": data_address(own, "text/javascript") for n, own in texts.items()}
+
+
 def _style() -> Markup:
     files = sorted(_TEMPLATES.glob("*/*.css"), key=lambda own: (own.parent.name != "page", own))
     return Markup("".join(own.read_text(encoding="utf-8") for own in files))
 
 
-def filled(**values: Any) -> str:
+def filled(libraries: Collection[str] = (), **values: Any) -> str:
     """page.html with these values. Its policy forbids any request, and any script but ours."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
@@ -55,7 +66,8 @@ def filled(**values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    modules = _modules() | (_echarts() if "echarts" in libraries else {})
     mark, template = secrets.token_hex(), environment.get_template("page.html")
-    html = template.render(**values, style=_style(), modules=_modules(), nonce=mark)
+    html = template.render(**values, style=_style(), modules=modules, nonce=mark)
     # Text in the page cannot know the page's own digest, and equal results give equal files.
     return html.replace(mark, hashlib.sha256(html.replace(mark, "").encode()).hexdigest())

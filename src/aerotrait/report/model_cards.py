@@ -1,14 +1,15 @@
 """The details behind a verdict: how each model did in testing and on the maps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from aerotrait.core.errors import listing
 from aerotrait.core.rules import is_most
-from aerotrait.core.wording import amount, counted, metric_name, number, said_of, score
-from aerotrait.modelling.results.metrics import Metrics, Scores
+from aerotrait.core.wording import amount, counted, metric_name, said_of, score
+from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.report.layers import NO_SKILL, check_of
 from aerotrait.report.standings import Standing
+from aerotrait.report.verdicts import plot_verdict
 from aerotrait.tracking.card import Card
 
 _FLIGHTS_NAMED = 2
@@ -25,24 +26,22 @@ class Bar:
 class ModelCard:
     standing: Standing
     about: str
+    sentence: str
+    """Its verdict on single plots."""
     warnings: list[str]
     lead: str
-    bounds: str
-    """The interval of the figure in the lead."""
     bars: list[Bar]
     facts: dict[str, str]
-    in_short: dict[str, str]
-    """Its row of the table that heads a report of many models."""
 
 
 def model_card(standing: Standing) -> ModelCard:
     card = standing.card
-    lead, bounds, bars = _classes(card) if card.trait.classes else _quantity(card)
+    lead, bars = _classes(card) if card.trait.classes else _quantity(card)
     facts = {
         "Accuracy": " ".join(_accuracy(card)),
         "Intervals": _intervals(card),
         "Model": " ".join(_model(standing)),
-        "Domain": _domain(standing),
+        "Unlike plots": _domain(standing),
         "Checked": _checked(standing),
         "Unmeasured": " ".join(_outlooks(standing, good=True)),
     }
@@ -51,36 +50,29 @@ def model_card(standing: Standing) -> ModelCard:
     return ModelCard(
         standing,
         about=" · ".join([*trait, f"version {standing.version}", place]),
+        sentence=plot_verdict(standing).sentence,
         warnings=list(_warnings(standing)),
         lead=lead,
-        bounds=bounds,
         bars=bars,
         facts={label: text for label, text in facts.items() if text},
-        in_short=_in_short(standing, bars),
     )
 
 
-def _bounds(nested: Scores, metric: str, form: Callable[[float], str]) -> str:
-    if f"{metric}_lower" not in nested:
-        return ""
-    return f" (95% interval {form(nested[f'{metric}_lower'])} to {form(nested[f'{metric}_upper'])})"
-
-
-def _quantity(card: Card) -> tuple[str, str, list[Bar]]:
+def _quantity(card: Card) -> tuple[str, list[Bar]]:
     metrics, unit = card.metrics, card.trait.unit
     errors = {"This model": metrics.nested["mae"], "Guessing the mean": metrics.baseline["mae"]}
     longest = max(errors.values()) or 1
     bars = [Bar(name, f"off by {amount(own, unit)}", own / longest) for name, own in errors.items()]
     lead = f"In testing, a plot's value was {bars[0].text} on average"
-    return lead, _bounds(metrics.nested, "mae", number), bars
+    return lead, bars
 
 
-def _classes(card: Card) -> tuple[str, str, list[Bar]]:
+def _classes(card: Card) -> tuple[str, list[Bar]]:
     nested, baseline = card.metrics.nested, card.metrics.baseline
     hits = {"This model": nested["accuracy"], "Guessing the commonest": baseline["accuracy"]}
     bars = [Bar(name, f"{own:.0%} right", own) for name, own in hits.items()]
     lead = f"In testing, {nested['accuracy']:.0%} of plots got the right class"
-    return lead, _bounds(nested, "accuracy", "{:.0%}".format), bars
+    return lead, bars
 
 
 def _held_out(metrics: Metrics) -> str:
@@ -97,8 +89,8 @@ def _accuracy(card: Card) -> Iterator[str]:
     metric = metrics.main_metric
     name = metric_name(metric)
     yield (
-        f"{name[0].upper()}{name[1:]} is {score(nested.get(metric))}"
-        f"{_bounds(nested, metric, score)}, where 0 is a guess and 1 is perfect."
+        f"{name[0].upper()}{name[1:]} is {score(nested.get(metric))}, "
+        "where 0 is a guess and 1 is perfect."
     )
     if within := " and ".join(metrics.within_tags):
         skill = score(nested.get("skill"))
@@ -106,10 +98,7 @@ def _accuracy(card: Card) -> Iterator[str]:
     yield f"It was tested on {_held_out(metrics)} ({metrics.tested})."
     if new := metrics.new_varieties:
         among = within and f", or {score(new.get('skill'))} within a {within}"
-        yield (
-            f"For a variety with no measured plot, {name} is {score(new.get(metric))}"
-            f"{_bounds(new, metric, score)}{among}."
-        )
+        yield (f"For a variety with no measured plot, {name} is {score(new.get(metric))}{among}.")
 
 
 def _intervals(card: Card) -> str:
@@ -124,8 +113,7 @@ def _intervals(card: Card) -> str:
         )
     if card.trait.classes:
         return f"A plot's {level} set has {nested['set_size']:.1f} classes on average. {held}"
-    reach = amount(nested["interval_width"] / 2, card.trait.unit)
-    return f"A plot's {level} interval is about ± {reach}. {held}"
+    return f"Each plot has a {level} interval. {held}"
 
 
 def _model(standing: Standing) -> Iterator[str]:
@@ -171,21 +159,7 @@ def _domain(standing: Standing) -> str:
             f"{found.outside:,} of {counted(found.scored, 'plot')} in {flight}"
             for flight, found in standing.flights
         )
-    return f"{counts} lie outside it: they are unlike the plots that it learned from."
-
-
-def _in_short(standing: Standing, bars: list[Bar]) -> dict[str, str]:
-    metrics, (outside, scored) = standing.card.metrics, _outside(standing)
-    metric, champion = metrics.main_metric, standing.champion
-    bounds = _bounds(metrics.nested, metric, score).replace("95% interval ", "")
-    found = score(metrics.nested.get(metric))
-    return {
-        "In testing": bars[0].text,
-        "A guess": bars[1].text,
-        "Score (95% interval)": f"{metric_name(metric)} {found}{bounds}",
-        "Champion": f"version {champion}" + ", pinned" * standing.pinned if champion else "none",
-        "Outside the domain": f"{outside:,} of {scored:,}" if scored else "",
-    }
+    return f"{counts} are unlike the plots that it learned from."
 
 
 def _checked(standing: Standing) -> str:
@@ -226,8 +200,8 @@ def _warnings(standing: Standing) -> Iterator[str]:
         )
     if strange := dict.fromkeys(name for name, found in unheld if found.unlike):
         yield (
-            f"The accuracy below does not hold for {listing(strange, 3)}, which is unlike "
-            "the training data. Values may be biased, and their order is less sure too. "
+            f"The accuracy below does not hold for {listing(strange, 3)}, which is unlike the "
+            "plots that the model learned from. Values may be biased, and their order less sure. "
             "Measuring the plots in the map's to_measure.csv allows a correction."
         )
     if corrected := dict.fromkeys(name for name, found in flights if found.corrected):
@@ -242,6 +216,6 @@ def _warnings(standing: Standing) -> Iterator[str]:
             "measurements bear out the intervals. There, go by the accuracy under “Checked”."
         )
     if standing.parcels and is_most(sum(standing.parcels) / len(standing.parcels)):
-        yield "The accuracy below does not hold for most parcels: they are outside the domain."
+        yield "The accuracy below does not hold for most parcels, which are unlike its own."
     if standing.is_simulated_on_real:
         yield "This model learned from simulated data. Its values for a real field mean nothing."

@@ -1,6 +1,6 @@
 """The report's page: its parts, and the one HTML file that holds them all."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,16 +10,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from aerotrait.core.errors import listing
 from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import SIMULATED, metric_name
-from aerotrait.maps.trait_map import TraitMap
+from aerotrait.report.choices import MOST_NAMED, Choice
+from aerotrait.report.chores import MOST_LISTED, Chore
 from aerotrait.report.inlining import data_address, filled, webp_address
-from aerotrait.report.model_cards import ModelCard, model_card
-from aerotrait.report.standings import Standing
+from aerotrait.report.model_cards import ModelCard
 from aerotrait.report.style import DPI, save_figure
+from aerotrait.report.verdicts import Verdict
 
 MOST_ROWS = 100
+_CSS_DPI = 96
 _HEADINGS = {
     **{"cv_percent": "CV (%)", "sd": "SD", "rpd": "RPD", "rpd_grade": "RPD grade"},
     **{"rrmse": "relative RMSE (%)", "roc_auc": "ROC AUC", "f1": "F1", "macro_f1": "macro F1"},
@@ -33,8 +34,8 @@ class Picture:
     name: str
     caption: str
     file: str
-    shape: str
-    """`wide` takes a whole row, and `broad` does on paper."""
+    width_px: int
+    """At which its text has its own size. A narrower screen scrolls it, and does not shrink it."""
 
     @classmethod
     def of(cls, png: Path, home: Path, caption: str = "", vector: bool = True) -> "Picture":
@@ -44,13 +45,13 @@ class Picture:
         """
         svg = png.with_suffix(".svg")
         with Image.open(png) as image:
-            width_in, height_in = (side / DPI for side in image.size)
+            width_px = round(image.width / DPI * _CSS_DPI)
             if vector and svg.exists():
                 source = data_address(svg.read_bytes(), "image/svg+xml")
             else:
                 source = webp_address(image.convert("RGB"), quality=70)
-        shape = "wide" if width_in > 8.5 else "broad" if width_in > max(6, height_in) else ""
-        return cls(source, png.stem.replace("_", " "), caption, (home / png.name).as_posix(), shape)
+        name, file = png.stem.replace("_", " "), (home / png.name).as_posix()
+        return cls(source, name, caption, file, width_px)
 
 
 @dataclass(frozen=True)
@@ -142,36 +143,29 @@ class Block:
 @dataclass(frozen=True)
 class Page:
     title: str
-    verdicts: Sequence[ModelCard] = ()
+    about: str = ""
+    trials: int = 1
     notices: Sequence[str] = ()
+    choices: Sequence[Choice] = ()
+    verdicts: Sequence[Verdict] = ()
+    cautions: Sequence[str] = ()
+    chores: Sequence[tuple[Chore, Path | None]] = ()
+    """Each with the file that has all of it."""
     viewer: Mapping[str, Any] | None = None
+    cards: Sequence[ModelCard] = ()
     sections: Mapping[str, Sequence[Block]] = field(default_factory=dict)
-    """The blocks of `varieties`, `field`, `experiments`, `data` and `methods`."""
-
-    @classmethod
-    def of(
-        cls,
-        trials: Collection[str],
-        standings: Sequence[Standing],
-        maps: Sequence[TraitMap],
-        viewer: Mapping[str, Any] | None,
-        sections: Mapping[str, Sequence[Block]],
-    ) -> "Page":
-        notices = [
-            f"{model} is left off map {found.plan.name}: {reason}"
-            for found in maps
-            for model, reason in found.left_off.items()
-        ]
-        if not (standings or notices or sections["varieties"]):
-            notices.append("Nothing was trained or mapped: params.yaml has no experiments.")
-        title = f"Trait report: {listing(trials, 4)}" if trials else "Trait report"
-        return cls(title, list(map(model_card, standings)), notices, viewer, sections)
+    """The blocks of `field`, `analysis`, `experiments`, `data` and `methods`."""
+    data: Mapping[str, Any] = field(default_factory=dict)
+    """For the scripts: `boards` and `trials`."""
 
     @property
     def simulated(self) -> bool:
         blocks = (block for section in self.sections.values() for block in section)
-        return any(v.standing.simulated for v in self.verdicts) or any(b.simulated for b in blocks)
+        return any(own.simulated for own in self.verdicts) or any(b.simulated for b in blocks)
 
 
 def render(page: Page) -> str:
-    return filled(page=page, SIMULATED=SIMULATED)
+    libraries = ["echarts"] if "trials" in page.data else []
+    return filled(
+        libraries, page=page, SIMULATED=SIMULATED, MOST_NAMED=MOST_NAMED, MOST_LISTED=MOST_LISTED
+    )

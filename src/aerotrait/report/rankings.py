@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from aerotrait.core.errors import listing
+from aerotrait.settings.schema.traits import Trait
 from aerotrait.varieties.results.frames import VarietyTables
+from aerotrait.varieties.selection import Decision
 
 
 @dataclass(frozen=True)
@@ -20,3 +27,38 @@ class Ranking:
     @property
     def decides(self) -> bool:
         return self.home is not None
+
+    @cached_property
+    def groups(self) -> list["Group"]:
+        return [Group(self, at, own) for at, own in enumerate(self.found.decisions, 1)]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Those of a ranking's trials that share varieties, and can be compared."""
+
+    ranking: Ranking
+    number: int
+    decision: Decision
+
+    @property
+    def trials(self) -> list[str]:
+        return self.ranking.found.linked_trials[self.number - 1]
+
+    @property
+    def label(self) -> str:
+        alone = len(self.ranking.groups) == 1
+        return self.ranking.name if alone else f"{self.ranking.name} ({listing(self.trials, 3)})"
+
+    def settings(self, trait: str) -> Trait:
+        return self.ranking.found.traits.get(trait, Trait())
+
+    def estimates(self, trait: str) -> pd.DataFrame:
+        """By variety, best by the index first. One that has no data has no values."""
+        rows = self.ranking.found.varieties.query("trait == @trait and group == @self.number")
+        return rows[rows["rank"].notna()].set_index("variety").reindex(self.decision.table.index)
+
+    def decimals(self, trait: str) -> int:
+        """Down to the last digit that is at most half the standard error."""
+        error = self.estimates(trait)["standard_error"].median()
+        return int(np.clip(-np.floor(np.log10(error / 2)), 0, 8)) if error > 0 else 3

@@ -71,6 +71,12 @@ def save_figure(figure: Figure, path: Path, vector: bool = False) -> None:
             figure.savefig(path.with_suffix(".svg"), dpi=200, metadata={"Date": None})
 
 
+def decimals_for(values: pd.Series) -> int:
+    """Enough to resolve a hundredth of the plots' spread, which one wild value cannot widen."""
+    spread = values.quantile(0.9) - values.quantile(0.1) or values.abs().max()
+    return int(np.clip(2 - np.floor(np.log10(spread)), 0, 10)) if spread > 0 else 2
+
+
 def short(names: Iterable[object], width: int = 36) -> list[str]:
     """Labels cut in the middle, so that a long one cannot squeeze out the panel.
 

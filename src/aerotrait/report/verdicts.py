@@ -137,7 +137,7 @@ def plot_verdict(standing: Standing) -> Verdict:
         rest = f": {_off(standing)}, and more for a variety with no measured plot."
     else:
         rest = f": {_off(standing)}."
-    basis = f"model {card.name}, tested on {card.metrics.tested}"
+    basis = f"Model {card.name}, tested on {card.metrics.tested}"
     return Verdict(card.trait_name, trust, rest, basis, standing.simulated, standing)
 
 

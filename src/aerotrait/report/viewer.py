@@ -20,7 +20,7 @@ from aerotrait.report.field_frame import FieldFrame
 from aerotrait.report.field_map import Z_LIMIT, palette, rings, visible
 from aerotrait.report.inlining import packed
 from aerotrait.report.layers import Layer, latest_first
-from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL
+from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL, decimals_for
 
 # The map's share of a page that can be mailed, and the most of it that goes to numbers.
 MOST_BYTES, _MOST_FOR_VALUES = 9_000_000, 4_000_000
@@ -117,7 +117,7 @@ def _layer_data(layer: Layer, analysed: Collection[tuple[str, str]]) -> dict[str
     own = {key: values for key, values in found.items() if values is not None and values.count()}
     views, decimals = [key for key in _VIEWS if key in own], 0
     if not layer.classes and (numbers := [key for key in _NUMBERS if key in own]):
-        decimals = _decimals(own[numbers[0]])
+        decimals = decimals_for(own[numbers[0]])
         own |= {key: own[key].astype(float).round(decimals) for key in numbers}
         if (layer.trial, layer.column) in analysed:
             views = [key for key in views if key != "measured"]
@@ -136,9 +136,3 @@ def _layer_data(layer: Layer, analysed: Collection[tuple[str, str]]) -> dict[str
         "decimals": decimals,
         "values": packed("{" + ",".join(arrays) + "}"),
     }
-
-
-def _decimals(values: pd.Series) -> int:
-    """Enough to resolve a hundredth of the plots' spread, which one wild value cannot widen."""
-    spread = values.quantile(0.9) - values.quantile(0.1) or values.abs().max()
-    return int(np.clip(2 - np.floor(np.log10(spread)), 0, 10)) if spread > 0 else 2

@@ -50,6 +50,15 @@ class Decision:
         share = self.aims[trait].weight / (sum(self.aims[name].weight for name in self.traits) or 1)
         return float(share / self.traits[trait]["genetic_variance"].mean() ** 0.5)
 
+    def merits(self, trait: str) -> pd.DataFrame:
+        """By variety, what the trait adds to the index at a weight of one, and its `variance`."""
+        own, better = self.traits[trait], self.aims[trait].better
+        merit, genetic = expected_merit(own, better), own["genetic_variance"].mean()
+        # Of a distance from a target, the mean square less the square of the mean.
+        variance = own["contrast_variance"] + merit_of(own["estimate"].to_numpy(), better) ** 2
+        variance = (variance - merit**2).clip(0)
+        return pd.DataFrame({"merit": merit / genetic**0.5, "variance": variance / genetic})
+
     def _fails(self, trait: str, values: Any) -> Any:
         # No value compares with the NaN that stands for a missing limit.
         least, most = np.array([self.aims[trait].min, self.aims[trait].max], float)

@@ -4,13 +4,16 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import pandas as pd
+
+from aerotrait.core.errors import listing
 from aerotrait.core.files import replacing, write_json
 from aerotrait.core.progress import track
-from aerotrait.core.tables import read_output, read_parquet
+from aerotrait.core.tables import read_parquet
 from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.datasets.trial import Trial, load_trial
-from aerotrait.field.records.readings import UNUSED_COLUMNS
 from aerotrait.maps.trait_map import TraitMap
+from aerotrait.pipeline.reporting.deciding import Deciding
 from aerotrait.pipeline.reporting.field_view import field_view
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.overview import write_overview
@@ -18,15 +21,17 @@ from aerotrait.pipeline.reporting.rankings import read_rankings
 from aerotrait.pipeline.reporting.summary import summary
 from aerotrait.pipeline.reporting.top import top_lines
 from aerotrait.pipeline.selecting.summaries import analysed
-from aerotrait.pipeline.selecting.workbooks import DECIDED, ESTIMATED, SHOWN, WORKBOOK
+from aerotrait.pipeline.selecting.workbooks import SHOWN, WORKBOOK
 from aerotrait.report.dvc_plots import write_dvc_plots
 from aerotrait.report.experiment_files import StoredResults, read_results
+from aerotrait.report.model_cards import model_card
 from aerotrait.report.page import Block, Page, Picture, Shelf, render
+from aerotrait.report.rankings import Ranking
 from aerotrait.report.sections import data, experiments, fields, varieties
 from aerotrait.report.standings import Standing
 from aerotrait.report.verdicts import trait_verdicts
 from aerotrait.settings import paths
-from aerotrait.settings.plans import MapPlan, SceneMapPlan, SelectionPlan, TrainingPlan, TrialPlan
+from aerotrait.settings.plans import MapPlan, SceneMapPlan, TrainingPlan, TrialPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import CONTENT, Card
 from aerotrait.tracking.resolved import copy_of_model, latest_trainings
@@ -49,20 +54,32 @@ def report(project: ProjectFolder) -> None:
         replacing(project / paths.DVC_PLOTS) as plots,
     ):
         files.mkdir()
-        rankings = read_rankings(project, trials)
+        shelf, rankings = Shelf(files, paths.REPORT_FILES), read_rankings(project, trials)
+        deciding = Deciding(project, trials, maps, rankings)
         verdicts = trait_verdicts(standings, rankings)
         write_json({own.name: own.sentence for own in verdicts}, files / paths.VERDICTS.name)
         write_json(list(top_lines(rankings)), files / paths.TOP_VARIETIES.name)
-        shelf = Shelf(files, paths.REPORT_FILES)
         sections = {
-            "varieties": list(_varieties(project, shelf)),
             "field": list(_fields(project, maps, shelf)),
+            "analysis": list(_analyses(project, rankings)),
             "experiments": list(_experiments(project, results, standings)),
-            "data": list(_data(project, trials, shelf)),
+            "data": list(_data(project, trials, deciding.unused, shelf)),
             "methods": list(_methods(project, standings)),
         }
-        interactive = field_view(project, trials, maps)
-        page = Page.of(trials, standings, maps, interactive, sections)
+        page = Page(
+            f"Trait report: {listing(trials, 4)}" if trials else "Trait report",
+            about=deciding.about,
+            trials=len(trials),
+            notices=_notices(maps, is_empty=not (standings or sections["analysis"])),
+            choices=deciding.choices,
+            verdicts=verdicts,
+            cautions=deciding.cautions,
+            chores=deciding.chores(shelf),
+            viewer=field_view(project, trials, maps),
+            cards=list(map(model_card, standings)),
+            sections=sections,
+            data=deciding.data,
+        )
         file.write_text(render(page), encoding="utf-8", newline="\n")
         write_dvc_plots(results, plots)
     _attach_figures(project, names, standings)
@@ -83,17 +100,25 @@ def _pictures(project: ProjectFolder, home: Path) -> dict[str, Picture]:
     return {png.stem: Picture.of(png, home) for png in sorted((project / home).glob("*.png"))}
 
 
-def _varieties(project: ProjectFolder, shelf: Shelf) -> Iterator[Block]:
+def _notices(maps: Sequence[TraitMap], is_empty: bool) -> list[str]:
+    notices = [
+        f"{model} is left off map {found.plan.name}: {reason}"
+        for found in maps
+        for model, reason in found.left_off.items()
+    ]
+    return notices or ["Nothing was trained or mapped: params.yaml has no experiments."] * is_empty
+
+
+def _analyses(project: ProjectFolder, rankings: Iterable[Ranking]) -> Iterator[Block]:
+    for own in rankings:
+        if own.home:
+            shown = read_parquet(project / own.home / SHOWN)
+            yield varieties.selection_block(own, shown, own.home / WORKBOOK)
     for folder, said in analysed(project).items():
-        home, texts = project.relative(folder), [*said["lines"], *said["cautions"]]
-        if home.parent == paths.SELECTIONS:
-            plan, own = SelectionPlan.read(project, home.name), shelf / "selections" / home.name
-            tables = [read_parquet(folder / file) for file in (DECIDED, ESTIMATED, SHOWN)]
-            yield varieties.selection_block(plan, texts, tables, home / WORKBOOK, own)
-        else:
+        if (home := project.relative(folder)).parent == paths.TRIALS:
             traits = read_parquet(folder / paths.ANALYSIS / "summaries.parquet")
             season = _pictures(project, home).get("season")
-            yield varieties.trial_block(home, texts, traits, season, said["simulated"])
+            yield varieties.trial_block(home, said["lines"], traits, season, said["simulated"])
 
 
 def _fields(project: ProjectFolder, maps: Sequence[TraitMap], shelf: Shelf) -> Iterator[Block]:
@@ -114,14 +139,12 @@ def _experiments(
         yield experiments.experiment_block(latest, own, _pictures(project, home), home, standings)
 
 
-def _data(project: ProjectFolder, trials: Mapping[str, Trial], shelf: Shelf) -> Iterator[Block]:
+def _data(
+    project: ProjectFolder, trials: Mapping[str, Trial], unused: pd.DataFrame, shelf: Shelf
+) -> Iterator[Block]:
     if trials:
-        unused = read_output(
-            project / paths.UNUSED_RECORDS, ("experiment", "trial", *UNUSED_COLUMNS)
-        )
-        doubtful = read_parquet(project / paths.DOUBTFUL)
         simulated = project.is_simulated(*(trial.settings for trial in trials.values()))
-        yield data.field_books_block(trials, unused, paths.UNUSED_RECORDS, doubtful, simulated)
+        yield data.field_books_block(trials, unused, paths.UNUSED_RECORDS, simulated)
     plans = TrainingPlan.read_all(project)
     for plan in track(plans, "Describing the data", len(plans)):
         samples = SampleTable.read(project / paths.SAMPLES / plan.name)

@@ -26,7 +26,6 @@ def field_books_block(
     trials: Mapping[str, Trial],
     unused: pd.DataFrame,
     unused_file: Path,
-    doubtful: pd.DataFrame,
     simulated: bool,
 ) -> Block:
     checks = pd.DataFrame(
@@ -50,9 +49,6 @@ def field_books_block(
             Table.of("Why records are unused", reasons.reset_index(name="records")),
             Table.of("Unused records", unused, file=unused_file, folded=True),
         ]
-    if len(doubtful):
-        columns = ["trial", "trait", "plot_id", "source", "value", "expected"]
-        tables.append(Table.of("Doubtful records, which are kept", doubtful[columns]))
     return Block("Field books", [text], tables=tables, simulated=simulated)
 
 

@@ -61,8 +61,8 @@ def experiment_block(
     versions = (own.version for own in standings if own.card.name == latest.name)
     if others := [version for version in versions if version != latest.version]:
         texts.append(
-            f"These figures are of the latest training, version {latest.version}. The top of this "
-            f"page describes version {listing(others)}, whose figures are with its MLflow run."
+            f"These figures are of the latest training, version {latest.version}. The maps and "
+            f"verdicts are of version {listing(others)}, whose figures are with its MLflow run."
         )
     shown = {k: replace(pictures[k], caption=text) for k, text in CAPTIONS.items() if k in pictures}
     shown |= {stem: own for stem, own in pictures.items() if stem not in shown}

@@ -31,7 +31,7 @@ def plots_block(found: TraitMap, home: Path, n_maps: int, shelf: Shelf) -> Block
             "model": model.column,
             "flight": flight,
             "plots": own.scored,
-            "outside the domain": own.outside,
+            "unlike those learned from": own.outside,
             "intervals": _intervals(own),
             "on its own measurements": check_of(own, model.card),
             "features that moved most": listing(own.moved_features or (), 3),
@@ -42,7 +42,8 @@ def plots_block(found: TraitMap, home: Path, n_maps: int, shelf: Shelf) -> Block
     tables = (
         [Table.of("Each flight", flights.loc[:, (flights != "").any()])] if len(flights) else []
     )
-    return Block(f"Map {found.plan.name}", texts, pictures, tables, found.simulated)
+    title = f"Map {found.plan.name}: still pictures, and each flight"
+    return Block(title, texts, pictures, tables, found.simulated)
 
 
 def parcels_block(found: TraitMap, home: Path, pictures: Sequence[Picture]) -> Block:

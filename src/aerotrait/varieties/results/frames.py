@@ -142,18 +142,23 @@ class VarietyTables:
         return found
 
     @cached_property
-    def _combined(self) -> list[dict[str, Estimates]]:
+    def linked_trials(self) -> list[list[str]]:
+        """The trials of each group."""
         grown: dict[str, set[str]] = {}
         for trials in self._by_trait.values():
             for name, own in trials.items():
                 grown.setdefault(name, set()).update(own.table.index[own.table["known"]])
+        return linked_groups(grown)
+
+    @cached_property
+    def _combined(self) -> list[dict[str, Estimates]]:
         return [
             {
                 trait: apart_from_checks(combine(some), self.checks)
                 for trait, trials in self._by_trait.items()
                 if (some := {name: trials[name] for name in group if name in trials})
             }
-            for group in linked_groups(grown)
+            for group in self.linked_trials
         ]
 
     @cached_property

@@ -1,0 +1,69 @@
+"""What the page opens with: the varieties that a selection keeps, and what that should bring."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from aerotrait.core.errors import listing
+from aerotrait.report.rankings import Group
+from aerotrait.varieties.selection import BORDERLINE, CHECK, KEEP
+
+MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    kind: str
+    title: str
+    names: list[str]
+    """Best first."""
+
+
+@dataclass(frozen=True)
+class Gain:
+    trait: str
+    change: str
+    text: str
+    is_clear: bool
+    """Whether its interval leaves out no change."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    board: int
+    """Its place among the page's tables of varieties."""
+    about: str
+    headline: str
+    shortlists: list[Shortlist]
+    gains: list[Gain]
+    simulated: bool
+
+
+def choice_of(group: Group, board: int) -> Choice:
+    table = group.decision.table
+    decided, selected = table["decision"], table["selected"]
+    parts = {
+        ("keep", "Clear keeps"): decided == KEEP,
+        ("borderline", "Selected, but borderline"): (decided == BORDERLINE) & selected,
+        ("out", "Just missed the cut"): (decided == BORDERLINE) & ~selected,
+    }
+    checks = list(table.index[decided == CHECK])
+    about = f"Selection {group.label}, on {listing(group.decision.traits, 6)}"
+    return Choice(
+        board,
+        about + f", against {listing(checks, 4)}" * bool(checks),
+        f"{selected.sum():,} of {len(table) - len(checks):,} varieties are selected",
+        [Shortlist(*key, list(table.index[own])) for key, own in parts.items() if own.any()],
+        [_gain(group, row) for row in group.decision.gains.to_dict("records")],
+        group.ranking.simulated,
+    )
+
+
+def _gain(group: Group, row: dict[str, Any]) -> Gain:
+    decimals = group.decimals(trait := row["trait"]) + 1  # a mean is surer than its varieties
+    kept, every, checks = (row[f"mean_{of}"] for of in ("selected", "candidates", "checks"))
+    text = f"from {every:z,.{decimals}f} to {kept:z,.{decimals}f}"
+    text += f"; checks\xa0{checks:z,.{decimals}f}" * pd.notna(checks)
+    change = f"{row['gain']:+z,.{decimals}f} {group.settings(trait).unit}".replace("-", "−", 1)
+    return Gain(trait, change.strip(), text, row["lower"] > 0 or row["upper"] < 0)
