@@ -28,7 +28,9 @@ def write_page(file):
         value = random.normal(100, 10, len(plots))
         own = {"": value, "_lower": value - 9, "_upper": value + 9, "_z": value / 10 - 10}
         layers.append(layer("t", own | {"_rank": value.argsort().argsort() + 1}, trait, date))
-    flown = dict.fromkeys(DATES, mosaic(file.with_suffix(".tif"), plots, grain=0.6))
+    first = mosaic(file.with_suffix(".tif"), plots, grain=0.6)
+    # A browser would decode equal pictures only once.
+    flown = {d: first.model_copy(update={"scale": 1 - n / 50}) for n, d in enumerate(DATES)}
     start = time.process_time()
     html = map_page({"t": Field(plots, flights=len(DATES))}, layers, {"t": flown})
     file.write_text(html, encoding="utf-8")

@@ -23,7 +23,7 @@ from aerotrait.report.layers import Layer, latest_first
 from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL, decimals_for
 
 # The map's share of a page that can be mailed, and the most of it that goes to numbers.
-MOST_BYTES, _MOST_FOR_VALUES = 9_000_000, 4_000_000
+MOST_BYTES, _MOST_FOR_VALUES = 9_000_000, 3_500_000
 # The pictures' room is rounded down to this, so that those that were kept fit the next report too.
 _ROOM_STEP = 500_000
 _NUMBERS = ("value", "lower", "upper", "raw", "trend", "residual")

@@ -99,7 +99,7 @@ export function bearings(view) {
   const arrow = element("span", "↑", { className: "north" });
   arrow.style.rotate = `${view.field.north + (view.turned ? 90 : 0)}deg`;
   const north = element("span", [arrow, " north"]);
-  if (!view.toScale) return [north, element("span", "Plots are drawn wider than they are")];
+  if (!view.toScale) return [north, element("span", "Not to scale")];
   const scale = view.scales[0] * view.zoom;
   const decade = 10 ** Math.floor(Math.log10(120 / scale));
   const metres = [5, 2, 1].map((step) => step * decade).find((own) => own * scale <= 120) ?? decade;

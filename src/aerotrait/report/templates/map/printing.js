@@ -1,12 +1,12 @@
 // The map on paper, with every plot's ID. A field that is too large for that goes on several sheets.
 
-import { byId, element } from "page/basics.js";
+import { byId, distinct, element } from "page/basics.js";
 import { bearings, drawField, inSight, LETTER } from "map/drawing.js";
 import { View } from "map/view.js";
 
 // What A4 and Letter both hold, in pixels of 1/96 inch.
 const [WIDTH, HEIGHT] = [670, 780];
-const [SMALLEST_PX, LARGEST_PX] = [8, 12];
+const [SMALLEST_PX, LARGEST_PX] = [8, 9];
 const MOST_SHEETS = 40;
 
 function svg(tag, attributes, ...content) {
@@ -16,17 +16,21 @@ function svg(tag, attributes, ...content) {
   return made;
 }
 
-/** The size of letters that the plots have room for without zooming, and which way they run. */
-function lettering(view) {
-  const { plots } = view.field;
-  const letters = LETTER * plots.reduce((most, plot) => Math.max(most, plot.id.length), 1) + 0.3;
+/** The room that an ID has on the `whole` field, and what it needs for each pixel of its letters. */
+function lettering(whole) {
+  const { plots, usual } = whole.field;
+  const length = LETTER * plots.reduce((most, plot) => Math.max(most, plot.id.length), 1) + 0.3;
   // Scattered plots have the ground between them to write on.
-  const spacing = 0.5 * Math.sqrt(view.width * view.height / plots.length);
-  const isScattered = view.plotSides[0] * view.plotSides[1] < 0.2 * spacing ** 2;
-  const [width, height] = isScattered ? [spacing, spacing] : view.plotSides;
-  const sizeIn = (along, across) => Math.min(along / letters, across / 1.1);
-  const upright = sizeIn(width, height) >= Math.min(SMALLEST_PX, sizeIn(height, width));
-  return { upright, size: upright ? sizeIn(width, height) : sizeIn(height, width) };
+  const spacing = 0.5 * Math.sqrt(whole.width * whole.height / plots.length);
+  const isScattered = whole.plotSides[0] * whole.plotSides[1] < 0.2 * spacing ** 2;
+  const room = isScattered ? [spacing, spacing] : whole.plotSides;
+  const sizeIn = (needs) => Math.min(room[0] / needs[0], room[1] / needs[1]);
+  const [across, down] = whole.turned ? usual.toReversed() : usual;
+  const upright = sizeIn([length, 1.1]) >= SMALLEST_PX || isScattered || down < 1.2 * across;
+  const needs = upright ? [length, 1.1] : [1.1, length];
+  const size = Math.min(sizeIn(needs), LARGEST_PX);
+  const factors = needs.map((need, axis) => Math.max(1, SMALLEST_PX * need / room[axis]));
+  return { upright, size, factors };
 }
 
 /** The IDs are text over the drawing, so that they print sharply and can be searched for. */
@@ -40,8 +44,8 @@ function sheet(view, scene, caption, plots, { upright, size }) {
     { viewBox: `0 0 ${view.width} ${view.height}`, "font-size": size },
     ...ids,
   );
-  // Black text reads on any colour once that is paled, and needs no halo that would double it.
   const canvas = drawField(view, scene, 2);
+  // A pale patch lets black text read on any colour. A halo would put each ID in a PDF twice.
   const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#fffb" });
   for (const plot of plots) {
     const [{ x, y }, length] = [view.boxOf(plot), size * (LETTER * plot.id.length + 0.1)];
@@ -55,34 +59,36 @@ function sheet(view, scene, caption, plots, { upright, size }) {
   ]);
 }
 
-/** Zoomed views that overlap by a plot, each with its row and column among the sheets. */
-function* parts(whole, zoom) {
-  const room = [WIDTH, HEIGHT].map((side, axis) => side / zoom - 1.5 * whole.plotSides[axis]);
+/** Views that are larger by `factors` and overlap by a plot, each with its place among them. */
+function* parts(whole, factors) {
   const box = whole.boxOf(whole.field.box);
-  const counts = [box.width, box.height].map((side, axis) => Math.ceil(side / room[axis]));
-  const groups = new Map();
-  for (const plot of whole.field.plots) {
+  const [columns, rows] = [[box.width, WIDTH], [box.height, HEIGHT]].map(([side, page], axis) =>
+    Math.ceil(side / (page / factors[axis] - 1.5 * whole.plotSides[axis]))
+  );
+  const places = whole.field.plots.map((plot) => {
     const { x, y } = whole.boxOf(plot);
     const shares = [(x - box.x) / box.width + 0.5, (y - box.y) / box.height + 0.5];
-    const at = Math.floor(shares[1] * counts[1]) * counts[0] + Math.floor(shares[0] * counts[0]);
-    if (!groups.has(at)) groups.set(at, [at % counts[0], Math.floor(at / counts[0])]);
-  }
-  for (const [, [column, row]] of [...groups].sort(([one], [other]) => one - other)) {
-    const x = box.x + box.width * ((column + 0.5) / counts[0] - 0.5);
-    const y = box.y + box.height * ((row + 0.5) / counts[1] - 0.5);
-    const view = Object.assign(Object.create(whole), { height: HEIGHT });
-    view.look(zoom, whole.under([x, y]));
-    yield { view, place: `row ${row + 1} of ${counts[1]}, column ${column + 1} of ${counts[0]}` };
+    return Math.floor(shares[1] * rows) * columns + Math.floor(shares[0] * columns);
+  });
+  for (const at of distinct(places).sort((one, other) => one - other)) {
+    const [column, row] = [at % columns, Math.floor(at / columns)];
+    const x = box.x + box.width * ((column + 0.5) / columns - 0.5);
+    const y = box.y + box.height * ((row + 0.5) / rows - 0.5);
+    const view = whole.enlarged(factors, HEIGHT);
+    view.look(1, whole.under([x, y]));
+    yield { view, place: `row ${row + 1} of ${rows}, column ${column + 1} of ${columns}` };
   }
 }
 
 function sheets(scene) {
-  const whole = new View(scene.field, WIDTH, HEIGHT, byId("true-shapes").checked);
-  const [{ upright, size }, { name, plots }] = [lettering(whole), scene.field];
-  if (size >= SMALLEST_PX) {
-    return [sheet(whole, scene, name, plots, { upright, size: Math.min(size, LARGEST_PX) })];
-  }
-  const [all, small] = [[...parts(whole, SMALLEST_PX / size)], { upright, size: SMALLEST_PX }];
+  const [{ name, plots, ofParcels }, trueShapes] = [scene.field, byId("true-shapes").checked];
+  const whole = new View(scene.field, WIDTH, HEIGHT, trueShapes);
+  const { upright, size, factors } = lettering(whole);
+  if (size >= SMALLEST_PX) return [sheet(whole, scene, name, plots, { upright, size })];
+  // Plots that take the shape of their IDs need the fewest sheets.
+  const even = trueShapes || ofParcels;
+  const all = [...parts(whole, even ? factors.map(() => Math.max(...factors)) : factors)];
+  const small = { upright, size: SMALLEST_PX };
   if (all.length > MOST_SHEETS) {
     return [sheet(whole, scene, `${name}. Its IDs would take ${all.length} sheets.`, [], small)];
   }

@@ -36,6 +36,14 @@ export class View {
     this.showAll();
   }
 
+  /** A copy that is larger by one factor across and another down. */
+  enlarged(factors, height) {
+    const times = (sides) => sides.map((side, axis) => side * factors[axis]);
+    const [scales, plotSides] = [times(this.scales), times(this.plotSides)];
+    const toScale = this.toScale && factors[0] === factors[1];
+    return Object.assign(Object.create(this), { scales, plotSides, toScale, height });
+  }
+
   showAll() {
     this.look(1, middleOf(this.field.box));
   }
