@@ -176,6 +176,7 @@ def test_fields_that_no_drone_has_flown_get_rasters_means_and_totals(finished):
     assert np.nanmean(value) == pytest.approx(row["upscaled"])
     assert not (lower >= value).any() and not (upper <= value).any()
     assert (finished / "outputs/experiments/upscaled/side_by_side.png").exists()
+    assert '"trial": "county (parcels)"' in (finished / "outputs/report.html").read_text("utf-8")
 
 
 def test_a_holdout_of_quadrat_pixels_meets_the_champion_on_todays_folds(project):

@@ -46,7 +46,8 @@ def score(
     Returns
     -------
     DataFrame
-        The columns of plots.csv: each plot's value, interval, rank and flags.
+        The columns of plots.csv: each plot's value, interval, rank and flags. For plots that a
+        model learned from, go by NAME_value.
 
     Examples
     --------

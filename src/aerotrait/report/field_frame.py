@@ -48,8 +48,6 @@ class FieldFrame:
     @cached_property
     def margin(self) -> float:
         """How much of the ground is shown around the plots."""
-        if self.north_deg is None:
-            return self._near / 4
         return max(self._near, 0.015 * float(self.shapes.total_bounds.max()))
 
     @cached_property

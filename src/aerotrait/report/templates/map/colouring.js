@@ -7,7 +7,7 @@ import { extent, quantiles } from "map/fields.js";
 export const VIEWS = {
   value: {
     name: "Plot value",
-    meaning: "The model's value, made without the plot's own measurement.",
+    meaning: "No model that gave a plot its value had seen that plot's measurement.",
   },
   measured: { name: "Measured", meaning: "" },
   raw: { name: "Raw values", meaning: "As recorded, with no adjustment." },

@@ -68,7 +68,7 @@ export class FieldMap {
     this.choose(this.chosen.length === 1 && plot === this.chosen[0] ? null : plot);
   }
 
-  /** The plot under a point, or else the one whose middle is nearest and within `reach`. */
+  /** The plot under a point, or else the nearest within `reach` pixels. */
   plotAt(point, reach = 0) {
     if (!this.view) return null;
     const { x, y } = this.view.under(point);
@@ -78,7 +78,10 @@ export class FieldMap {
       this.context.isPointInPath(plot.path, x, y)
     );
     if (inside || !reach) return inside ?? null;
-    return this.nearest((box) => Math.hypot(box.x - point[0], box.y - point[1]), reach);
+    const beyond = (distance, side) => Math.max(Math.abs(distance) - side / 2, 0);
+    const gapTo = (box) =>
+      Math.hypot(beyond(box.x - point[0], box.width), beyond(box.y - point[1], box.height));
+    return this.nearest(gapTo, reach);
   }
 
   nearest(distanceOf, reach = Infinity) {

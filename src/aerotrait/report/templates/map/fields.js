@@ -43,6 +43,7 @@ export const loadField = remembering(async (name) => {
   field.usual = ["x", "y"].map((axis) =>
     quantiles(field.plots.map((plot) => plot[axis][1] - plot[axis][0]), [0.5])[0]
   );
+  if (!field.pictures.length) field.margin /= 4;
   field.hasShapes = isKnown(field.north);
   return field;
 });

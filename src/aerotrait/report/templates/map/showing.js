@@ -35,7 +35,7 @@ async function update(wanted) {
   byId("map-note").textContent = [
     layer.simulated && `${dataOf("map").simulated}.`,
     `${[layer.trial, layer.date].filter(Boolean).join(", ")}.`,
-    !(layer.classes.length && !layer.level) && VIEWS[view].meaning,
+    field.ofParcels ? "Each parcel has the mean of its clear pixels." : VIEWS[view].meaning,
     layer.note,
     shown && `The picture is of ${shown.date}, in ${shown.shows}.`,
   ].filter(Boolean).join(" ");
