@@ -1,7 +1,8 @@
 """The report's page: its parts, and the one HTML file that holds them all."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ from aerotrait.report.style import DPI, save_figure
 from aerotrait.report.verdicts import Verdict
 
 MOST_ROWS = 100
+MOST_BYTES = 14_500_000
+"""A page can then be mailed."""
+_AROUND_A_FIGURE = 1000
 _CSS_DPI = 96
 _HEADINGS = {
     **{"cv_percent": "CV (%)", "sd": "SD", "rpd": "RPD", "rpd_grade": "RPD grade"},
@@ -165,7 +169,22 @@ class Page:
 
 
 def render(page: Page) -> str:
-    libraries = ["echarts"] if "trials" in page.data else []
-    return filled(
-        libraries, page=page, SIMULATED=SIMULATED, MOST_NAMED=MOST_NAMED, MOST_LISTED=MOST_LISTED
-    )
+    """The figures get what the rest leaves of `MOST_BYTES`: each block's first, then its next."""
+    blocks = (block for section in page.sections.values() for block in section)
+    turns = zip_longest(*(block.pictures for block in blocks))
+    pictured, room = set(), room_left(page)
+    for picture in filter(None, chain(*turns)):
+        if (size := len(picture.source) + _AROUND_A_FIGURE) <= room:
+            pictured.add(picture.file)
+            room -= size
+    return _html(page, pictured)
+
+
+def room_left(page: Page) -> int:
+    """In bytes, before any figure is put in."""
+    return MOST_BYTES - len(_html(page, ()).encode())
+
+
+def _html(page: Page, pictured: Collection[str]) -> str:
+    words = {"SIMULATED": SIMULATED, "MOST_NAMED": MOST_NAMED, "MOST_LISTED": MOST_LISTED}
+    return filled(["echarts"] * ("trials" in page.data), page=page, pictured=pictured, **words)

@@ -55,9 +55,12 @@ Pictures = Callable[[str, int], list[dict[str, Any]]]
 
 
 def viewer_data(
-    fields: Mapping[str, Field], layers: Sequence[Layer], pictures: Pictures
+    fields: Mapping[str, Field], layers: Sequence[Layer], pictures: Pictures, left: float = np.inf
 ) -> dict[str, Any] | None:
-    """The `layers` on their `fields`, in `MOST_BYTES`. The pictures get what the numbers leave."""
+    """The `layers` on their `fields`, in `MOST_BYTES` or what the page has `left`.
+
+    The pictures get what the numbers leave.
+    """
     if not layers:
         return None
     drawn = {name: _field_data(fields[name]) for name in sorted({own.trial for own in layers})}
@@ -69,7 +72,7 @@ def viewer_data(
         if taken + (size := len(json.dumps(more))) > _MOST_FOR_VALUES and kept:
             break
         kept, taken = kept | more, taken + size
-    room = max((MOST_BYTES - taken) // _ROOM_STEP - 0.2, 1) * _ROOM_STEP
+    room = max((min(MOST_BYTES, left) - taken) // _ROOM_STEP - 0.2, 1) * _ROOM_STEP
     for_plot = room / (sum(len(fields[name].plots) * fields[name].flights for name in drawn) or 1)
     return {
         "fields": [

@@ -32,8 +32,9 @@ Flown = dict[str, tuple[Flight, Imagery]]
 
 
 def field_view(
-    project: ProjectFolder, trials: Mapping[str, Trial], maps: Sequence[TraitMap]
+    project: ProjectFolder, trials: Mapping[str, Trial], maps: Sequence[TraitMap], room: int
 ) -> dict[str, Any] | None:
+    """`room` is how many bytes the page has left."""
     plans = AnalysisPlan.read_all(project)
     flights = {n: f for own in (*(m.flights for m in maps), *(p.flights for p in plans))
                for n, f in own.items()}  # fmt: skip
@@ -48,11 +49,11 @@ def field_view(
             fields[name] = Field(parcels, of_parcels=True)
             layers += [replace(own, trial=name) for own in parcel_layers(found, parcels.index)]
 
-    def pictures(name: str, room: int) -> list[dict[str, Any]]:
+    def pictures(name: str, each: int) -> list[dict[str, Any]]:
         own = flown.get(name)
-        return _pictures(trials[name], own, fields[name].frame, room) if own else []
+        return _pictures(trials[name], own, fields[name].frame, each) if own else []
 
-    return viewer_data(fields, layers, pictures)
+    return viewer_data(fields, layers, pictures, room)
 
 
 def _flown(trial: Trial, flights: Mapping[str, Flight]) -> Flown:

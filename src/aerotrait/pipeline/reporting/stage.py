@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,7 @@ from aerotrait.pipeline.selecting.workbooks import SHOWN, WORKBOOK
 from aerotrait.report.dvc_plots import write_dvc_plots
 from aerotrait.report.experiment_files import StoredResults, read_results
 from aerotrait.report.model_cards import model_card
-from aerotrait.report.page import Block, Page, Picture, Shelf, render
+from aerotrait.report.page import Block, Page, Picture, Shelf, render, room_left
 from aerotrait.report.rankings import Ranking
 from aerotrait.report.sections import data, experiments, fields, varieties
 from aerotrait.report.standings import Standing
@@ -75,11 +76,11 @@ def report(project: ProjectFolder) -> None:
             verdicts=verdicts,
             cautions=deciding.cautions,
             chores=deciding.chores(shelf),
-            viewer=field_view(project, trials, maps),
             cards=list(map(model_card, standings)),
             sections=sections,
             data=deciding.data,
         )
+        page = replace(page, viewer=field_view(project, trials, maps, room_left(page)))
         file.write_text(render(page), encoding="utf-8", newline="\n")
         write_dvc_plots(results, plots)
     _attach_figures(project, names, standings)

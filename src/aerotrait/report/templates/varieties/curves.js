@@ -1,15 +1,11 @@
 // A variety's curves over the season, against the checks and the rest of its trial.
+import { quantiles } from "map/fields.js";
 import { element, isKnown } from "page/basics.js";
 import { mean } from "page/numbers.js";
 import { addChart, COLOURS, keyOf } from "season/chart.js";
 
 const BAND = { name: "the middle 80% of varieties", colour: "#e3e7eb", width: 12 };
 const MOST_CHECKS = COLOURS.length - 1;
-
-function quantiles(values, shares) {
-  const sorted = Float64Array.from(values.filter(isKnown)).sort();
-  return shares.map((share) => sorted[Math.round(share * (sorted.length - 1))] ?? null);
-}
 
 function contentOf({ dates, values }, looks, checks, isRelative) {
   const spread = values.map((own) => quantiles(own, [0.1, 0.5, 0.9]));
