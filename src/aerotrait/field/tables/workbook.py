@@ -24,8 +24,8 @@ _WRITTEN = dt.datetime(2000, 1, 1)
 # In characters. Longer text wraps.
 _NARROWEST, _WIDEST_HEADING, _WIDEST = 10, 16, 100
 _LINE_POINTS = 15
-_LEFT: dict[str, Any] = {"valign": "top"}
-# The indent keeps a number apart from the text beside it, and a heading from its filter's button.
+_LEFT: dict[str, Any] = {"align": "left", "indent": 1, "valign": "top"}
+# Indents keep a number apart from the text beside it, and a heading from its filter's button.
 _RIGHT = _LEFT | {"align": "right", "indent": 2}
 
 Decimals = Mapping[str, np.ndarray]

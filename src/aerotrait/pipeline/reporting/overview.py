@@ -11,7 +11,7 @@ from aerotrait.datasets.trial import Trial
 from aerotrait.field.tables.workbook import was_saved_since
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.pipeline.reporting.said import said_verdicts
-from aerotrait.pipeline.sheets.of_plots import map_sheet, plots_sheet
+from aerotrait.pipeline.sheets.of_plots import map_sheet, measured_once, plots_sheet
 from aerotrait.pipeline.sheets.of_varieties import selection_sheet, varieties_sheet
 from aerotrait.pipeline.sheets.readable import Sheet, write_sheets
 from aerotrait.report.rankings import Ranking
@@ -72,7 +72,8 @@ def _plots(
             latest = ({found.flights[f].trial: f for f in own} for own in found.findings.values())
             table = table[table["flight"].isin([f for own in latest for f in own.values()])]
         yield found.plan.name, plots_sheet(table, [trials[name] for name in found.plots], found)
-    if others := [own for name, own in trials.items() if not any(name in m.plots for m in maps)]:
+    unmapped = (own for name, own in trials.items() if not any(name in m.plots for m in maps))
+    if others := [own for own in unmapped if any(measured_once(own, t) for t in own.traits)]:
         tables = (pd.DataFrame(own.plots).reset_index().assign(trial=own.name) for own in others)
         table = pd.concat(tables, ignore_index=True)
         table = table.assign(simulated=True) if simulated else table

@@ -71,13 +71,18 @@ def plots_sheet(table: pd.DataFrame, trials: Sequence[Trial], found: TraitMap | 
     return sheet
 
 
+def measured_once(trial: Trial, trait: str) -> bool:
+    """A trait that is measured again and again has no one value to show."""
+    return len(trial.measurements(trait)) > 0 and not trial.is_repeated(trait)
+
+
 def _add_measured(
     sheet: Sheet, table: pd.DataFrame, trials: Sequence[Trial], modelled: set[str]
 ) -> None:
-    """The traits that no model maps. One that is measured again and again has no one value."""
+    """The traits that no model maps."""
     plots, term = pd.MultiIndex.from_frame(table[["trial", "plot_id"]]), ENDINGS["_measured"]
     for name, trait in trials[0].traits.items():
-        once = [own for own in trials if len(own.measurements(name)) and not own.is_repeated(name)]
+        once = [own for own in trials if measured_once(own, name)]
         if once and name not in modelled:
             parts = {t.name: t.matched(name, None, 0)[0].set_index("plot_id") for t in once}
             values = pd.concat(parts)["value"].reindex(plots).set_axis(table.index)
