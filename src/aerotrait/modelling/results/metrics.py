@@ -51,10 +51,6 @@ class Metrics(dict[str, Any]):
         return cls(read_json(folder / FILE))
 
     @property
-    def winner_name(self) -> str:
-        return self["winner"]["name"]
-
-    @property
     def members(self) -> dict[str, dict[str, Any]]:
         """The candidates that the final model averages, each with its settings."""
         return self["winner"]["members"]
