@@ -117,7 +117,7 @@ def test_a_strip_fills_the_map_and_each_plot_has_its_own_picture(visit, trials):
     assert page.locator("#plot-pictures figcaption").all_inner_texts() == DATES
     pictures = page.locator("#plot-pictures canvas").all()
     assert [np.argmax(own.evaluate(COLOUR, [0.5, 0.5])[:3]) for own in pictures] == [1, 2]
-    choose(page, view="trend")
+    page.get_by_label("Show on the map: height: Field trend").click()
     shown = described(page)
     assert [numbers(shown[own])[0] for own in ("Field trend", "Residual")] == [-2, -2]
     choose(page, trial="c")

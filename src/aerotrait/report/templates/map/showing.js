@@ -10,6 +10,7 @@ import { chosenLayer, chosenPicture } from "map/menus.js";
 import { describe, showPictures } from "map/panel.js";
 import { loadPicture } from "map/pictures.js";
 import { listenToPrinting } from "map/printing.js";
+import { showTrend } from "map/trend.js";
 
 let map = null;
 let queue = Promise.resolve();
@@ -41,6 +42,7 @@ async function update(wanted) {
   ].filter(Boolean).join(" ");
   Object.assign(byId("map-warning"), { textContent: layer.warning, hidden: !layer.warning });
   mark(map.chosen, map.related);
+  await showTrend(field, layer, showOnMap);
 }
 
 const ofVariety = (field, variety) => field.plots.filter((plot) => plot.variety === variety);
@@ -111,9 +113,8 @@ function finder() {
   };
 }
 
-/** Scrolls to the map, set to any of {trial, trait, view}. `view` is a key of VIEWS. */
-export async function showOnMap(wanted = {}) {
-  if (!map) return;
+/** Scrolls to the map, set to any of the menus' choices. */
+async function showOnMap(wanted) {
   await inTurn(() => update(wanted));
   byId("viewer").scrollIntoView();
   map.canvas.focus({ preventScroll: true });

@@ -2,7 +2,6 @@
 
 import { middleOf } from "map/fields.js";
 
-const LEAST_HEIGHT_PX = 240;
 const WORTH_TURNING = 1.25;
 const WORTH_WIDENING = 1.5;
 const MOST_WIDENING = 3;
@@ -31,7 +30,7 @@ export class View {
     this.toScale = field.hasShapes && (trueShapes || !this.canWiden);
     this.scales = widening.map((factor) => scale * (this.toScale ? 1 : factor));
     this.plotSides = plot.map((side, axis) => side * this.scales[axis]);
-    const height = Math.round(clamp(whole[1] * this.scales[1], LEAST_HEIGHT_PX, mostHeight));
+    const height = Math.round(clamp(whole[1] * this.scales[1], 0.4 * mostHeight, mostHeight));
     Object.assign(this, { field, width, height });
     this.showAll();
   }
