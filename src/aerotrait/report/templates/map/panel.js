@@ -1,6 +1,6 @@
 // What is said of the chosen plots. It stands beside or under the map, never over it.
 
-import { byId, dataOf, element, isKnown } from "page/basics.js";
+import { announce, byId, dataOf, element, isKnown } from "page/basics.js";
 import { plotPictures } from "map/pictures.js";
 
 const MOST_LISTED = 12;
@@ -30,6 +30,15 @@ function linesOf({ layer, columns }, plot) {
   if (own.in_range === 0) lines.push(["Caution", "outside the trait's range"]);
   if (own.in_domain === 0) lines.push(["Caution", "unlike the plots that the model learned from"]);
   return lines.filter(([, text]) => isKnown(text));
+}
+
+/** The way from the map to the table of varieties, if the page has one. */
+function toRanking(field, plots) {
+  const [{ variety }, ids] = [plots[0], plots.map((plot) => plot.id)];
+  if (!variety || !dataOf("boards") || plots.some((plot) => plot.variety !== variety)) return [];
+  const onclick = () =>
+    announce({ trial: field.name, plots: ids, variety, from: "map", open: true });
+  return [element("button", "Open the variety", { onclick, id: "to-ranking" })];
 }
 
 function ofOne(scene, plot) {
@@ -67,7 +76,7 @@ export function describe(scene, plots, choose) {
   const nothing = [element("p", "Choose a plot to see its values.", { className: "note" })];
   const several = plots.length ? ofSeveral : () => nothing;
   const parts = plots.length === 1 ? ofOne(scene, plots[0]) : several(scene, plots, choose);
-  byId("plot").replaceChildren(...parts);
+  byId("plot").replaceChildren(...parts, ...plots.length ? toRanking(scene.field, plots) : []);
 }
 
 let pictured = null;

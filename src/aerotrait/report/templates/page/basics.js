@@ -26,7 +26,7 @@ export function unpack(text) {
   return new Response(stream).json();
 }
 
-/** Tells the other parts of the page what the reader chose: {trial, plots, variety, from}. */
+/** Tells the other parts of the page what the reader chose: {trial, plots, variety, from, open}. */
 export function announce(detail) {
   document.dispatchEvent(new CustomEvent("select", { detail }));
 }

@@ -64,7 +64,10 @@ async function show(at) {
 async function openNamed({ target, currentTarget }) {
   if (!target.matches(".chip")) return;
   if (currentTarget !== choice) await show(Number(currentTarget.dataset.board));
-  const variety = board.varieties.find((own) => own.name === target.textContent);
+  openVariety(board.varieties.find((own) => own.name === target.textContent));
+}
+
+function openVariety(variety) {
   byId("search").value = "";
   table.search("");
   if (table.panel?.variety !== variety) toggle(variety);
@@ -95,7 +98,8 @@ function listen() {
   onSelect(async (detail) => {
     if (detail.from === "varieties") return;
     table.chosen = await varietyOf(board, detail);
-    table.draw();
+    if (detail.open && table.chosen) openVariety(table.chosen);
+    else table.draw();
   });
 }
 
