@@ -54,11 +54,6 @@ TRAITS = {
 }
 CLASSES = {"classes": {"low": [0], "middle": [1], "high": [2]}}
 CLASSED = ("stature", "earliness")
-# To save time, the registered models have one algorithm.
-SEARCHES = {
-    "barley": {"algorithms": ["ridge"]},
-    "potato": {"algorithms": ["bayesian_ridge"]},
-}
 ONLY = os.environ.get("ONLY", "")
 QUICK = {"explain": False, "validation": {"beside": []}}
 
@@ -154,15 +149,13 @@ def trained(home, name):
 def train(work, crops=tuple(TRAITS)):
     for crop in crops:
 
-        def experiments(trials, traits=TRAITS[crop], search=SEARCHES[crop]):
+        def experiments(trials, traits=TRAITS[crop]):
             return {
                 f"{trait}-{trial}": {
                     "trait": trait,
                     "flights": {"trial": [other for other in trials if other != trial]},
                     **QUICK,
-                    **search,
                 }
-                | ({"algorithms": ["logistic_regression"]} if trait in CLASSED else {})
                 for trait in traits
                 for trial in trials
             }

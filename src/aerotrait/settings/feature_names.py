@@ -31,7 +31,7 @@ RELATIVE = "relative"
 """The image of `thermal` that is the difference from the flight's typical canopy."""
 
 _SENTINEL, _VALID = "_s2", "valid_"
-_IN_SEASON = re.compile(rf"(.*?)_((?:dd?|rel)-?[\d.]+|{'|'.join(SUMMARIES)})")
+_IN_SEASON = re.compile(rf"(.*?)_((?:dd?|rel|typ)-?[\d.]+|{'|'.join(SUMMARIES)})")
 _OF_IMAGE = re.compile(r"(.+?)_(mean|median|std|min|max|p\d+|of_means)")
 _OF_SURFACE = re.compile(rf"(?:({RELATIVE})_)?(.+)")
 _PARTS = {
@@ -56,8 +56,8 @@ class FeatureName(NamedTuple):
     """The band, index or colour that is measured."""
     statistic: str = ""
     position: str = ""
-    """In a season: a day such as `d55`, degree-days such as `dd300`, one of `SUMMARIES`, or `rel55`
-    for the difference from the trial's typical plot on that day."""
+    """In a season: a day such as `d55`, degree-days such as `dd300`, one of `SUMMARIES`, `typ55`
+    for the trial's typical plot on that day, or `rel55` for the difference from it."""
     sentinel: bool = False
     """Of a Sentinel-2 pixel. It is marked so that no drone's model is fed it, nor the reverse."""
 
@@ -90,9 +90,9 @@ def day_position(day: float, unit: str) -> str:
     return f"{'d' if unit == 'days' else 'dd'}{day:g}"
 
 
-def relative_position(day: float) -> str:
-    """The `position` of a plot's difference from its trial's typical plot, in either unit."""
-    return f"rel{day:g}"
+def split_positions(day: float) -> tuple[str, str]:
+    """The `position` of a trial's typical plot, and of a plot's difference from it, in any unit."""
+    return f"typ{day:g}", f"rel{day:g}"
 
 
 def valid_column(layer: str) -> str:

@@ -17,7 +17,7 @@ from aerotrait.features.season.axis import (
     span_problems,
     usable_days,
 )
-from aerotrait.settings.feature_names import SUMMARIES, FeatureName, day_position, relative_position
+from aerotrait.settings.feature_names import SUMMARIES, FeatureName, day_position, split_positions
 from aerotrait.settings.groups import RELATIVE_THERMAL, STRUCTURE, USUAL_FAMILIES
 from aerotrait.settings.schema.season import SeasonAxis
 
@@ -34,7 +34,7 @@ LATE_SHARE = 1 / 3
 MAIN_STATISTICS = ("mean", "p90", "std")
 _USUAL = {own: FeatureName(own, "", "*") for own in USUAL_FAMILIES} | {"thermal": RELATIVE_THERMAL}
 _ANY_DAY = "d*[0-9]"
-_ANY_RELATIVE = "rel*[0-9]"
+_ANY_SPLIT = ["typ*[0-9]", "rel*[0-9]"]
 _COLUMNS_AT_ONCE = 16
 _ANY_DISTANCE = 1e9
 # A value is wild if it is so many times further out than the plots between these tails span.
@@ -144,7 +144,7 @@ def enough_season(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
 
 
 def _enough_of_layer(features: pd.DataFrame, axis: SeasonAxis) -> pd.Series:
-    same = dict(zip(map(relative_position, axis.axis), _day_suffixes(axis), strict=True))
+    same = {own: day_position(d, axis.unit) for d in axis.axis for own in split_positions(d)}
     positions = (FeatureName.parse(column).position for column in features)
     suffixes = np.array([same.get(position, position) for position in positions])
     known = features.notna().to_numpy()
@@ -173,12 +173,13 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
         "curves": (main, SUMMARIES),
     }
     if axis.relative:
-        # Differences alone would give every training trial the same level.
-        late += [relative_position(day) for day in axis.axis if day >= late_from]
+        # Trials differ for reasons that no flight shows. From plain values, a model would put that
+        # down to the features, and rank a trial's plots by it, even backwards.
+        late = [own for day in axis.axis if day >= late_from for own in split_positions(day)]
         wanted = {
-            "season": (main, [_ANY_DAY, _ANY_RELATIVE]),
+            "season": (main, _ANY_SPLIT),
             "late": (main, late),
-            "structure": (wanted["structure"][0], [_ANY_DAY, _ANY_RELATIVE]),
+            "structure": (wanted["structure"][0], _ANY_SPLIT),
         }
     groups: dict[str, list[str]] = {}
     held: list[set[str]] = [set()]
@@ -212,7 +213,7 @@ def _needed_days(axis: SeasonAxis, columns: Sequence[str] | None) -> list[float]
     if columns is None or used & set(SUMMARIES):
         return axis.axis
     return [
-        day for day in axis.axis if used & {day_position(day, axis.unit), relative_position(day)}
+        day for day in axis.axis if used & {day_position(day, axis.unit), *split_positions(day)}
     ]
 
 
@@ -271,8 +272,9 @@ def _block(
         suffixes += SUMMARIES
     if usual and axis.relative:
         own = np.where(np.isnan(own), values[..., : len(axis.axis)] - level, own)
-        values = np.concatenate([values, own], axis=-1)
-        suffixes += map(relative_position, axis.axis)
+        split = np.stack([np.where(np.isnan(own), np.nan, level), own], axis=-1)
+        values = np.concatenate([values, split.reshape(*own.shape[:-1], -1)], axis=-1)
+        suffixes += [each for day in axis.axis for each in split_positions(day)]
     labels = [_in_season(name, suffix) for name in names for suffix in suffixes]
     table = pd.DataFrame(values.reshape(len(plots), len(labels)), plots, labels)
     held = [(names[name], axis.axis[day]) for name, day in np.argwhere(is_held.any(axis=0))]
