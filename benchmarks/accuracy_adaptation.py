@@ -75,6 +75,9 @@ class Case:
         order = np.random.default_rng([seed, count]).permutation(len(self.truth))
         return self.measure(order[:count])
 
+    def corrected(self, measured):
+        return recalibrate(self.predicted, measured, LEVEL).table
+
     def adapt(self, measured):
         return recalibrate(self.predicted, measured, LEVEL, self.plots, doubted=True)
 
@@ -184,7 +187,7 @@ def judged(case, measured):
     table, stated = found.table[unseen], found.report.get("after", found.report["before"])
     return {
         "r2": r2(case, measured, found.table["value"]),
-        "correction": r2(case, measured, found.corrected["value"]),
+        "correction": r2(case, measured, case.corrected(measured)["value"]),
         "coverage": case.truth[unseen].between(table["lower"], table["upper"]).mean(),
         "stated": stated["rmse"] / case.truth.std(),
         "expected": stated.get("expected_rmse", stated["rmse"]) / case.truth.std(),
@@ -229,7 +232,7 @@ def classes(cases):
         for count, seed in ((count, seed) for count in COUNTS for seed in range(DRAWS)):
             found = case.adapt(measured := case.draw(count, seed))
             truth, table = case.truth[measured.isna()], found.table[measured.isna()]
-            tables = {"model": case.predicted, "correction": found.corrected, "right": found.table}
+            tables = {"model": case.predicted, "correction": case.corrected(measured), "right": table}
             row = {n: (own["value"][truth.index] == truth).mean() for n, own in tables.items()}
             row["coverage"] = np.mean([a in b for a, b in zip(truth, table["set"], strict=True)])
             row["stated"] = found.report.get("after", found.report["before"])["accuracy"]

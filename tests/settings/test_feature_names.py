@@ -7,7 +7,7 @@ from aerotrait.settings.feature_names import HARALICK, SUMMARIES, WINDOW_MEASURE
 
 IMAGES = st.sampled_from([*INDICES, "nir", "rgb_exg", "leaf_area", "my_mean", "x_s2", "x_d5"])
 STATISTICS = st.sampled_from(["mean", "median", "std", "min", "max", "p1", "p90", "of_means"])
-POSITIONS = st.sampled_from(["", "d55", "d-3", "d12.5", "dd300", *SUMMARIES])
+POSITIONS = st.sampled_from(["", "d55", "d-3", "d12.5", "dd300", "typ5", "rel5", *SUMMARIES])
 SPECTRAL = st.sampled_from(["bands", "vi", "rgb"])
 NONE, TEXTURE = st.just(""), st.just("texture")
 NAMES = st.one_of(

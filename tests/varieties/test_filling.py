@@ -81,7 +81,7 @@ def test_a_variety_of_which_nothing_is_known_is_listed_without_an_estimate():
         assert (row["plots"], row["plots_measured"], row["reliability"]) == (2, 0, 0)
 
 
-@pytest.mark.parametrize("measured", [0, 8])
+@pytest.mark.parametrize("measured", [0, 8, 30])
 def test_another_model_stands_in_where_few_plots_are_measured(measured):
     held = []
     for seed in range(4):
@@ -91,11 +91,12 @@ def test_another_model_stands_in_where_few_plots_are_measured(measured):
         predicted = trial.plots["value"].to_numpy()
         values = predicted + unseen[trial.plots["variety"]].to_numpy() + random.normal(0, 0.7, 200)
         values[measured:] = np.nan
-        model = Predictions(predicted, np.full(200, 0.7 * 2**0.5), 0.5, independent=True)
+        model = Predictions(predicted, np.full(200, 0.7 * 2**0.5), 0.5, True, checked=True)
         found = estimate(TrialModel(trial.layout, values), None, model)
         table = ranked(found).set_index("variety").sort_index()
         held.append((trial.truth + unseen).between(table["lower"], table["upper"]).mean())
-        assert np.isnan(found.summary["heritability"])
+        assert found.summary["unmeasured_by"] == "a model"
+        assert measured > 8 or np.isnan(found.summary["heritability"])
     assert 0.85 < np.mean(held) < 0.96
 
 

@@ -105,9 +105,7 @@ class _Experiment:
         info = self.samples.info
         plots = pd.MultiIndex.from_frame(info[["trial", "plot_id"]])
         features = pd.concat(parts, join="inner").reindex(plots).set_axis(info.index)
-        # With whole trials held out, the flights' own levels would blur what the dates add.
-        name = "relative" if len(seasons) > 2 else "season"
-        groups = {name: season_groups(features, axis).get(name, ["*"])}
+        groups = {"season": season_groups(features, axis).get("season", ["*"])}
         seen = features.notna().any(axis=1).to_numpy()
         samples = with_places(usable(Samples(features, self.samples.target, info).take(seen)))
         search = self.search.model_copy(update={"groups": groups})

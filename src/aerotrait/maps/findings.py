@@ -8,6 +8,8 @@ from aerotrait.core.rules import is_most
 from aerotrait.maps.how_many import Curve
 from aerotrait.maps.outlook import Outlook
 
+_PLOTS_FOR_A_CHECK = 10
+
 
 class Check(BaseModel):
     """The model on the flight's own measured plots, as `recalibrate` reports it."""
@@ -55,6 +57,12 @@ class Findings(BaseModel):
     def unlike(self) -> bool:
         """Whether most plots are outside the model's domain."""
         return bool(is_most(self.outside_share))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the flight's own measurements say how good the model is there."""
+        check = self.measured
+        return check is not None and (check.corrected or check.n_measured >= _PLOTS_FOR_A_CHECK)
 
     @property
     def doubted(self) -> bool:

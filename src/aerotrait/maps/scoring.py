@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 
 # A correction needs about this many measured plots.
 PLOTS_FOR_A_CORRECTION = 20
-_PLOTS_FOR_A_CHECK = 10
 _MOVED_SHOWN = 5
 _FEW_VARIETIES = 15
 
@@ -38,7 +37,7 @@ class Scored:
     honest: pd.DataFrame
     """The same, but for a plot that was trained on, from the model that never saw it."""
     plain: pd.DataFrame
-    """`honest` with the correction alone, which knows of no place and no variety."""
+    """`honest` without the varieties' earlier records, which a selection would count twice."""
     extra: pd.DataFrame
     """`measured`, `out_of_fold`, and `uncorrected` if there was a correction."""
     findings: Findings
@@ -99,15 +98,17 @@ def score_rows(plan: MapPlan, model: PackagedModel, rows: Rows, advise: bool = T
         findings.measured = check = Check(**checked.report)
         if check.corrected and settings.recalibrate:
             extra["uncorrected"] = shown["value"]
-            shown = honest = checked.table
-            plain, adapted = checked.corrected, checked.adapted
+            shown = honest = plain = checked.table
+            if (adapted := checked.adapted) and adapted.uses_records:
+                alone = replace(plots, earlier=plots.earlier.iloc[:0])
+                plain = recalibrate(given, fair, card.search.level, alone, doubted).table
         elif check.corrected:
             before, gain = checked.clauses
             check.summary = (
                 f"{before}. `recalibrate` is off, so the map has no correction ({gain})."
             )
     findings.corrected = adapted is not None
-    findings.outlook = None if _is_settled(findings) else findings.outlook
+    findings.outlook = None if findings.is_settled else findings.outlook
     findings.intervals_hold = _intervals_hold(findings)
     count, chosen = 0 if findings.intervals_hold else PLOTS_FOR_A_CORRECTION, features.index[:0]
     if advise and plots and settings.recalibrate and known.isna().any():
@@ -146,17 +147,11 @@ def _without_replicates(known: pd.Series, rows: Rows) -> pd.Series:
     return known.mask(known.index.isin(again))
 
 
-def _is_settled(findings: Findings) -> bool:
-    """Whether the flight's own measurements say how good the model is there."""
-    check = findings.measured
-    return check is not None and (check.corrected or check.n_measured >= _PLOTS_FOR_A_CHECK)
-
-
 def _intervals_hold(findings: Findings) -> bool:
     """Enough measurements settle it. Without them, there has to be no reason for doubt."""
     if (check := findings.measured) and check.corrected:
         return findings.corrected
-    return not findings.doubted or _is_settled(findings)
+    return not findings.doubted or findings.is_settled
 
 
 def _for_all_plots(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:

@@ -74,11 +74,7 @@ def _describe(part: Analysis, scores: Sequence[Scored], layout: Layout) -> None:
 
 
 def _visit(model: PackagedModel, scores: Sequence[Scored], layout: Layout) -> Visit:
-    """Flights that all describe the same measurements.
-
-    The analysis learns from the measurements, the features and the places itself. A refit's values
-    hold all three already, and the varieties' earlier records too, so it is not given those.
-    """
+    """Flights that all describe the same measurements."""
     plots, trial = layout.variety.index, scores[0].rows.trial
     measured = scores[0].extra["measured"].reindex(plots)
     if classes := model.card.trait.classes:
@@ -86,12 +82,13 @@ def _visit(model: PackagedModel, scores: Sequence[Scored], layout: Layout) -> Vi
     features = [each.rows.own.where(each.rows.left_out.isna(), axis=0) for each in scores]
     predicted = pd.concat(_predicted(model, each) for each in scores).groupby(level=0).mean()
     value, deviation = (own.to_numpy(float) for _, own in predicted.reindex(plots).items())
-    trained = any(each.extra["out_of_fold"].notna().any() for each in scores)
+    taught = any(s.findings.corrected or s.extra["out_of_fold"].notna().any() for s in scores)
+    checked = all(each.findings.is_settled and each.findings.intervals_hold for each in scores)
     return Visit(
         measured.astype(float),
         trial.sources(model.card.trait_name, measured),
         Covariates.of(pd.concat(features, axis=1).reindex(plots)),
-        Predictions(value, deviation, _shared_error(model), independent=not trained),
+        Predictions(value, deviation, _shared_error(model), not taught, checked),
     )
 
 
@@ -108,7 +105,7 @@ def _predicted(model: PackagedModel, scored: Scored) -> pd.DataFrame:
         deviation = deviation.where(np.isfinite(deviation), card.metrics.nested["rmse"])
     if not scored.findings.intervals_hold:
         deviation = deviation.clip(lower=float(model.trained["observed"].std()))
-    proved = _proved_share(model)
+    proved = 1.0 if scored.findings.corrected else _proved_share(model)
     deviation = np.sqrt(deviation**2 + (1 - proved**2) * value.var(ddof=0)).clip(1e-9)
     value = value.mean() + proved * (value - value.mean())
     return pd.DataFrame({"value": value, "deviation": deviation.where(value.notna())})

@@ -30,7 +30,7 @@ class Adaptation:
     shown: pd.DataFrame
     """What the map gave. A measured plot has the value that the other measurements give it."""
     plain: pd.DataFrame
-    """The same with the correction alone."""
+    """The same without the varieties' earlier records."""
     records: pd.DataFrame
     """The `measured` values that it was adapted by."""
     learned: dict[str, Adapted]

@@ -16,6 +16,8 @@ from aerotrait.varieties.one_trial import NothingToCompare, TrialModel
 from aerotrait.varieties.posterior import chances, other_shares, weigh, widening
 
 FEWEST_TO_LEARN = 20
+# With fewer, a model that was checked on them does better than learning from the features afresh.
+_FEWEST_TO_DO_BETTER = 100
 NO_USE = "The features did not prove to tell anything, and are not used."
 TOO_FEW = f"Features count from {FEWEST_TO_LEARN} measured plots, and are not used."
 # The fall in deviance that features have to bring. Pure noise reaches it about once in fifty.
@@ -35,6 +37,8 @@ class Predictions:
     """The share of the error's variance that all plots of a variety have alike."""
     independent: bool
     """Whether the model was made without this trial's measurements."""
+    checked: bool = False
+    """Whether those measurements bear out its values and errors, or it was adapted to them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,8 @@ def fill(
 ) -> tuple[Draws | None, list[str]]:
     """Draws for the unmeasured plots, or else any note on why the features are not used."""
     enough = model.measured.sum() >= FEWEST_TO_LEARN
-    if predictions and not enough:
+    few = model.measured.sum() < _FEWEST_TO_DO_BETTER and not model.measured.all()
+    if predictions and (not enough or (few and predictions.checked)):
         return _draw_predicted(predictions, model.values, model.layout.codes, random), []
     if not ((covariates or predictions) and model.fit) or model.measured.all():
         return None, []

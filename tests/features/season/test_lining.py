@@ -78,8 +78,9 @@ def test_a_late_season_is_moved_to_the_same_stage():
     np.testing.assert_allclose(found[columns[1]], VIGOUR, atol=0.01)
     every = features(seasons["late"], axis)
     groups = resolve_groups(season_groups(every, axis), every)
-    # Only the plain values can tell the training trials' levels apart.
-    assert all({"_rel" in column for column in own} == {True, False} for own in groups.values())
+    kinds = {column.rsplit("_", 1)[1][:3] for own in groups.values() for column in own}
+    assert kinds == {"typ", "rel"}
+    np.testing.assert_allclose(every[f"{NDVI}_typ70"], every[f"{NDVI}_d70"].mean())
     assert not lined_axis(seasons, Season(), named_days=True).relative
 
 

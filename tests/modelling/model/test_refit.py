@@ -45,14 +45,8 @@ def test_what_the_model_lacks_is_learned(effect):
     found = recalibrate(table, measured := some(truth, 60), 0.9, plots)
     assert json.loads(json.dumps(found.report, allow_nan=False))["refitted"]
     assert rmse(found.table, truth, measured) < 1.35
-    assert rmse(found.corrected, truth, measured) == pytest.approx(np.sqrt(5), rel=0.15)
-
-
-def test_the_correction_that_the_variety_analysis_takes_has_no_earlier_record():
-    table, truth, plots = trial(record=2, seed=1)
-    found = recalibrate(table, some(truth, 15), 0.9, plots)
-    assert "odd_plots" not in found.report
-    pd.testing.assert_frame_equal(found.corrected, recalibrate(table, some(truth, 15), 0.9).table)
+    corrected = recalibrate(table, measured, 0.9).table
+    assert rmse(corrected, truth, measured) == pytest.approx(np.sqrt(5), rel=0.15)
 
 
 def test_a_left_out_value_is_that_of_a_refit_without_the_plot():
@@ -94,7 +88,7 @@ def test_a_slip_is_named_and_moves_no_value_but_widens_the_intervals():
     without = recalibrate(table, measured.mask(truth.index == slip), 0.9, plots)
     assert found.report["odd_plots"] == [slip]
     np.testing.assert_allclose(found.table["value"], without.table["value"])
-    np.testing.assert_allclose(found.corrected["value"], without.corrected["value"])
+    np.testing.assert_allclose(found.report["offset"], without.report["offset"])
     assert (found.table["upper"] > without.table["upper"]).all()
 
 
@@ -142,7 +136,7 @@ def test_a_stored_model_gives_the_maps_values_and_the_same_bytes(tmp_path):
     loaded = Adapted.load(file)
     again = loaded.predict(table, plots.features, plots.places, plots.varieties.str.lower())
     pd.testing.assert_frame_equal(again[measured.isna()], found.table[measured.isna()])
-    assert again["value"]["p0"] == found.corrected["value"]["p0"]
+    assert again["value"]["p0"] == found.adapted.correction.apply(table)["value"]["p0"]
     assert np.isnan(again["value"]["p1"])
     assert loaded.predict(table[1:2], plots.features[1:2])["value"].isna().all()
     assert loaded.predict(table[2:5], plots.features[2:5])["upper"].notna().all()

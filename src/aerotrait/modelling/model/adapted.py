@@ -71,6 +71,11 @@ class Adapted:
         """The columns that `predict` needs, of the trial's own flights."""
         return self.encoding.columns if self.encoding else []
 
+    @property
+    def uses_records(self) -> bool:
+        """Whether it knows what some of the varieties did in earlier trials."""
+        return bool(self.encoding and self.encoding.records.any())
+
     def predict(
         self,
         predicted: pd.DataFrame,

@@ -52,8 +52,6 @@ class Recalibration:
 
     table: pd.DataFrame
     report: dict[str, Any]
-    corrected: pd.DataFrame
-    """The predictions with the correction alone, which knows of no place and no variety."""
     adapted: Adapted | None = None
     clauses: tuple[str, str] = ("", "")
     """With a change, the summary's two parts: the accuracy without it, and with it."""
@@ -93,7 +91,7 @@ def recalibrate(
     report: dict[str, Any] = {"n_measured": len(rows), "corrected": False}
 
     def unchanged(summary: str) -> Recalibration:
-        return Recalibration(predicted, report | {"summary": summary}, predicted)
+        return Recalibration(predicted, report | {"summary": summary})
 
     if not len(rows):
         return unchanged("No measured plot has a prediction, so nothing was checked.")
@@ -105,8 +103,8 @@ def recalibrate(
         return unchanged(f"{found}; a correction takes at least {FEWEST_MEASURED}.")
     learned = _learn(check, numbers_of(predicted), rows, plots) if plots else None
     correction, left_out, details, helps = check.correction(before)
-    table = corrected = correction.apply(predicted)
-    corrected.iloc[rows] = left_out
+    table = correction.apply(predicted)
+    table.iloc[rows] = left_out
     adapted, how, notes = Adapted(correction), f"with the {details['changed']} corrected", ""
     if plots and learned:
         errors, refitted = check.errors(learned), left_out.copy()
@@ -138,7 +136,7 @@ def recalibrate(
     gain = f"{how}, {check.describe(after)}"
     summary = f"{found}; {gain}.{notes}"
     report |= {"corrected": True, **details, "after": after, "summary": summary}
-    return Recalibration(table, report, corrected, adapted, (found, gain))
+    return Recalibration(table, report, adapted, (found, gain))
 
 
 def _learn(
