@@ -140,3 +140,17 @@ def test_replicates_of_two_checks_do_not_vouch_for_the_other_varieties(project):
     assert "one plot of each counts" in stages(project, "scan", "register", "score next")
     assert plots_csv(project, "next")["spad_measured"].count() == 30
     assert "spad_uncorrected" not in plots_csv(project, "next")
+
+
+def test_the_varieties_are_ranked_by_the_adapted_values(project):
+    lines = pd.read_csv(project / TRUTH)[["plot"]]
+    lines["line"] = "L" + (lines.index // 2).astype(str)
+    book = lines.merge(pd.read_csv(project / "data/records/next.csv"), how="left")
+    book.to_csv(project / "data/records/next.csv", index=False)
+    with editing(project) as params:
+        params["trials"]["next"]["records"]["tags"] = {"variety": "line"}
+    means = mapped(project, "scan").groupby("line")["spad"].mean()
+    found = pd.read_csv(project / "outputs/maps/next/varieties.csv", index_col="variety")
+    assert found["estimate"].corr(means) > 0.85
+    assert found["estimate"].mean() == pytest.approx(means.mean(), abs=0.5)
+    assert set(pd.read_csv(project / "outputs/maps/next/trials.csv")["unmeasured_by"]) == {"a model"}
