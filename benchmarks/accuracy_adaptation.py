@@ -232,7 +232,11 @@ def classes(cases):
         for count, seed in ((count, seed) for count in COUNTS for seed in range(DRAWS)):
             found = case.adapt(measured := case.draw(count, seed))
             truth, table = case.truth[measured.isna()], found.table[measured.isna()]
-            tables = {"model": case.predicted, "correction": case.corrected(measured), "right": table}
+            tables = {
+                "model": case.predicted,
+                "correction": case.corrected(measured),
+                "right": table,
+            }
             row = {n: (own["value"][truth.index] == truth).mean() for n, own in tables.items()}
             row["coverage"] = np.mean([a in b for a, b in zip(truth, table["set"], strict=True)])
             row["stated"] = found.report.get("after", found.report["before"])["accuracy"]

@@ -149,8 +149,10 @@ def test_the_varieties_are_ranked_by_the_adapted_values(project):
     book.to_csv(project / "data/records/next.csv", index=False)
     with editing(project) as params:
         params["trials"]["next"]["records"]["tags"] = {"variety": "line"}
-    means = mapped(project, "scan").groupby("line")["spad"].mean()
+    means = mapped(project, "scan").groupby("variety")["spad"].mean()
     found = pd.read_csv(project / "outputs/maps/next/varieties.csv", index_col="variety")
     assert found["estimate"].corr(means) > 0.85
     assert found["estimate"].mean() == pytest.approx(means.mean(), abs=0.5)
-    assert set(pd.read_csv(project / "outputs/maps/next/trials.csv")["unmeasured_by"]) == {"a model"}
+    assert set(pd.read_csv(project / "outputs/maps/next/trials.csv")["unmeasured_by"]) == {
+        "a model"
+    }
