@@ -24,6 +24,7 @@ _PUBLIC = {
     "analyse": "api.analyse",
     "check": "api.check",
     "compare": "api.compare",
+    "edit": "api.edit",
     "grid": "api.grid",
     "records": "api.records",
     "extract": "api.extract",

@@ -37,6 +37,7 @@ def test_the_example_runs_beside_the_project(name, selected, tmp_path, monkeypat
     # A server would run until interrupted. test_processes.py starts real ones.
     monkeypatch.setattr("aerotrait.api.servers._require_free", lambda port: None)
     monkeypatch.setattr("aerotrait.api.servers._run_mlflow", lambda *_: None)
+    monkeypatch.setattr("aerotrait.editor.server.Running.wait", lambda self: None)
     text = inspect.getdoc(PUBLIC[name])
     example = doctest.DocTestParser().get_doctest(text, {"aerotrait": aerotrait}, name, None, 0)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example)

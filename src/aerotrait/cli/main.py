@@ -7,6 +7,7 @@ import click
 from aerotrait.cli import project, standalone
 from aerotrait.cli.add import add
 from aerotrait.cli.analyse import analyse
+from aerotrait.cli.edit import edit
 from aerotrait.cli.run import run
 from aerotrait.cli.stages import host, stage
 from aerotrait.cli.terminal import Commands
@@ -29,5 +30,5 @@ def main(scheduler: str | None) -> None:
         os.environ[SCHEDULER] = scheduler
 
 
-for command in (stage, host, add, run, analyse, *project.COMMANDS, *standalone.COMMANDS):
+for command in (stage, host, add, run, analyse, edit, *project.COMMANDS, *standalone.COMMANDS):
     main.add_command(command)
