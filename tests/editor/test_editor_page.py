@@ -129,6 +129,11 @@ def test_from_four_rough_corners_to_saved_plots_on_the_crop(visit, folder):
     user.server.wait()
 
 
+def test_a_mosaic_of_another_field_is_said_to_be_so(visit, folder):
+    rewrite(folder, "data/flights/may.tif", "{file: data/flights/may.tif, shift_m: [900, 0]}")
+    assert "another field" in visit(folder).page.inner_text("#messages .error")
+
+
 def test_dragging_nudging_leaving_out_and_undoing(visit, folder):
     user = visit(folder)
     page = user.page

@@ -13,6 +13,8 @@ export function say(notes, error) {
   );
 }
 
+byId("messages").onclick = () => getSelection().isCollapsed && say([]);
+
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -3,12 +3,12 @@
 import { describeChosen, listLeftOut } from "./choosing.js";
 import { cancel, finishSteps, setTool, step } from "./dragging.js";
 import { showCorners } from "./drawing.js";
-import { byId, element, upload } from "./elements.js";
+import { byId, element, say, upload } from "./elements.js";
 import "./fitting.js";
 import { map, showBox } from "./map.js";
 import { paint } from "./painting.js";
 import { flip, listViews, shownView } from "./pictures.js";
-import { boxOf, markLeftOut, plots, readPlots } from "./plots.js";
+import { boxOf, markLeftOut, overlapping, plots, readPlots } from "./plots.js";
 import { act, ask, onState, session, start } from "./session.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
@@ -34,15 +34,30 @@ onState((state) => {
       buffer[side].value = state.buffer[side];
     }
   }
+  byId("absent").textContent = state.plots?.absent ?? "";
+  byId("absent").hidden = !state.plots?.absent;
   readPlots(state.plots);
   listLeftOut(state.leftOut);
   showCorners(state);
   if (first && state.plots) showBox(boxOf(plots.all));
-  listViews(state).then((bounds) => first && !state.plots && bounds && showBox(bounds));
+  listViews(state);
   if (first) setTool(state.plots ? "map" : "corners");
   showPlots();
 });
 map.on("flightchange", showPlots);
+
+let framed = false;
+map.on("picture", ({ box }) => {
+  const under = plots.all.some(overlapping(box));
+  if (plots.all.length && !under) {
+    say(
+      [],
+      "No plot lies on this picture. Is it of another field, or its coordinate system wrong?",
+    );
+  }
+  if (!framed && !under) showBox(box);
+  framed = true;
+});
 
 for (const action of ["undo", "redo"]) byId(action).onclick = () => act(action);
 byId("save").onclick = () => act("save", {}, "Saving …");

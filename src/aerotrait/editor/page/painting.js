@@ -4,7 +4,7 @@
 import { leaflet as L } from "./leaflet.js";
 import { byId } from "./elements.js";
 import { map, pixelsPerMetre, slide } from "./map.js";
-import { plots } from "./plots.js";
+import { overlapping, plots } from "./plots.js";
 
 const COLOURS = { plain: "#ffe640", chosen: "#2ee6ff", doubt: "#ff8a1e", leftOut: "#ff3b3b" };
 const MARGIN = 0.25;
@@ -26,10 +26,7 @@ export function paint() {
   slideChosen(0, 0);
 }
 
-function within(bounds) {
-  const [west, south, east, north] = bounds.toBBoxString().split(",").map(Number);
-  return ({ box }) => box[2] > west && box[0] < east && box[3] > south && box[1] < north;
-}
+const within = (bounds) => overlapping(bounds.toBBoxString().split(",").map(Number));
 
 function paintOn(overlay, bounds, some, colour) {
   const canvas = overlay.setBounds(bounds).getElement(), scale = pixelsPerMetre();
@@ -65,12 +62,26 @@ function paintOn(overlay, bounds, some, colour) {
   };
   const bright = buffered ? "measured" : "whole";
   // A hairline is drawn several times faster, which counts when thousands are in view.
-  if (small) return stroke(bright, colour, 0.6 / sharpness);
-  if (buffered) stroke("whole", "#fff9", 1);
-  stroke(bright, "#0008", 3);
-  stroke(bright, colour, 1.3);
+  if (buffered && !small) stroke("whole", "#fff9", 1);
+  if (!small) stroke(bright, "#0008", 3);
+  stroke(bright, colour, small ? 0.8 / sharpness : 1.3);
   if (!byId("labels").checked) return;
-  for (const plot of some.filter(within(map.getBounds()))) label(pen, plot, place, scale);
+  if (small) {
+    // The corner plots' IDs show which way the numbers run.
+    for (const plot of cornerPlots().filter((own) => some.includes(own))) {
+      write(pen, [plot.id], place(...middle(plot)), 0, FONT_PX[1]);
+    }
+  } else for (const plot of some.filter(within(map.getBounds()))) label(pen, plot, place, scale);
+}
+
+const middle = ({ box }) => [(box[0] + box[2]) / 2, (box[1] + box[3]) / 2];
+
+function cornerPlots() {
+  const outermost = ([east, north]) => {
+    const reach = ({ box }) => east * box[0] + north * box[1];
+    return plots.all.reduce((best, own) => reach(own) > reach(best) ? own : best);
+  };
+  return [[1, 1], [1, -1], [-1, 1], [-1, -1]].map(outermost);
 }
 
 /** The length and width of a plot, and its direction on the screen. */
@@ -95,8 +106,12 @@ function label(pen, plot, place, scale) {
   else if (plot.variety && room(`${plot.id}  ${plot.variety}`)) {
     lines = [`${plot.id} ${plot.variety}`];
   }
+  write(pen, lines, place(...middle(plot)), angle, size, long - 2);
+}
+
+function write(pen, lines, at, angle, size, room = undefined) {
   pen.save();
-  pen.translate(...place((plot.box[0] + plot.box[2]) / 2, (plot.box[1] + plot.box[3]) / 2));
+  pen.translate(...at);
   pen.rotate(angle);
   Object.assign(pen, { textAlign: "center", textBaseline: "middle", font: `${size}px sans-serif` });
   Object.assign(pen, {
@@ -105,8 +120,8 @@ function label(pen, plot, place, scale) {
     lineWidth: 2.5,
     lineJoin: "round",
   });
-  lines.forEach((text, at) => {
-    const where = [text, 0, (at - (lines.length - 1) / 2) * size * 1.15, long - 2];
+  lines.forEach((text, line) => {
+    const where = [text, 0, (line - (lines.length - 1) / 2) * size * 1.15, room];
     pen.strokeText(...where);
     pen.fillText(...where);
   });

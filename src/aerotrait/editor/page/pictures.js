@@ -15,7 +15,6 @@ let wanted = null, wantedKey = null;
 
 export const shownView = () => wanted;
 
-/** Resolves to the picture's bounds, if it is a new one that opens. */
 export function listViews({ views }) {
   const dates = new Map(views.map((view) => [view.flight, view.date]));
   const names = [...dates.keys()];
@@ -25,7 +24,7 @@ export function listViews({ views }) {
     ...names.map((name) => element("option", dates.get(name) + named(name), { value: name })),
   );
   flights.value = chosen;
-  return showFlight();
+  showFlight();
 }
 
 // In the middle of a season the plots show best.
@@ -47,7 +46,7 @@ function showFlight() {
   byId("later").disabled = flights.selectedIndex === flights.length - 1;
   const [east, north] = view.shift.map((metres) => metres.toFixed(2));
   byId("shift").textContent = `Shifted ${east} m east, ${north} m north`;
-  return showView(view);
+  showView(view);
 }
 
 async function showView(view) {
@@ -75,9 +74,8 @@ async function showView(view) {
   });
   watch(layer.on("load", removeEarlier));
   nudged.set(layer, [0, 0]);
-  // The caller may first bring the picture into view.
-  setTimeout(() => nudged.has(layer) && layer.addTo(map));
-  return found.bounds;
+  map.fire("picture", { box: found.bounds });
+  if (!layer.addTo(map).isLoading()) byId("map").ariaBusy = "false";
 }
 
 function watch(layer) {

@@ -36,6 +36,9 @@ export const chosenPlots = () => plots.all.filter((plot) => plots.chosen.has(plo
 
 export const boxOf = (some) => boxOfRings(some.map((plot) => plot.box));
 
+export const overlapping = ([west, south, east, north]) => ({ box }) =>
+  box[2] > west && box[0] < east && box[3] > south && box[1] < north;
+
 function boxOfRings(rings) {
   const box = [Infinity, Infinity, -Infinity, -Infinity];
   for (const ring of rings) {

@@ -41,8 +41,7 @@ function enqueue(request) {
     waiting -= 1;
     // Without an answer, what the page moved beforehand goes back.
     session.state = answer.state ?? (session.state && { ...session.state });
-    const absent = session.state?.plots?.absent;
-    say([...answer.notes ?? [], ...(absent ? [absent] : [])], answer.error);
+    say(answer.notes ?? [], answer.error);
     show();
     return answer;
   });
