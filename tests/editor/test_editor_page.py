@@ -59,6 +59,7 @@ class User:
         self.wait()
 
     def colour(self, east, north):
+        self.wait()
         self.page.wait_for_function(
             "() => document.querySelectorAll('.leaflet-layer').length === 1 &&"
             "[...document.images].every((tile) => tile.style.opacity === '1')"

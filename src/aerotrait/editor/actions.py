@@ -160,7 +160,7 @@ class Fit(Action):
         assert outlines is not None
         plots = gpd.GeoDataFrame({"plot_id": whole.index}, geometry=whole.array)
         layer = bench.view(self.flight, self.key).layer
-        fitted = fit_plots(plots, layer, self.within_m, self.choose)
+        fitted = fit_plots(plots, layer, self.within_m)
         settled = outlines.settled(whole, fitted.plots.geometry)
         bench.change(outlines=settled, doubtful=_doubts(fitted))
         usual_m, most_m = fitted.moved_m.median(), fitted.moved_m.max()

@@ -56,6 +56,7 @@ async function showView(view) {
   }
   wanted = view;
   const earlier = [...nudged.keys()];
+  for (const layer of earlier) layer.off("load tileloadstart tileload tileabort");
   const removeEarlier = () => earlier.forEach((layer) => nudged.delete(layer.remove()));
   setTimeout(removeEarlier, OVERLAP_MS);
   byId("map").ariaBusy = "true";
