@@ -147,7 +147,7 @@ class Draft:
             raise AerotraitError(
                 f"{subject} needs a trial with a plot layer, and there is none{called}. "
                 "Add the plot layer with it, or a table of the plots' rows and columns, or draw "
-                "one with `aerotrait grid`."
+                "one with `aerotrait edit --mosaic FILE` or `aerotrait grid`."
             )
         return choices
 
