@@ -206,14 +206,20 @@ def _answers(address):
     return False
 
 
-# `dvc repro` starts a process for each flight. One process for all of them shows the work itself.
-_STAGES = """
-from aerotrait.cli.stages import stage
-flights = [["extract", f"f{n}"] for n in range(FLIGHTS)]
-first, last = ["prepare", "scan", "validate nursery"], ["gather", "train spad", "register"]
-for words in [*map(str.split, first), *flights, *map(str.split, [*last, "score first", "report"])]:
-    stage(words, standalone_mode=False)
+_LOOP = """
+import json, pathlib, aerotrait
+params = json.loads(pathlib.Path("params.yaml").read_bytes())
+for name, flight in params["flights"].items():
+    layers = {key: flight[key] for key in flight.keys() - {"trial", "date"}}
+    aerotrait.extract(params["trials"]["nursery"]["plots"], **layers, output=f"loop/{name}.parquet")
 """
+
+
+def demo(bench):
+    heading("The demo")
+    timed("aerotrait", "init", folder := bench.scratch / "demo", "--example", "breeding-trial")
+    first = timed("aerotrait", "run", cwd=folder).show("aerotrait run, breeding-trial")
+    bench.at_most("The demo, from nothing to its report", first.wall_s, 60, " s")
 
 
 def many_flights(bench):
@@ -221,12 +227,11 @@ def many_flights(bench):
     small = Simulation(rows=8, ranges=8, measured=60, resolution_m=0.1)
     for flights in bench.pick(quick=[3], standard=[25, 250]):
         project = Project(bench.scratch / f"flights{flights}", flights, small)
-        if bench.size == "full":
-            project.run("dvc", "repro").show(f"dvc repro, {flights} flights: first run")
-        else:
-            stages = _STAGES.replace("FLIGHTS", str(flights))
-            project.run(sys.executable, "-c", stages).show(f"{flights} flights, in one process")
-            project.run("dvc", "commit", "--force").show("dvc commit")
+        loop = project.run(sys.executable, "-c", _LOOP).show(f"{flights} flights, in a plain loop")
+        first = project.run("dvc", "repro").show(f"dvc repro, {flights} flights: first run")
+        if flights >= 250:
+            work = f"A first dvc repro of {flights} flights, against extracting them in a loop"
+            bench.at_most(work, first.wall_s / loop.wall_s, 2)
         project.run("dvc", "repro").show(f"dvc repro, nothing changed, {flights} flights")
         project.run("aerotrait", "check").show(f"aerotrait check, {flights} flights")
         every = ",".join(project.params["flights"])

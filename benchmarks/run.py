@@ -37,6 +37,7 @@ WAITS = {
     "samples": search.many_samples,
     "outputs": pipeline.outputs,
     "flights": pipeline.many_flights,
+    "demo": pipeline.demo,
 }
 
 
