@@ -159,7 +159,7 @@ def test_dvc_repro_carries_on(project):
     shutil.rmtree("outputs/maps")
     parcels = pd.read_csv(EXPECTED / "parcels.csv").drop(columns="scene")
 
-    assert "train@height" in repro(project)
+    assert "train@height" in repro(project, plain=True)
     after = versions()
     assert after.keys() >= VERSIONS.keys()
     assert after["height", 1] == ({"champion"}, True)
