@@ -159,10 +159,12 @@ def test_one_finger_scrolls_two_zoom_and_the_values_hide_no_plot(visit, trials):
         settled(page)
 
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    page.touchscreen.tap(*on_map(page, 0.46, 0.045))
+    x, y = on_map(page, 0.46, 0.045)
+    page.evaluate("scrollBy(0, -150)")
+    page.touchscreen.tap(x, y + 150)
     assert described(page)["name"] == "1003"
     shown, said = (page.locator(own).bounding_box() for own in ("#map", "#plot dl"))
-    assert shown["y"] + shown["height"] <= said["y"] < said["y"] + said["height"] <= 780
+    assert shown["y"] + shown["height"] <= said["y"] < said["y"] + said["height"] <= 781
     x, y = on_map(page)
     top = page.evaluate("scrollY")
     slide(((x - 30, y), (-30, 0)), ((x + 30, y), (30, 0)))

@@ -17,6 +17,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
+from aerotrait.field.plots.shapes import rectangle_sides
 from aerotrait.report.layers import Layer
 from aerotrait.report.style import (
     COLOURS,
@@ -37,13 +38,22 @@ _SMALLEST_SHARE = 0.006
 # More plots than this are stored as pixels in a vector file, where each takes 200 bytes.
 _MOST_VECTOR_PLOTS = 10_000
 _MOST_TICKS = 12
+_ID_PT = (5, 7)
 
 
 @styled
 def field_map(
-    layer: Layer, plots: gpd.GeoSeries, title: str, caption: str, centred: bool = False
+    layer: Layer,
+    plots: gpd.GeoSeries,
+    title: str,
+    caption: str,
+    centred: bool = False,
+    ids: bool = False,
 ) -> Figure:
-    """Plots coloured by a layer's numbers or classes, or if `centred` by its z-scores."""
+    """Plots coloured by a layer's numbers or classes, or if `centred` by its z-scores.
+
+    With `ids`, each has its ID, if they are large enough for that.
+    """
     values = layer.rows[f"{layer.column}_z"] if centred else layer.drawn
     if layer.classes:
         values = values.astype(pd.CategoricalDtype(layer.classes, ordered=not layer.pair))
@@ -67,6 +77,9 @@ def field_map(
         legend.append(Patch(**{**_HATCH, "facecolor": "grey"}, label=label))
     if legend:
         figure.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 3))
+    if ids:
+        across, down = 72 * 5.6 / (east - west), 72 * 0.92 * height / (north - south)
+        _write_ids(axes, plots, (across, down) if layer.lines else (min(across, down),) * 2)
     if layer.lines:
         _frame_grid(axes, shapes, layer.rows[list(layer.lines)])
     else:
@@ -128,6 +141,24 @@ def _fill(axes: Axes, shapes: np.ndarray, colours: np.ndarray, outlined: bool) -
     edges: dict[str, Any] = {"edgecolors": MUTED, "linewidths": 0.3 * outlined}
     fills = PolyCollection(outlines, facecolors=colours[owners], **edges)
     axes.add_collection(fills).set_rasterized(len(outlines) > _MOST_VECTOR_PLOTS)
+
+
+def _write_ids(axes: Axes, plots: gpd.GeoSeries, points_per_unit: tuple[float, float]) -> None:
+    """Along each plot's longer side."""
+    shapes = shapely.transform(plots.to_numpy(), lambda points: points * points_per_unit)
+    one, other = rectangle_sides(shapes)
+    along = np.where(abs(one) > abs(other), one, other)
+    width_pt = np.median(np.minimum(abs(one), abs(other)))
+    letters = 0.65 * plots.index.astype(str).str.len().max()
+    if (size := min(np.median(abs(along)) / letters, width_pt, _ID_PT[1])) < _ID_PT[0]:
+        return
+    angles = (np.degrees(np.angle(along)) + 80) % 180 - 80
+    patch = {"facecolor": "#FFFFFFBB", "linewidth": 0, "pad": 0.3}
+    style: dict[str, Any] = {"ha": "center", "va": "center", "size": size, "bbox": patch}
+    for (name, middle), angle in zip(plots.centroid.items(), angles, strict=True):
+        rotation = angle * (width_pt < size * letters)
+        text = axes.text(middle.x, middle.y, str(name), rotation=rotation, **style)
+        text.set(in_layout=False, parse_math=False)
 
 
 def _hatch(axes: Axes, shapes: np.ndarray) -> None:

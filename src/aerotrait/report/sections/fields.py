@@ -66,7 +66,9 @@ def _stills(found: TraitMap, allowed: int, shelf: Shelf) -> Iterator[Picture]:
             subject = replace(subject, name=f"{layer.column} z-score", unit="SD")
         title = f"Predicted {subject.name}: {layer.trial}, {layer.flight}"
         plots = found.outlines[layer.trial]
-        figure = field_map(replace(layer, subject=subject), plots, title, layer.warning, z)
+        figure = field_map(
+            replace(layer, subject=subject), plots, title, layer.warning, z, ids=True
+        )
         name = f"{layer.column}{'_z' if z else ''}.{layer.flight}"
         # With thousands of outlines the picture is the smaller file.
         return shelf.picture(name, figure, layer.note, vector=len(plots) < 1000)

@@ -58,8 +58,17 @@ function mark(plots, related = null) {
 /** The reader chose these on the map, and the rest of the page is told. */
 function choose(plots) {
   mark(plots);
+  if (plots.length) scrollToValues(plots[0]);
   const [trial, variety] = [map.scene.field.name, plots[0]?.variety || null];
   announce({ trial, plots: plots.map((plot) => plot.id), variety, from: "map" });
+}
+
+/** On a phone they stand under the map. The page moves to show them, as far as the plot stays. */
+function scrollToValues(plot) {
+  const [shown, said] = [map.canvas, byId("plot")].map((own) => own.getBoundingClientRect());
+  const { y, height } = map.view.boxOf(plot);
+  const top = Math.min(said.bottom - innerHeight, shown.top + y - height);
+  if (said.top >= shown.bottom && top > 0) scrollBy({ top });
 }
 
 async function goTo(field, plots) {
