@@ -86,6 +86,6 @@ def test_a_later_report_reads_no_mosaic_whatever_the_room(reported, tmp_path, mo
     project = ProjectFolder(shutil.copytree(reported, tmp_path / "p"))
     trials = {plan.name: load_trial(project, plan) for plan in TrialPlan.read_all(project)}
     monkeypatch.delattr(field_view, "read_backdrop")
-    monkeypatch.setattr(viewer, "MOST_BYTES", 5_000_000)
-    [field] = field_view.field_view(project, trials, read_maps(project, trials))["fields"]
+    maps = read_maps(project, trials)
+    [field] = field_view.field_view(project, trials, maps, 5_000_000)["fields"]
     assert {own["flight"] for own in field["pictures"]} == {"march", "hazy"}
