@@ -12,7 +12,7 @@ from aerotrait.field.records.readings import UNUSED_COLUMNS
 from aerotrait.report.boards import board_data
 from aerotrait.report.choices import choice_of
 from aerotrait.report.chores import plots_to_distrust, typing_errors
-from aerotrait.report.page import Page, render
+from aerotrait.report.page import Block, Page, Picture, render
 from aerotrait.report.rankings import Ranking
 from aerotrait.report.verdicts import trait_verdicts
 from aerotrait.settings.schema.selections import Selection
@@ -64,6 +64,20 @@ def test_verdicts_follow_the_planted_noise_and_give_one_bound():
     assert bound == pytest.approx(1.645 * (1 + 3 / 0.25) ** -0.5, rel=0.15)
 
 
+def test_a_trait_of_several_trials_has_the_verdict_of_the_least_sure(analysis):
+    trials = {"north": analysis, "south": planted("south", noise=(12, 12, 12))}
+    # A trait may have the name of a selection's column, where there is no selection.
+    named = {
+        n: Analysis(*(t.replace({"trait": {"rust": "rank"}}) for t in vars(own).values()))
+        for n, own in trials.items()
+    }
+    rankings = [Ranking(n, VarietyTables(own, {}, Selection())) for n, own in named.items()]
+    verdicts = trait_verdicts([], rankings)
+    assert [own.name for own in verdicts] == ["yield", "height", "rank"]
+    assert all(own.trust != "trust" and "In south" in own.basis for own in verdicts)
+    assert board_data(rankings[0].groups[0], {"north": VARIETY})["traits"][2]["name"] == "rank"
+
+
 def test_a_typing_error_is_listed_once_with_its_cell_and_its_fate():
     gone = {"trial": "t", "plot_id": "4", "trait": "yield", "value": "850", "reason": MISTYPED}
     unused = pd.DataFrame([gone | {"source": "row 6"}] * 2, columns=["trial", *UNUSED_COLUMNS])
@@ -82,6 +96,14 @@ def test_a_plot_that_a_flight_missed_is_distrusted_unless_most_were_missed():
     seen = seen.reset_index(name="ndvi").assign(variety="", day=1)
     rows = plots_to_distrust([], {"t": seen}, {"t": VARIETY[:3]}).rows
     assert rows[["plot_id", "why"]].to_numpy().tolist() == [["2", "It was not seen on may."]]
+
+
+def test_figures_that_would_swell_the_page_are_named_instead():
+    pictures = [Picture("x" * 4_000_000, "", "", f"{name}.png", 100) for name in "abcde"]
+    blocks = [Block("first", pictures=pictures[:4]), Block("second", pictures=pictures[4:])]
+    html = render(Page("", sections={"data": blocks}))
+    assert len(html) < 15e6
+    assert re.findall(r"Left out.*?(\w)\.png", html) == ["c", "d"]
 
 
 def write_page(rankings, file, varieties):
@@ -207,6 +229,11 @@ def test_a_variety_opens_its_plots_on_a_phone_and_on_paper(selected, visit):
     assert set(asked["plot_id"]) <= set(listed["plot_id"])
     page.locator("#plots_to_measure li button").first.click()
     assert page.inner_text("#ranking .chosen .name") == listed["variety"][0]
+    page.click("#to-variety")
+    assert page.inner_text("#ranking [aria-expanded=true]") == listed["variety"][0]
+    page.locator("#trend").scroll_into_view_if_needed()
+    page.locator("#trend canvas").nth(2).click(position={"x": 100, "y": 100})
+    assert page.evaluate("told.from") == "trend"
 
     page.click("#unfold")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -28,7 +28,7 @@ def packed_json(content: Any) -> str:
 def board_data(group: Group, varieties: Mapping[str, pd.Series]) -> dict[str, Any]:
     """`varieties` has each trial's, in the order of its plots."""
     decision, ranking = group.decision, group.ranking
-    table = decision.table
+    table = decision.standing
     places = pd.Series(range(len(table)), spelling_keys(table.index.to_series()))
     saved = table.reindex(columns=_SAVED) if ranking.decides else pd.DataFrame()
     rows = {
@@ -38,14 +38,15 @@ def board_data(group: Group, varieties: Mapping[str, pd.Series]) -> dict[str, An
         "fails": listed(table["fails"]),
         "saved": {name: listed(own) for name, own in saved.items()},
         "traits": [_values(group, trait) for trait in decision.traits],
-        "plots": [
-            [trial, listed(spelling_keys(varieties[trial]).map(places).astype("Int64"))]
+        "owners": [
+            listed(spelling_keys(varieties[trial]).map(places).astype("Int64"))
             for trial in group.trials
         ],
     }
     return {
         "name": ranking.name,
         "label": f"{'Selection' if ranking.decides else 'Trial'} {group.label}",
+        "trials": group.trials,
         "decides": ranking.decides,
         "simulated": ranking.simulated,
         "places": decision.contest.places,

@@ -41,12 +41,12 @@ class Choice:
 
 
 def choice_of(group: Group, board: int) -> Choice:
-    table = group.decision.table
+    table = group.decision.standing
     decided, selected = table["decision"], table["selected"]
     parts = {
-        ("keep", "Clear keeps"): decided == KEEP,
+        ("keep", "Keep"): decided == KEEP,
         ("borderline", "Selected, but borderline"): (decided == BORDERLINE) & selected,
-        ("out", "Just missed the cut"): (decided == BORDERLINE) & ~selected,
+        ("out", "Borderline, and not selected"): (decided == BORDERLINE) & ~selected,
     }
     checks = list(table.index[decided == CHECK])
     about = f"Selection {group.label}, on {listing(group.decision.traits, 6)}"

@@ -56,7 +56,7 @@ class Group:
     def estimates(self, trait: str) -> pd.DataFrame:
         """By variety, best by the index first. One that has no data has no values."""
         rows = self.ranking.found.varieties.query("trait == @trait and group == @self.number")
-        return rows[rows["rank"].notna()].set_index("variety").reindex(self.decision.table.index)
+        return rows[rows["rank"].notna()].set_index("variety").reindex(self.decision.standing.index)
 
     def decimals(self, trait: str) -> int:
         """Down to the last digit that is at most half the standard error."""

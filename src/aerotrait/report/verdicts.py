@@ -5,7 +5,7 @@ it speaks of a model's values for single plots.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -39,6 +39,8 @@ class Verdict:
     """What it rests on."""
     simulated: bool = False
     model: Standing | None = None
+    reach: float = 0
+    """The bound that it gives for a variety."""
 
     @property
     def opening(self) -> str:
@@ -50,19 +52,28 @@ class Verdict:
 
 
 def trait_verdicts(standings: Sequence[Standing], rankings: Sequence[Ranking]) -> list[Verdict]:
-    """The selections' traits come first. One is named by its ranking too if it is in several."""
+    """The selections' traits come first. Selections of different trials have their own."""
     models: dict[str, list[Standing]] = {}
     for own in standings:
         models.setdefault(own.card.trait_name, []).append(own)
     in_use = {trait: _in_use(own) for trait, own in models.items()}
-    ranked, verdicts = _by_trait(rankings), []
+    ranked, verdicts = _by_trait(rankings), list[Verdict]()
     for trait, some in ranked.items():
-        for ranking in some:
-            found = variety_verdict(trait, ranking, in_use.get(trait, []))
-            name = f"{trait} in {ranking.name}" if len(some) > 1 else trait
-            verdicts.append(replace(found, name=name))
+        found = {own.name: variety_verdict(trait, own, in_use.get(trait, [])) for own in some}
+        if len(some) == 1:
+            verdicts += found.values()
+        elif some[0].decides:
+            verdicts += [replace(own, name=f"{trait} in {name}") for name, own in found.items()]
+        else:
+            verdicts.append(_least_sure(found))
     unranked = [own for trait, some in in_use.items() if trait not in ranked for own in some]
     return [*verdicts, *_of_plots(unranked)]
+
+
+def _least_sure(trials: Mapping[str, Verdict]) -> Verdict:
+    order = list(_OPENINGS)
+    name, found = max(trials.items(), key=lambda own: (order.index(own[1].trust), own[1].reach))
+    return replace(found, basis=f"In {name}, the least sure of {len(trials)} trials: {found.basis}")
 
 
 def _by_trait(rankings: Sequence[Ranking]) -> dict[str, list[Ranking]]:
@@ -117,7 +128,7 @@ def variety_verdict(trait: str, ranking: Ranking, models: Sequence[Standing] = (
     basis += ", the others seen from the air" * bool(trials["unmeasured_by"].ne("").any())
     if trait not in found.traits:
         basis = f"{counted(measured, 'plot')} seen from the air"
-    return Verdict(trait, trust, rest, basis, ranking.simulated, next(iter(models), None))
+    return Verdict(trait, trust, rest, basis, ranking.simulated, next(iter(models), None), reach)
 
 
 def plot_verdict(standing: Standing) -> Verdict:

@@ -65,7 +65,7 @@ class Decision:
         return (values < least) | (values > most)
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def standing(self) -> pd.DataFrame:
         """By variety, best first. Those that fail a limit come after all that pass."""
         contest, aims, traits = self.contest, self.aims, self.traits.items()
         known = pd.DataFrame({t: own["known"] for t, own in traits})
@@ -92,7 +92,13 @@ class Decision:
         table.insert(1, "selected", selected)
         table.insert(2, "index", np.where(tested, index - index[self._entries].mean(), np.nan))
         table["fails"], table["lacks"] = _named(failed), _named(~known)
-        for trait, own in traits:
+        return table.sort_values("rank", kind="stable").rename_axis("variety")
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The `standing`, with each trait's values."""
+        table, contest = self.standing.copy(), self.contest
+        for trait, own in self.traits.items():
             if trait in (*table.columns, "variety", "group"):
                 raise AerotraitError(
                     f'"{trait}" names a column of the selection. Rename the trait.'
@@ -101,7 +107,7 @@ class Decision:
             table[f"{trait}_gain"] = value - own["estimate"][self._entries].mean()
             if contest.is_check.any():
                 table[f"{trait}_percent_of_checks"] = percent_of_checks(value, contest)
-        return table.sort_values("rank", kind="stable").rename_axis("variety")
+        return table
 
     @property
     def _entries(self) -> np.ndarray:

@@ -21,7 +21,7 @@ export class Board {
       saved: Object.fromEntries(Object.entries(rows.saved).map(([key, own]) => [key, own[at]])),
     }));
     this.checks = this.varieties.filter((own) => own.isCheck);
-    this.owners = new Map(rows.plots);
+    this.owners = new Map(this.trials.map((trial, at) => [trial, rows.owners[at]]));
     this.savedWeights = this.traits.map((own, at) => this.decides ? own.weight : Number(!at));
     this.rank(this.savedWeights);
   }
@@ -32,7 +32,7 @@ export class Board {
     return this.decides && this.shares.every((share, at) => Math.abs(share - saved[at]) < 1e-9);
   }
 
-  /** As `Decision.table` in varieties/selection.py, which a test holds this against. */
+  /** As `Decision.standing` in varieties/selection.py, which a test holds this against. */
   rank(weights) {
     [this.weights, this.shares] = [[...weights], sharesOf(weights)];
     const total = (term) => sum(this.traits.map((trait, at) => term(trait, this.shares[at])));

@@ -38,7 +38,7 @@ function toggle(variety) {
   // Closing a panel further up must not move the row from under the pointer.
   scrollBy(0, top() - before || 0);
   if (!isOpen) return table.panel.fill();
-  announce({ trial: [...board.owners.keys()][0], plots: [], variety: null, from: "varieties" });
+  announce({ trial: board.trials[0], plots: [], variety: null, from: "varieties" });
 }
 
 async function show(at) {
@@ -60,20 +60,34 @@ async function show(at) {
   Object.assign(byId("board"), { hidden: false, ariaBusy: false });
 }
 
-/** Opens a variety that the top of the page names. */
-async function openNamed({ target, currentTarget }) {
-  if (!target.matches(".chip")) return;
-  if (currentTarget !== choice) await show(Number(currentTarget.dataset.board));
-  openVariety(board.varieties.find((own) => own.name === target.textContent));
-}
-
-function openVariety(variety) {
+/** Opens a variety of the board that is shown, and goes there. */
+function goTo(variety) {
   byId("search").value = "";
   table.search("");
   if (table.panel?.variety !== variety) toggle(variety);
   const button = table.find(`row ${variety.at}`);
   button.focus();
   button.scrollIntoView();
+}
+
+/** For the names at the top of the page. */
+async function openNamed({ target, currentTarget }) {
+  if (!target.matches(".chip")) return;
+  if (currentTarget !== choice) await show(Number(currentTarget.dataset.board));
+  goTo(board.varieties.find((own) => own.name === target.textContent));
+}
+
+/** Marks the variety of the plots that were chosen elsewhere, and offers the way from the map. */
+async function follow(detail) {
+  const other = dataOf("boards").findIndex((own) => own.trials.includes(detail.trial));
+  if (!board.trials.includes(detail.trial) && other >= 0) await show(other);
+  const variety = await varietyOf(board, detail);
+  const way = byId("to-variety");
+  if (way) way.textContent = variety ? `Open ${variety.name} among the varieties` : "";
+  if (way) Object.assign(way, { disabled: !variety, onclick: () => goTo(variety) });
+  if (detail.from === "varieties") return;
+  table.chosen = variety;
+  table.draw();
 }
 
 function listen() {
@@ -95,12 +109,7 @@ function listen() {
     table.find(`row ${variety.at}`)?.focus();
   };
   for (const own of document.querySelectorAll(".choice")) own.onclick = openNamed;
-  onSelect(async (detail) => {
-    if (detail.from === "varieties") return;
-    table.chosen = await varietyOf(board, detail);
-    if (detail.open && table.chosen) openVariety(table.chosen);
-    else table.draw();
-  });
+  onSelect(follow);
 }
 
 if (dataOf("boards")) show(0).then(listen);

@@ -81,7 +81,7 @@ export class Panel {
 
   async fill() {
     const { board, variety } = this;
-    const grown = [...board.owners.keys()].filter((own) => placesOf(board, own, variety).length);
+    const grown = board.trials.filter((own) => placesOf(board, own, variety).length);
     const trials = await Promise.all(grown.map(trialOf));
     if (this.isClosed) return;
     const pictures = grown.map((name, at) => this.addTrial(name, trials[at]));
