@@ -232,7 +232,7 @@ def test_a_variety_opens_its_plots_on_a_phone_and_on_paper(selected, visit):
     page.click("#to-variety")
     assert page.inner_text("#ranking [aria-expanded=true]") == listed["variety"][0]
     page.locator("#trend").scroll_into_view_if_needed()
-    page.locator("#trend canvas").nth(2).click(position={"x": 100, "y": 100})
+    page.locator("#trend canvas").nth(2).click()
     assert page.evaluate("told.from") == "trend"
 
     page.click("#unfold")

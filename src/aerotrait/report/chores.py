@@ -1,5 +1,6 @@
 """What to do next: plots to distrust, records to look at again, and plots to measure."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -37,7 +38,8 @@ def plots_to_distrust(
 ) -> Chore:
     """`seen` has each trial's plots.csv: a row for each plot and date that gave values."""
     doubts = [own for layer in layers if not layer.pair for own in _doubts(layer)]
-    reasons = [*_by_reason(doubts, len({(own.trial, own.flight) for own in layers}))]
+    flights = Counter(trial for trial, _ in {(own.trial, own.flight) for own in layers})
+    reasons = [*_by_reason(doubts, max(flights.values(), default=0))]
     reasons += [_unseen(trial, own, varieties[trial].dropna().index) for trial, own in seen.items()]
     advice = "Look at them in the pictures, and measure or exclude those that matter."
     none = "No plot stands out." if layers or seen else "No flight was analysed."

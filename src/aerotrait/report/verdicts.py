@@ -107,7 +107,9 @@ def variety_verdict(trait: str, ranking: Ranking, models: Sequence[Standing] = (
     found, settings = ranking.found, ranking.found.traits.get(trait, Trait())
     trials = found.analysis.summaries.query("trait == @trait")
     rows = found.varieties[(found.varieties["trait"] == trait) & found.varieties["rank"].notna()]
-    reach, reliability = ((rows["upper"] - rows["lower"]) / 2).median(), rows["reliability"].mean()
+    # The root mean square, since the wide intervals hold more than their share of the errors.
+    reach = ((rows["upper"] - rows["lower"]) ** 2).mean() ** 0.5 / 2
+    reliability = rows["reliability"].mean()
     measured, plots = int(trials["plots_measured"].sum()), int(trials["plots"].sum())
     by_model = trials[trials["unmeasured_by"] == "a model"]
     doubts = [_doubt(own, set(by_model["trial"])) for own in models if len(by_model)]

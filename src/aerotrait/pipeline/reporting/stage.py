@@ -103,9 +103,9 @@ def _pictures(project: ProjectFolder, home: Path) -> dict[str, Picture]:
 
 def _notices(maps: Sequence[TraitMap], is_empty: bool) -> list[str]:
     notices = [
-        f"{model} is left off map {found.plan.name}: {reason}"
+        f"{model} is left off map {found.plan.name}: no version of it is fit for use."
         for found in maps
-        for model, reason in found.left_off.items()
+        for model in found.left_off
     ]
     return notices or ["Nothing was trained or mapped: params.yaml has no experiments."] * is_empty
 

@@ -25,6 +25,7 @@ _RELATION = (
 def plots_block(found: TraitMap, home: Path, n_maps: int, shelf: Shelf) -> Block:
     """One of `n_maps`, which share the room for pictures. `home` is where its own files are."""
     texts = [f"Every plot's values, and a picture of each flight: {home.as_posix()}"]
+    texts += _left_off(found)
     pictures = list(_stills(found, max(MOST_STILLS // n_maps, 3), shelf))
     flights = pd.DataFrame(
         {
@@ -47,8 +48,12 @@ def plots_block(found: TraitMap, home: Path, n_maps: int, shelf: Shelf) -> Block
 
 
 def parcels_block(found: TraitMap, home: Path, pictures: Sequence[Picture]) -> Block:
-    texts = [f"Every parcel's values: {home.as_posix()}"]
+    texts = [f"Every parcel's values: {home.as_posix()}", *_left_off(found)]
     return Block(f"Map {found.plan.name}", texts, pictures[:MOST_STILLS], (), found.simulated)
+
+
+def _left_off(found: TraitMap) -> list[str]:
+    return [f"{model} is left off: {reason}" for model, reason in found.left_off.items()]
 
 
 def _intervals(found: Findings) -> str:

@@ -6,7 +6,7 @@ import { View } from "map/view.js";
 import { announce, byId, dataOf, distinct, element, onSelect } from "page/basics.js";
 
 const SHOWN = ["raw", "trend", "residual"];
-const WIDTH_PX = 400, MOST_HEIGHT_PX = 420, SHARPNESS = 2;
+const WIDTH_PX = 400, SHARPNESS = 2;
 let scene = null, panels = null, chosen = {};
 
 /** The plot under a click. */
@@ -18,7 +18,8 @@ function plotAt(view, { offsetX, offsetY, target }) {
 }
 
 function panelOf({ field, layer, columns }, key) {
-  const view = new View(field, WIDTH_PX, MOST_HEIGHT_PX);
+  // Of the screen's shape, so that the field is turned as it is on the map.
+  const view = new View(field, WIDTH_PX, innerWidth > innerHeight ? 260 : 440);
   const { legend: [title, ...entries], ...colours } = colouring(layer, columns, key);
   const plain = drawField(view, colours, SHARPNESS);
   const onclick = (event) => {

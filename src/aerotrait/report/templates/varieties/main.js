@@ -15,7 +15,8 @@ function noteOn({ label, level, checks, isAsSaved }) {
   const chance = " “Chance of a place” is that of truly being among the best, as many as are kept.";
   return `${label}. Values are adjusted for the field. Each line holds the true value with a ` +
     `chance of ${Math.round(100 * level)}%, and the upright mark is ${mark}.` +
-    (isAsSaved ? chance : "");
+    (isAsSaved ? chance : "") +
+    (table.doubted.size ? " ⚠︎ marks a variety with a plot in doubt." : "");
 }
 
 function reweigh(weights) {

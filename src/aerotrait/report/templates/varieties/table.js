@@ -17,12 +17,22 @@ function comparing({ value }, descending) {
   };
 }
 
+/** The varieties that have a plot to distrust, or a record that looks mistyped. */
+function doubtedOf(board) {
+  const items = [
+    ...document.querySelectorAll("#plots_to_distrust li, #suspected_typing_errors li"),
+  ];
+  const own = items.filter((item) => board.trials.includes(item.dataset.trial));
+  return new Set(own.map((item) => plain(item.querySelector(".variety").textContent)));
+}
+
 export class VarietyTable {
   /** `toggle` is called with the variety whose row is pressed. */
   constructor(board, toggle) {
     Object.assign(this, { board, toggle, query: "", sorted: null, chosen: null, panel: null });
     this.unfolded = new Set();
     this.table = byId("ranking");
+    this.doubted = doubtedOf(board);
   }
 
   search(query) {
@@ -55,7 +65,8 @@ export class VarietyTable {
   draw() {
     const focused = this.table.contains(document.activeElement) && document.activeElement;
     this.columns = columnsOf(this.board);
-    const rows = this.rows;
+    const rows = this.rows, values = this.columns.filter((own) => own.kind === "value");
+    this.table.style.setProperty("--values", values.length);
     this.table.tHead.replaceChildren(element("tr", this.columns.map((own) => this.heading(own))));
     this.table.tBodies[0].replaceChildren(...this.body(rows));
     const all = `${fixed(this.board.varieties.length)} varieties`;
@@ -121,6 +132,9 @@ export class VarietyTable {
     row.classList.toggle("chosen", variety === this.chosen);
     const button = row.querySelector("button");
     button.dataset.key = `row ${variety.at}`;
+    if (this.doubted.has(plain(variety.name))) {
+      Object.assign(button, { title: "One of its plots is in doubt" }).classList.add("doubted");
+    }
     button.ariaExpanded = variety === this.panel?.variety;
     return row;
   }
