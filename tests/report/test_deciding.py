@@ -229,7 +229,7 @@ def test_a_variety_opens_its_plots_on_a_phone_and_on_paper(selected, visit):
     assert set(asked["plot_id"]) <= set(listed["plot_id"])
     page.locator("#plots_to_measure li button").first.click()
     assert page.inner_text("#ranking .chosen .name") == listed["variety"][0]
-    page.click("#to-variety")
+    page.click("#to-ranking")
     assert page.inner_text("#ranking [aria-expanded=true]") == listed["variety"][0]
     page.locator("#trend").scroll_into_view_if_needed()
     page.locator("#trend canvas").nth(2).click()

@@ -78,17 +78,14 @@ async function openNamed({ target, currentTarget }) {
   goTo(board.varieties.find((own) => own.name === target.textContent));
 }
 
-/** Marks the variety of the plots that were chosen elsewhere, and offers the way from the map. */
+/** Marks the variety of the plots that were chosen elsewhere, or opens it. */
 async function follow(detail) {
+  if (detail.from === "varieties") return;
   const other = dataOf("boards").findIndex((own) => own.trials.includes(detail.trial));
   if (!board.trials.includes(detail.trial) && other >= 0) await show(other);
-  const variety = await varietyOf(board, detail);
-  const way = byId("to-variety");
-  if (way) way.textContent = variety ? `Open ${variety.name} among the varieties` : "";
-  if (way) Object.assign(way, { disabled: !variety, onclick: () => goTo(variety) });
-  if (detail.from === "varieties") return;
-  table.chosen = variety;
-  table.draw();
+  table.chosen = await varietyOf(board, detail);
+  if (detail.open && table.chosen) goTo(table.chosen);
+  else table.draw();
 }
 
 function listen() {
