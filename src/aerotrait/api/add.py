@@ -7,6 +7,7 @@ from typing import Any
 from aerotrait.core.errors import AerotraitError, raise_all
 from aerotrait.field.tables.cells import is_table, is_vector
 from aerotrait.imagery.byproducts import written_by_software
+from aerotrait.intake.aligning import align_added
 from aerotrait.intake.books import add_books, add_layers_as_books
 from aerotrait.intake.draft import Added, Draft, Hints
 from aerotrait.intake.flights import add_flights
@@ -89,6 +90,7 @@ def add(
     draft.editor.save()
     # Those of earlier runs too, in case one was stopped before it had versioned them.
     version_inputs(home, [*draft.params.input_files(), *draft.intake.inside])
+    align_added(draft)
     draft.added.next_step = _next_step(draft)
     return draft.added
 

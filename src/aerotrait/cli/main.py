@@ -6,6 +6,7 @@ import click
 
 from aerotrait.cli import project, standalone
 from aerotrait.cli.add import add
+from aerotrait.cli.align import align
 from aerotrait.cli.analyse import analyse
 from aerotrait.cli.edit import edit
 from aerotrait.cli.run import run
@@ -30,5 +31,5 @@ def main(scheduler: str | None) -> None:
         os.environ[SCHEDULER] = scheduler
 
 
-for command in (stage, host, add, run, analyse, edit, *project.COMMANDS, *standalone.COMMANDS):
+for command in (stage, host, add, align, run, analyse, edit, *project.COMMANDS, *standalone.COMMANDS):
     main.add_command(command)

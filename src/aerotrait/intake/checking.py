@@ -27,6 +27,7 @@ from aerotrait.imagery.sentinel.pins import Clip
 from aerotrait.imagery.sentinel.products import SCL
 from aerotrait.intake.previews import Preview
 from aerotrait.modelling.samples import FEWEST_PLOTS
+from aerotrait.placement.aligning.guard import position_problems
 from aerotrait.report.overlay import save_picture
 from aerotrait.satellite.clipping import clip_aside
 from aerotrait.settings import paths
@@ -86,6 +87,7 @@ class Checker:
             self.draft.mkdir()
             for name in track(params.flights, "Checking flights", len(params.flights)):
                 self._flight(name)
+            found.problems += position_problems(self.project, params)
             for name in params.scenes:
                 with found.noting(f"Scenes {name}"):
                     self._scenes(name)

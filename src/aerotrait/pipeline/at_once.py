@@ -15,6 +15,7 @@ from aerotrait.maps.predictions import recipe_features
 from aerotrait.modelling.model.sampling import plots_to_measure
 from aerotrait.pipeline.map_files import book_to_fill
 from aerotrait.pipeline.planner import Planner
+from aerotrait.placement.aligning.guard import require_in_place
 from aerotrait.satellite.clipping import clear_scenes, clip_aside
 from aerotrait.settings.groups import families_needed
 from aerotrait.settings.params import parse_settings
@@ -34,6 +35,7 @@ def plan_now(planner: Planner, given: dict[str, Any]) -> MapPlan:
     raise_all(list(broken_subject(planner.params, settings)))
     plan = planner.map("now", settings)
     if plan.survey.scenes is None:
+        require_in_place(project, planner.params, plan.survey.flights)
         return plan
     archive, trials = (
         planner.params.scenes[plan.survey.scenes].archive(),

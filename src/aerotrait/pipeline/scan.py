@@ -8,6 +8,7 @@ from aerotrait.core.errors import raise_all
 from aerotrait.core.files import replacing, write_json
 from aerotrait.pipeline.planner import Planner, missing_files, unknown_methods
 from aerotrait.pipeline.stages import code_of
+from aerotrait.placement.aligning.guard import require_in_place
 from aerotrait.settings import paths
 from aerotrait.settings.plans import FlightPlan, SamplesPlan
 from aerotrait.settings.project import ProjectFolder
@@ -22,6 +23,7 @@ _FOLDERS = (
 def scan(project: ProjectFolder) -> None:
     params = project.params()
     raise_all([*missing_files(project, params), *unknown_methods(params)])
+    require_in_place(project, params)
     plans = list(Planner(project, params).all_plans())
     with replacing(project / paths.PLAN) as draft:
         for kind in (FlightPlan.folder, SamplesPlan.folder):

@@ -69,12 +69,13 @@ def coarse_image(mosaic: Mosaic, grid: Grid) -> Coarse:
     """The mosaic on any grid, read from stored overviews where it has them, a strip at a time."""
     planes = np.full((1 + (len(mosaic.bands) > 1), grid.height, grid.width), np.nan, np.float32)
     for image in mosaic.images:
-        coarser = image.coarser(int(_ratio(grid, image) / _SAMPLES_A_SIDE))
-        ratio = _ratio(grid, coarser)
+        ratio = _ratio(grid, image)
+        coarser = image.coarser(int(ratio / _SAMPLES_A_SIDE))
+        ratio *= coarser.grid.width / image.grid.width
         rows = max(16, int(_STRIP_SAMPLES / max(1, ratio / _step(ratio)) ** 2 / grid.width))
         for top in range(0, grid.height, rows):
             strip = grid.part(Window(0, top, grid.width, min(rows, grid.height - top)))
-            _fill(planes[:, top : top + rows], strip, coarser)
+            _fill(planes[:, top : top + rows], strip, coarser, ratio)
     return Coarse(grid, planes[0], planes[1] if len(planes) > 1 else None)
 
 
@@ -87,9 +88,8 @@ def _step(ratio: float) -> int:
     return (max(1, int(ratio / _SAMPLES_A_SIDE)) - 1) | 1
 
 
-def _fill(planes: np.ndarray, strip: Grid, image: Raster) -> None:
+def _fill(planes: np.ndarray, strip: Grid, image: Raster, ratio: float) -> None:
     """Fill what an earlier image has left empty."""
-    ratio = _ratio(strip, image)
     window = image.grid.window_under(strip, math.ceil(ratio) + 1)
     if not (window.width and window.height):
         return

@@ -38,6 +38,7 @@ ABOUT_MAP = Path("map.json")
 UNUSED_RECORDS = OUTPUTS / "unused_records.csv"
 FLIGHT_REVIEWS = OUTPUTS / "flights"
 CHECK = OUTPUTS / "check"
+ALIGN = OUTPUTS / "align"
 METRICS = OUTPUTS / "metrics.json"
 REPORT = OUTPUTS / "report.html"
 WORKBOOK = OUTPUTS / "results.xlsx"

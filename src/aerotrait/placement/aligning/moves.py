@@ -1,6 +1,6 @@
 """The keys that move a flight's layers, and writing them into params.yaml."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from aerotrait.core.errors import AerotraitError
@@ -9,6 +9,7 @@ from aerotrait.settings.editing import ParamsEditor
 from aerotrait.settings.schema.height import Points
 from aerotrait.settings.schema.layers import INDEX, Layer, Layers, mask_raster
 
+Movable = Layer | Points
 _UNMOVED = {"shift_m": [0, 0], "turn_deg": 0, "stretch": 1}
 
 
@@ -28,16 +29,21 @@ class Move:
         east, north = self.shift_m
         return Move((east + east_m, north + north_m), self.turn_deg, self.stretch)
 
+    def rounded(self) -> "Move":
+        """To what can be seen on the ground."""
+        east, north = (round(float(metres), 3) + 0.0 for metres in self.shift_m)
+        turn_deg = round(float(self.turn_deg), 3) + 0.0
+        return Move((east, north), turn_deg, round(float(self.stretch), 5))
+
     def written(self) -> dict[str, Any]:
-        """The keys, rounded to what can be seen on the ground."""
-        return {
-            "shift_m": [round(float(metres), 3) + 0.0 for metres in self.shift_m],
-            "turn_deg": round(float(self.turn_deg), 3) + 0.0,
-            "stretch": round(float(self.stretch), 5),
-        }
+        own = self.rounded()
+        return asdict(own) | {"shift_m": list(own.shift_m)}
+
+    def applied_to(self, layer: Movable) -> Movable:
+        return layer.model_copy(update=asdict(self.rounded()))
 
 
-def movable(flight: Layers) -> dict[str, Layer | Points]:
+def movable(flight: Layers) -> dict[str, Movable]:
     """Everything of a flight that has a place on the ground, by key."""
     others = {"points": flight.points, "mask": mask_raster(flight.mask)}
     return flight.rasters() | {key: own for key, own in others.items() if own}
