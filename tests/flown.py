@@ -1,6 +1,6 @@
 """Simulated trials that are flown several times, each flight wherever its GPS put it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import geopandas as gpd
@@ -44,8 +44,11 @@ class Field:
     @cached_property
     def varieties(self):
         shape = self.columns + 2 * self.border, self.ranges + 2 * self.border
-        order = np.random.default_rng(self.seed).permutation(np.prod(shape)).reshape(shape)
-        return order // 3 if self.replicated else order
+        found = np.arange(np.prod(shape)).reshape(shape)
+        drawn = found[self.border :, self.border :][: self.columns, : self.ranges]
+        lines = np.resize(drawn.ravel()[:: 3 if self.replicated else 1], drawn.size)
+        drawn[:] = np.random.default_rng(self.seed).permutation(lines).reshape(drawn.shape)
+        return found
 
     def plots(self):
         column, row = np.indices((self.columns, self.ranges)).reshape(2, -1)
@@ -124,9 +127,6 @@ class Field:
                 lies = open_mosaic(layer).images[0].grid.transform @ ~self.grid[0]
                 found[name, key] = np.hypot(*(np.array(lies @ corners) - corners)).max()
         return found
-
-    def another(self):
-        return replace(self, seed=self.seed + 1000)
 
 
 def _mottled(rng, shape):

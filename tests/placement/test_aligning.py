@@ -95,7 +95,7 @@ def test_a_surface_off_its_mosaic_and_a_mosaic_of_part_of_the_trial(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "field", [FIELD, Field(columns=12, ranges=8, pixel_m=0.125, border=3, replicated=True)]
+    "field", [FIELD, Field(columns=18, ranges=8, pixel_m=0.15, border=3, replicated=True)]
 )
 def test_edges_or_replicates_show_that_an_only_flight_is_a_whole_plot_off(tmp_path, field):
     field.project(tmp_path, {"june": ("grown", 1.5 * np.cos(0.349), 1.5 * np.sin(0.349))})

@@ -8,8 +8,9 @@ scikit-image's `phase_cross_correlation` gives the best peak alone, and so canno
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cache
 
 import numpy as np
 from scipy import fft, ndimage
@@ -20,12 +21,16 @@ from aerotrait.placement.aligning.views import View
 
 _MOST_TURN, _MOST_STRETCH = math.radians(1.5), 0.008
 # In standard deviations of the correlation at a wrong place.
-_LEAST_PEAK, _LEAST_LEAD, _LEAST_TILE_PEAK = 11.0, 4.0, 4.0
+_LEAST_PEAK, _LEAST_LEAD, _LEAST_BLOCK_PEAK = 11.0, 4.0, 2.5
 _LEAST_RATIO = 1.3
-_PEAK_PX = 4
+_PEAK_PX, _DETAIL_PX = 4, 13
+_BLOCK_PX, _BLOCK_REACH_PX, _FEWEST_BLOCKS = 52, 4, 3
 _LEAST_SHARE = 0.05
 # A turn is believed where it is measured over this distance.
-_LEAST_SPREAD_M = 5.0
+_LEAST_SPREAD_M = 3.0
+
+_Planes = list[tuple[int, int, int]]
+"""Pairs of planes whose correlations are added, each with its sign."""
 
 
 @dataclass(frozen=True)
@@ -65,24 +70,56 @@ def match(site: Site, first: View, second: View) -> Match:
     places = site.place_of(tiles, *middles)
     blur_px = max(1.0, 0.6 * max(first.pixel_m, second.pixel_m) / site.pixel_m)
     search = _Search(site, places, blur_px)
-    spectra = [[search.spectrum(own[tiles]) for own in view.planes] for view in (first, second)]
-    surfaces = {
-        (i, j): search.surfaces(one, other, shares[tiles])
-        for (i, one), (j, other) in product(*map(enumerate, spectra))
-        if i == j or len(first.planes) != len(second.planes)
-    }
-    tried = list(surfaces.values())
-    if (1, 1) in surfaces:
-        tried.insert(0, surfaces[0, 0] + surfaces[1, 1])
-    if not (first.shows_crop and second.shows_crop):
-        tried.insert(1, -surfaces[0, 0])
-    found: list[Match] = []
-    for own in tried:
-        found.append(search.best(own))
-        if found[-1].is_clear and (first.shows_crop and second.shows_crop):
-            return found[-1]
-    best = max(found, key=lambda own: (own.is_clear, own.lead))
-    return replace(best, unmoved=max(own.unmoved for own in found))
+    details = [_detail(view.planes) for view in (first, second)]
+    spectra = [_phases(own[:, tiles], search.shape) for own in details]
+    surfaces = cache(lambda i, j: search.surfaces(spectra[0][i], spectra[1][j], shares[tiles]))
+    found: list[tuple[Match, _Planes]] = []
+    for planes in _ways(first, second):
+        found.append((search.best(sum(sign * surfaces(i, j) for i, j, sign in planes)), planes))
+        if found[-1][0].is_clear and first.shows_crop and second.shows_crop:
+            break
+    best, planes = max(found, key=lambda own: (own[0].is_clear, own[0].lead))
+    offset = _refined(site, details, planes, best.offset, blur_px) if best.is_clear else best.offset
+    return replace(best, offset=offset, unmoved=max(own.unmoved for own, _ in found))
+
+
+def _ways(first: View, second: View) -> list[_Planes]:
+    crop, counts = [(0, 0, 1)], (len(first.planes), len(second.planes))
+    if counts == (2, 2):
+        return [[*crop, (1, 1, 1)], crop, [(1, 1, 1)]]
+    either_way = [] if first.shows_crop and second.shows_crop else [[(0, 0, -1)]]
+    return [crop, *either_way, *[[(counts[0] - 1, counts[1] - 1, 1)]] * (counts != (1, 1))]
+
+
+def _detail(planes: np.ndarray) -> np.ndarray:
+    """What is finer than a plot. It fades towards a mosaic's edge, which is none of the field's."""
+    valid, size = np.isfinite(planes), (0, 0, _DETAIL_PX, _DETAIL_PX)
+    values, weight = np.where(valid, planes, 0), valid.astype(np.float32)
+    near = ndimage.uniform_filter(weight, size, mode="constant")
+    around = ndimage.uniform_filter(values, size, mode="constant") / np.maximum(near, 1e-3)
+    detail = (values - around) * weight * np.square(np.square(near))
+    # A car or a reflectance panel is there on one day only.
+    limit = 5 * np.sqrt(np.square(detail).sum((1, 2, 3), keepdims=True) / max(weight[0].sum(), 1))
+    return np.asarray(detail.clip(-limit, limit))
+
+
+def _phases(pictures: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    found = fft.rfft2(pictures, shape)
+    return np.asarray(found / np.maximum(np.abs(found), 1e-12))
+
+
+def _correlated(
+    first: np.ndarray, second: np.ndarray, shape: Sequence[int], blur_px: float, reach: int
+) -> np.ndarray:
+    """From phases, at the shifts within reach, in standard deviations."""
+    down, across = np.ix_(fft.fftfreq(shape[0]), fft.rfftfreq(shape[1]))
+    low_pass = np.exp(-2 * (np.pi * blur_px) ** 2 * (down**2 + across**2)).astype("f4")
+    found, shifts = (
+        fft.irfft2(second * first.conj() * low_pass, shape),
+        np.arange(-reach, reach + 1),
+    )
+    spread = np.maximum(found.std(axis=(1, 2), keepdims=True), 1e-12)
+    return np.asarray(found[:, shifts][:, :, shifts] / spread)
 
 
 class _Search:
@@ -98,27 +135,9 @@ class _Search:
         self.shape = [fft.next_fast_len(n + self.reach + self.slack, True) for n in site.tile_shape]
         self.shape = [max(n, 2 * (self.reach + self.slack) + 2) for n in self.shape]
 
-    def spectrum(self, tiles: np.ndarray) -> np.ndarray:
-        """The phases of each tile's detail. The edge of a mosaic is none of the field's."""
-        valid = np.isfinite(tiles)
-        values, weight = np.where(valid, tiles, 0), valid.astype(np.float32)
-        size = (0, 13, 13)
-        near = ndimage.uniform_filter(weight, size, mode="constant")
-        around = ndimage.uniform_filter(values, size, mode="constant") / np.maximum(near, 1e-3)
-        detail = (values - around) * weight * near**4
-        # A car or a reflectance panel is there on one day only.
-        limit = 5 * np.sqrt((detail**2).sum() / max(weight.sum(), 1))
-        found = fft.rfft2(detail.clip(-limit, limit), self.shape)
-        return np.asarray(found / np.maximum(np.abs(found), 1e-12))
-
     def surfaces(self, first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        down, across = np.ix_(fft.fftfreq(self.shape[0]), fft.rfftfreq(self.shape[1]))
-        low_pass = np.exp(-2 * (np.pi * self.blur_px) ** 2 * (down**2 + across**2)).astype("f4")
-        found = fft.irfft2(second * first.conj() * low_pass, self.shape)
-        shifts = np.arange(-self.reach - self.slack, self.reach + self.slack + 1)
-        found = found[:, shifts][:, :, shifts]
-        scale = np.sqrt(shares) / np.maximum(found.std(axis=(1, 2)), 1e-12)
-        return np.asarray(found * scale[:, None, None].astype("f4"))
+        found = _correlated(first, second, self.shape, self.blur_px, self.reach + self.slack)
+        return np.asarray(found * np.sqrt(shares, dtype="f4")[:, None, None])
 
     def best(self, surfaces: np.ndarray) -> Match:
         twist, highest = 0j, np.full((2 * self.reach + 1,) * 2, -np.inf)
@@ -139,7 +158,7 @@ class _Search:
         shift = complex(column - self.reach, self.reach - row) * self.pixel_m
         rough = Offset(shift - twist * self.middle, twist)
         scores = (float(own / noise) for own in (summed.max(), rival, unmoved))
-        return Match(self._refined(surfaces, rough), *scores)
+        return Match(rough, *scores)
 
     def _summed(self, surfaces: np.ndarray, twist: complex) -> np.ndarray:
         moved, side = twist * (self.places - self.middle) / self.pixel_m, 2 * self.reach + 1
@@ -149,21 +168,64 @@ class _Search:
             sum(own[top : top + side, left : left + side] for own, top, left in parts)
         )
 
-    def _refined(self, surfaces: np.ndarray, rough: Offset) -> Offset:
-        """Fitted to the tiles' own peaks, each found to a fraction of a pixel."""
-        expected = rough.at(self.places) / self.pixel_m
-        middle, near = self.reach + self.slack, np.linspace(-2, 2, 41) * self.blur_px
-        found, heights = [], []
-        for surface, own in zip(surfaces, expected, strict=True):
-            east, north = np.meshgrid(own.real + near, own.imag + near)
-            values = ndimage.map_coordinates(surface, [middle - north, middle + east])
-            found.append(complex(east.flat[values.argmax()], north.flat[values.argmax()]))
-            heights.append(values.max() / max(surface.std(), 1e-9))
-        weights = np.clip(np.array(heights) - _LEAST_TILE_PEAK / 2, 1e-3, 15) ** 2
-        moved, middle_m = np.array(found) * self.pixel_m, np.average(self.places, weights=weights)
-        arms, shift = self.places - middle_m, np.average(moved, weights=weights)
-        spread = np.average(np.abs(arms) ** 2, weights=weights)
-        twist = 0j
-        if spread > _LEAST_SPREAD_M**2:
-            twist = np.average((moved - shift) * arms.conj(), weights=weights) / spread
-        return Offset(complex(shift - twist * middle_m), complex(twist))
+
+def _refined(
+    site: Site, details: list[np.ndarray], planes: _Planes, rough: Offset, blur_px: float
+) -> Offset:
+    """Fitted to the peaks of small blocks, each found to a fraction of a pixel."""
+    counts = [max(1, side // _BLOCK_PX) for side in site.tile_shape]
+    shape = [side // count for side, count in zip(site.tile_shape, counts, strict=True)]
+    tile, down, across = np.indices((len(site.tiles), *counts)).reshape(3, -1)
+    rows, columns = np.indices(shape)
+    places = site.place_of(tile, down * shape[0], across * shape[1])[:, None, None]
+    places = places + (columns - 1j * rows) * site.pixel_m
+    whole = np.round(rough.at(places.mean(axis=(1, 2))) / site.pixel_m) * site.pixel_m
+    one = site.sampled(details[0], places)
+    other = site.sampled(details[1], places + whole[:, None, None])
+    window = np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in shape)).astype("f4")
+    one, other = (np.nan_to_num(own) * window for own in (one, other))
+    reach = math.ceil(_BLOCK_REACH_PX * blur_px)
+    surfaces = sum(
+        sign * _correlated(_phases(one[i], shape), _phases(other[j], shape), shape, blur_px, reach)
+        for i, j, sign in planes
+    )
+    shifts, heights = _peaks(np.asarray(surfaces) / math.sqrt(len(planes)))
+    seen = (one[0] != 0) & (other[0] != 0)
+    middles = (places * seen).sum(axis=(1, 2)) / seen.sum(axis=(1, 2)).clip(1)
+    weights = (heights - _LEAST_BLOCK_PEAK).clip(0, 10) ** 2 * seen.mean(axis=(1, 2))
+    return _fitted(middles, whole + shifts * site.pixel_m, weights, rough, site.pixel_m)
+
+
+def _peaks(surfaces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each is highest, in pixels east and north of its middle, by a parabola; and how high."""
+    inner, each = surfaces[:, 1:-1, 1:-1], np.arange(len(surfaces))
+    row, column = np.add(
+        np.unravel_index(inner.reshape(len(each), -1).argmax(1), inner.shape[1:]), 1
+    )
+    top = surfaces[each, row, column]
+
+    def beyond(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return np.asarray((after - before) / np.maximum(4 * top - 2 * (before + after), 1e-9))
+
+    south = beyond(surfaces[each, row - 1, column], surfaces[each, row + 1, column]).clip(-1, 1)
+    east = beyond(surfaces[each, row, column - 1], surfaces[each, row, column + 1]).clip(-1, 1)
+    middle = surfaces.shape[1] // 2
+    return column + east - middle - 1j * (row + south - middle), top
+
+
+def _fitted(
+    places: np.ndarray, moved: np.ndarray, weights: np.ndarray, rough: Offset, pixel_m: float
+) -> Offset:
+    """By least squares, in which a block counts less the more it disagrees."""
+    found = rough
+    if (weights > 0).sum() < _FEWEST_BLOCKS:
+        return rough
+    for allowed_m in pixel_m * np.array([3, 1, 1]):
+        own = weights / (1 + (abs(moved - found.at(places)) / allowed_m) ** 2)
+        middle, shift = (np.average(each, weights=own) for each in (places, moved))
+        arms = places - middle
+        spread = np.average(abs(arms) ** 2, weights=own)
+        twist = np.average((moved - shift) * arms.conj(), weights=own) / max(spread, 1e-9)
+        twist = twist if spread > _LEAST_SPREAD_M**2 else rough.twist
+        found = Offset(complex(shift - twist * middle), complex(twist))
+    return found

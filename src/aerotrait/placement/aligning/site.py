@@ -106,9 +106,9 @@ class Site:
         return np.asarray(east + 1j * north)
 
     def sampled(self, tiles: np.ndarray, places: np.ndarray) -> np.ndarray:
-        """The values of a stack of tiles at some places, with NaN where there is no tile."""
+        """The values of stacks of tiles at some places, with NaN where there is no tile."""
         number, inside = self._numbered(places)
-        return np.where(number < 0, np.nan, tiles[number, inside[..., 0], inside[..., 1]])
+        return np.where(number < 0, np.nan, tiles[..., number, inside[..., 0], inside[..., 1]])
 
     def shows(self, places: np.ndarray) -> np.ndarray:
         return np.asarray(self._numbered(places)[0] >= 0)

@@ -16,9 +16,11 @@ from aerotrait.placement.aligning.site import REACH_M, Site
 _EMPTY_WAVE = 0.35
 # One bad corner does not empty a whole line of plots.
 _WHOLE_LINE = 0.75
-_EMPTY_PLOT, _EMPTY_LINE, _UNSEEN_LINE = 1.5, 20.0, 2.0
+_EMPTY_PLOT, _EMPTY_LINE, _UNSEEN_LINE = 2.5, 20.0, 2.0
 _FEWEST_PAIRS = 15
 _MOST_VIEWS = 4
+# Brightness shows the soil and the light as much as the variety.
+_PLANE_WEIGHTS = (1.0, 0.6)
 # The best of many places resembles its replicates a little by chance.
 _CHANCE, _AS_GOOD = 2.0, 0.6
 
@@ -117,5 +119,6 @@ def _looks(site: Site, season: Sequence[Laid], there: np.ndarray) -> np.ndarray:
             near = means[:, site.neighbours]
             apart = means - np.nansum(near, axis=2) / np.isfinite(near).sum(axis=2).clip(1)
             apart[~np.isfinite(near).any(axis=2)] = np.nan
-            found.append(np.nan_to_num(apart / (1.5 * _median(abs(apart)))).clip(-2, 2))
+            scaled = np.nan_to_num(apart / (1.5 * _median(abs(apart)))).clip(-2, 2)
+            found.append(scaled * _PLANE_WEIGHTS[plane])
     return np.stack(found, axis=1)
