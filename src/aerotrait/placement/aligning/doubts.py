@@ -27,6 +27,18 @@ def doubts(found: Judgement, movable: Collection[str], trusted: str | None) -> I
     for node, why in trial.unread.items():
         if node.flight in movable:
             yield Doubt(f"{node.flight}: {why}", flights=(node.flight,))
+    is_whole = trial.site.shows(trial.site.centres).all()
+    for node in (own for own in trial.blank if own.flight in movable):
+        what = (
+            f"the trial {trial.name}"
+            if is_whole
+            else f"the parts of {trial.name} that are compared"
+        )
+        yield Doubt(
+            f"{node.flight}: {trial.layers[node].label} shows nothing of {what}. Check that both "
+            "are of the same field, and that each declares its true CRS.",
+            flights=(node.flight,),
+        )
     for name, why in found.strangers.items():
         if name in movable:
             yield Doubt(f"{name}: {why}", found.flights[name][0], flights=(name,))

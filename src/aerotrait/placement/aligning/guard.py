@@ -4,6 +4,7 @@ A verdict is kept under the digests of all that decides it. Asking again imports
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from aerotrait.core.digests import code_digest, digest_of
 from aerotrait.core.errors import AerotraitError, raise_all
@@ -37,12 +38,12 @@ def misplaced(
 ) -> dict[str, str]:
     """Why, by flight. What cannot be read is passed over: whatever reads it says why."""
     wanted = [name for name in params.flights if flights is None or name in flights]
-    found = dict(repeated_mosaics(project, params))
+    found: dict[str, str] = {}
+    with suppress(AerotraitError):
+        found.update(repeated_mosaics(project, params))
     for trial in dict.fromkeys(params.flights[name].trial for name in wanted):
-        try:
+        with suppress(AerotraitError):
             found = _verdict(project, params, trial) | found
-        except AerotraitError:
-            continue
     return {name: found[name] for name in wanted if name in found}
 
 

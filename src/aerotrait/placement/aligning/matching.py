@@ -23,7 +23,7 @@ _MOST_TURN, _MOST_STRETCH = math.radians(1.5), 0.008
 # In standard deviations of the correlation at a wrong place.
 _LEAST_PEAK, _LEAST_LEAD, _LEAST_BLOCK_PEAK = 11.0, 4.0, 2.5
 _LEAST_RATIO = 1.3
-_PEAK_PX, _DETAIL_PX = 4, 13
+_PEAK_PX, _DETAIL_PX, _MOST_BLUR_PX = 4, 13, 6
 _BLOCK_PX, _BLOCK_REACH_PX, _FEWEST_BLOCKS = 52, 4, 3
 _LEAST_SHARE = 0.05
 # A turn is believed where it is measured over this distance.
@@ -63,19 +63,19 @@ def match(site: Site, first: View, second: View) -> Match:
     both = np.isfinite(first.crop) & np.isfinite(second.crop)
     shares = np.minimum(*(np.isfinite(own.crop).mean(axis=(1, 2)) for own in (first, second)))
     tiles = np.flatnonzero((shares > _LEAST_SHARE) & both.any(axis=(1, 2)))
-    if not len(tiles):
+    blur_px = max(1.0, 0.6 * max(first.pixel_m, second.pixel_m) / site.pixel_m)
+    if not len(tiles) or blur_px > min(_MOST_BLUR_PX, REACH_M / site.pixel_m / 4):
         return Match(Offset())
     either = np.isfinite(first.crop[tiles]) | np.isfinite(second.crop[tiles])
     middles = np.array([ndimage.center_of_mass(own) for own in either]).T
     places = site.place_of(tiles, *middles)
-    blur_px = max(1.0, 0.6 * max(first.pixel_m, second.pixel_m) / site.pixel_m)
     search = _Search(site, places, blur_px)
     details = [_detail(view.planes) for view in (first, second)]
     spectra = [_phases(own[:, tiles], search.shape) for own in details]
     surfaces = cache(lambda i, j: search.surfaces(spectra[0][i], spectra[1][j], shares[tiles]))
     found: list[tuple[Match, _Planes]] = []
     for planes in _ways(first, second):
-        found.append((search.best(sum(sign * surfaces(i, j) for i, j, sign in planes)), planes))
+        found.append((search.best(np.sum([s * surfaces(i, j) for i, j, s in planes], 0)), planes))
         if found[-1][0].is_clear and first.shows_crop and second.shows_crop:
             break
     best, planes = max(found, key=lambda own: (own[0].is_clear, own[0].lead))
@@ -92,7 +92,7 @@ def _ways(first: View, second: View) -> list[_Planes]:
 
 
 def _detail(planes: np.ndarray) -> np.ndarray:
-    """What is finer than a plot. It fades towards a mosaic's edge, which is none of the field's."""
+    """What is finer than a plot. It fades towards a mosaic's edge, which is not the field's."""
     valid, size = np.isfinite(planes), (0, 0, _DETAIL_PX, _DETAIL_PX)
     values, weight = np.where(valid, planes, 0), valid.astype(np.float32)
     near = ndimage.uniform_filter(weight, size, mode="constant")
@@ -141,7 +141,8 @@ class _Search:
 
     def best(self, surfaces: np.ndarray) -> Match:
         twist, highest = 0j, np.full((2 * self.reach + 1,) * 2, -np.inf)
-        for unit, most in ((1j, _MOST_TURN), (1, _MOST_STRETCH)):
+        for unit, limit in ((1j, _MOST_TURN), (1, _MOST_STRETCH)):
+            most = min(limit, self.slack * self.pixel_m / max(self.radius_m, 1))
             count = int(most * self.radius_m / (self.pixel_m * self.blur_px))
             steps = np.linspace(-most, most, 2 * count + 1) if count else np.zeros(1)
             twists = twist + unit * steps
@@ -197,7 +198,7 @@ def _refined(
 
 
 def _peaks(surfaces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each is highest, in pixels east and north of its middle, by a parabola; and how high."""
+    """Where each is highest, in pixels east and north of its middle, and how high it is there."""
     inner, each = surfaces[:, 1:-1, 1:-1], np.arange(len(surfaces))
     row, column = np.add(
         np.unravel_index(inner.reshape(len(each), -1).argmax(1), inner.shape[1:]), 1

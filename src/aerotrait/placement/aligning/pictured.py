@@ -48,6 +48,8 @@ class PicturedTrial:
             self._take_imagery_crs()
         self.site = Site.of(self.plots.geometry)
         self.unread: dict[Node, str] = {}
+        self.blank: list[Node] = []
+        """Those that show nothing on the site's tiles."""
         self.view = lru_cache(_VIEWS_HELD)(self._view)
         self._folder = project.cache / "aligning" / name
         self._digests: dict[Node, str] = {}
@@ -69,14 +71,13 @@ class PicturedTrial:
     def readable(self) -> dict[str, list[Node]]:
         """By flight, in order of date, the layers that show the trial; the main one first."""
         found: dict[str, list[Node]] = {}
+        self.blank = []
         for node in track(self.layers, f"Looking at the flights of {self.name}", len(self.layers)):
             try:
-                if not np.isfinite(self.view(node).crop).any():
-                    raise AerotraitError(
-                        f"{self.layers[node].label} shows nothing of the trial {self.name}. Check "
-                        "that both are of the same field, and that each declares its true CRS."
-                    )
-                found.setdefault(node.flight, []).append(node)
+                if np.isfinite(self.view(node).crop).any():
+                    found.setdefault(node.flight, []).append(node)
+                else:
+                    self.blank.append(node)
             except AerotraitError as error:
                 self.unread[node] = str(error)
         return found

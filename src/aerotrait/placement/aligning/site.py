@@ -115,15 +115,10 @@ class Site:
 
     def _numbered(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         cell, inside = self._cells(places)
-        cell = np.clip(cell + 1, 0, np.array(self._numbers.shape) - 1)
-        return self._numbers[cell[..., 0], cell[..., 1]], inside
-
-    @cached_property
-    def _numbers(self) -> np.ndarray:
-        """Each tile's number by its row and column, inside a border of -1."""
-        numbers = np.full(self.tiles.max(axis=0) + 3, -1)
-        numbers[*(self.tiles + 1).T] = np.arange(len(self.tiles))
-        return numbers
+        # The tiles are in order, row by row.
+        known, asked = ((own[..., 0].astype(int) << 32) + own[..., 1] for own in (self.tiles, cell))
+        number = np.searchsorted(known, asked).clip(max=len(known) - 1)
+        return np.where(known[number] == asked, number, -1), inside
 
     def _cells(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         pixels = np.stack((~self.to_metres @ (places.real, places.imag))[::-1], axis=-1)
