@@ -40,6 +40,7 @@ def original(tmp_path_factory):
             "trial": "simulated",
             "date": "2024-04-15",
             "multispectral": layer,
+            "check_position": False,
         }
     shell(project, "git", "add", "params.yaml")
     shell(project, "git", "commit", "--message", "settings")

@@ -34,6 +34,7 @@ def season(finished, tmp_path_factory):
             for own, year, layer in (("simulated", 2024, stack), ("next", 2025, raw))
             for name, day in DAYS.items()
         }
+        params["defaults"]["flights"] = {"check_position": False}
         params["flights"]["april2024"]["exclude"] = {"ids": ["1003"]}
         params["features"] = {"indices": ["ndvi"], "statistics": ["mean"]}
         params["defaults"]["experiments"] |= {"groups": {"own": ["bands"]}, "algorithms": ["plsr"]}

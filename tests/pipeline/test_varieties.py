@@ -92,6 +92,7 @@ def test_with_nothing_measured_the_flights_are_traits(project):
         entries = {"file": TRUTH, "id": "plot", "tags": {"variety": "line"}}
         params["trials"]["simulated"]["records"] = [entries]
         params["flights"]["april"] = params["flights"]["march"] | {"date": "2024-04-15"}
+        params["flights"]["april"]["check_position"] = False
         params["selections"] = {"best": {"traits": "canopy_height"}}
     succeed(project)
     assert "Highest heritability from the air" in (project / "outputs/report.html").read_text(

@@ -42,6 +42,7 @@ def _settings(params):
     march = params["flights"]["march"]
     dim = {**march["multispectral"], "offset": 0.05}
     params["flights"]["hazy"] = {**march, "date": "2024-03-10", "multispectral": dim}
+    params["flights"]["hazy"]["check_position"] = False
     params["traits"]["spad"]["repeated"] = False  # so that its records can check both flights
     params["traits"] |= {
         "noise": {"column": "NOISE"},

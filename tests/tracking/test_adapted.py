@@ -46,6 +46,7 @@ def twice(finished, tmp_path_factory):
         params["flights"]["next"] = params["flights"]["march"] | {
             "trial": "next",
             "date": "2025-03-15",
+            "check_position": False,
         }
         params["maps"]["next"] = {"flights": ["next"], "models": ["spad"]}
         for own in params["experiments"].values():

@@ -123,6 +123,7 @@ def new_flight(project, gain=1.0, bands=("green", "red", "rededge", "nir")):
         params["flights"]["next"] = {
             "trial": "next",
             "date": "2025-03-15",
+            "check_position": False,
             "multispectral": {"file": "data/flights/next.tif", "bands": list(bands)},
             "dsm": f"{FLIGHT}/dsm.tif",
         }

@@ -31,5 +31,15 @@ def main(scheduler: str | None) -> None:
         os.environ[SCHEDULER] = scheduler
 
 
-for command in (stage, host, add, align, run, analyse, edit, *project.COMMANDS, *standalone.COMMANDS):
+for command in (
+    stage,
+    host,
+    add,
+    align,
+    run,
+    analyse,
+    edit,
+    *project.COMMANDS,
+    *standalone.COMMANDS,
+):
     main.add_command(command)

@@ -7,15 +7,15 @@ from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.root import Params
 
-MAY_REPEAT = ("ground", "mask")
-"""These can serve a whole season."""
+MAY_REPEAT = ("ground", "dsm", "height", "points", "mask")
+"""These are no mosaics, and one may serve several flights."""
 
 
 def repeated_mosaics(project: ProjectFolder, params: Params) -> Iterator[tuple[str, str]]:
     """The flights whose mosaic is also that of another date, under whatever name."""
     seen: dict[str, str] = {}
     for name, flight in params.flights.items():
-        for key, layer in flight.rasters().items():
+        for key, layer in flight.rasters().items() if flight.check_position else ():
             files = layer.input_files()
             if key in MAY_REPEAT or not all(path.exists() for path in files):
                 continue
