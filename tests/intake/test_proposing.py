@@ -175,6 +175,24 @@ def test_a_mistyped_yield_holds_the_selection_back_until_it_is_corrected(tmp_pat
     assert "yield" in load_params().experiments
 
 
+def test_units_in_cells_and_a_typeset_code_are_read(tmp_path):
+    book = BOOK.assign(
+        yield_t_ha=["\u22129", *BOOK["yield_t_ha"][1:]], Stem=[f"{n} mm" for n in AT]
+    )
+    aerotrait.add([survey(tmp_path / "own", [], book)])
+    traits = load_params().traits
+    assert (traits["stem"].unit, traits["yield"].missing) == ("mm", ["-9"])
+
+
+def test_a_plot_layer_is_a_book_only_when_the_user_says_so(tmp_path):
+    own = survey(tmp_path / "own", ["2025-06-01"])
+    (own / "book.csv").unlink()
+    gpd.read_file(own / "plots.gpkg").assign(YLD=3.5 + AT % 7).to_file(own / "plots.gpkg")
+    assert "--trait YLD" in aerotrait.add([own]).open_points[0]
+    aerotrait.add(traits=["YLD"])
+    assert list(load_params().maps) == ["farm"]
+
+
 def test_appended_sections_take_the_place_of_the_proposed(own, project):
     aerotrait.add([own])
     append("traits:\n  grain: {column: yield_t_ha, range: [-9, 20]}\n  lodging: {}\n")

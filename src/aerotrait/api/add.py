@@ -80,10 +80,9 @@ def add(
             break
         except UnsaidError as lack:
             # Nothing has been changed yet, so with the answer all can be decided again.
-            answer = (
-                None if lack.hint in hints else questions.answer(lack.question, lack.guess, str)
-            )
-            if answer is None:
+            if hints.get(lack.hint):
+                raise
+            if (answer := questions.answer(lack.question, lack.guess, str)) is None:
                 raise
             hints[lack.hint] = as_names(answer) if lack.hint in ("id", "layer") else answer
     draft.intake.copy()
@@ -115,14 +114,10 @@ def _next_step(draft: Draft) -> str:
         return "`aerotrait run`. To see first how the files are read, `aerotrait check`."
     if draft.added.open_points:
         return "settle what is still open."
-    lacking = (
-        "flights"
-        if params.traits
-        else "a field book"
-        if params.flights
-        else "flights and a field book"
-    )
-    return f"add {lacking}, then `aerotrait run`."
+    needed = {"flights": params.flights, "a field book": params.traits}
+    if lacking := [what for what, present in needed.items() if not present]:
+        return f"add {' and '.join(lacking)}, then `aerotrait run`."
+    return "`aerotrait check`, to see how the files are read."
 
 
 def _take_in(draft: Draft, given: list[Path], in_place: bool) -> None:

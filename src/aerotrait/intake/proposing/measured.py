@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
+from aerotrait.core.rules import is_most
 from aerotrait.features.table_names import feature_names
 from aerotrait.field.records.events import holds_dates
 from aerotrait.field.records.layouts import trait_sources
@@ -16,7 +17,8 @@ from aerotrait.field.records.recognise import Guess
 from aerotrait.field.records.values import likely_codes
 from aerotrait.field.tables.columns import is_running
 from aerotrait.field.tables.names import is_unit, matching
-from aerotrait.field.tables.notation import is_missing, rough_numbers
+from aerotrait.field.tables.notation import is_missing
+from aerotrait.field.tables.numbers import parse_numbers
 from aerotrait.field.tables.sheets import Sheet, read_sheets
 from aerotrait.intake.draft import Draft
 from aerotrait.intake.proposing import meanings
@@ -68,13 +70,17 @@ class Column:
         stated = (own.unit for own in self._sources if own.unit)
         named = self.heading in self.sheet.subheadings
         found = (meanings.as_unit(unit) for unit in stated if is_unit(unit) or not named)
-        unit = next(found, "") or meanings.name_and_unit(self.heading)[1]
+        unit = next(found, "") or meanings.name_and_unit(self.heading)[1] or _unit_of(self._texts)
         return "days" if self.is_dates else unit
 
     @cached_property
     def codes(self) -> list[float]:
         """Numbers such as -9, which stand for no measurement."""
-        numbers = rough_numbers(self._texts).dropna()
+        try:
+            read = [parse_numbers(self.sheet, s.column, s.rows, {self.unit}) for s in self._sources]
+        except AerotraitError:  # `fault` tells of it
+            return []
+        numbers = pd.concat([pd.Series(dtype=float), *read], ignore_index=True).dropna()
         codes = sorted(numbers[likely_codes(numbers)].unique())
         return [int(code) if code % 1 == 0 else float(code) for code in codes]
 
@@ -146,10 +152,29 @@ class Measured:
         asked = [text.rpartition("=")[2] for text in self.draft.hints.traits or ()]
         only = self.draft.given_books.get((trial, at))
         for sheet in sheets_of(book):
-            names = Guess(sheet, book.id).traits if only is None else only
+            names = _traits_in(sheet, book) if only is None else only
             named = (sheet.headings[i] for name in asked for i in matching(name, sheet.headings))
             for heading in dict.fromkeys([*names, *named]):
                 yield Column(self.draft, trial, at, sheet, heading)
+
+
+def _traits_in(sheet: Sheet, book: FieldBook) -> list[str]:
+    """Also those whose cells have a unit, and a yield however written: it must not go unnoticed."""
+    names = Guess(sheet, book.id).traits
+    has_yield = meanings.YIELD in map(meanings.trait_name, names)
+    for name in (name for name in sheet.distinct if name not in (*names, *book.id)):
+        texts = sheet.texts(name, "columns").head(500)
+        is_yield = not has_yield and meanings.trait_name(name) == meanings.YIELD
+        if _unit_of(texts[~is_missing(texts)]) or (is_yield and texts.str.contains(r"\d").any()):
+            names.append(name)
+    return names
+
+
+def _unit_of(texts: pd.Series) -> str:
+    """The one unit that most cells have after their number."""
+    units = texts.head(500).str.extract(r"^[\d.,]+ ?([^\d\s.,].*)$")[0]
+    shared = units.nunique() == 1 and is_most(units.notna().mean())
+    return str(unit) if shared and is_unit(unit := units.dropna().iloc[0]) else ""
 
 
 def sheets_of(book: FieldBook) -> list[Sheet]:

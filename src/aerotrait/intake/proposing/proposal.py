@@ -40,7 +40,7 @@ def propose(draft: Draft, has_files: bool) -> None:
         list(params.trials) if hints.sown and not has_files else flown + trials * bool(hints.sown)
     )
     Selecting(draft, learning, taggers).propose()
-    if traits.new:
+    if any(not traits.all[name].unit or traits.all[name].better is None for name in traits.new):
         draft.added.done.append(
             "--unit TRAIT=cm and --better TRAIT=lower say what a book does not."
         )

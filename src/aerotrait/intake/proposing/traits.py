@@ -195,7 +195,7 @@ def _read_better(text: str) -> str | float | None:
 
 
 def _described(name: str, trait: Trait) -> str:
-    unit = f"in {trait.unit}" if trait.unit else "with no unit"
+    unit = f"with the unit {trait.unit}" if trait.unit else "with no unit"
     codes = f", where {listing(trait.missing)} is no measurement" if trait.missing else ""
     way = (
         f"{trait.better} is better"
