@@ -139,11 +139,17 @@ class Truth:
 
     def errors_m(self, plots):
         """How far each plot of a grid is from its own crop, as across + i along."""
-        centres = shapely.get_coordinates(shapely.centroid(plots.geometry.to_numpy())) @ [1, 1j]
-        return (centres - self.centres[plots["row"] - 1, plots["range"] - 1]) / self.turn
+        own = self.centres[plots["row"] - 1, plots["range"] - 1]
+        return (centres_of(plots) - own) / self.turn
 
     def on_own_crop(self, plots):
-        """Within a quarter of the crop rows' spacing sideways, and a tenth of the pitch along."""
-        errors, (across_m, along_m) = self.errors_m(plots), self.sown.pitch_m
-        near = abs(errors.real) < across_m / self.sown.crop_rows / 4
-        return near & (abs(errors.imag) < along_m / 10)
+        return on_own_crop(self.errors_m(plots), self.sown.pitch_m[0] / self.sown.crop_rows)
+
+
+def centres_of(plots):
+    return shapely.get_coordinates(shapely.centroid(plots.geometry.to_numpy())) @ [1, 1j]
+
+
+def on_own_crop(errors_m, spacing_m):
+    """Within a quarter of the spacing sideways, and half a metre lengthways."""
+    return (abs(errors_m.real) < spacing_m / 4) & (abs(errors_m.imag) < 0.5)

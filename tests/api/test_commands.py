@@ -187,6 +187,22 @@ def test_grid_reproduces_the_wheat_trials_layer(tmp_path, wheat):
     assert "exists" in command(tmp_path, *arguments, "--rows", 2, "--ranges", 2).output
 
 
+def test_grid_fits_a_layer_or_asks_with_a_picture(tmp_path, wheat):
+    theirs = gpd.read_file(wheat / "Shapefile/Shapefile.shp")
+    theirs.set_geometry(theirs.translate(0.8, 0.4)).to_file(tmp_path / "rough.shp")
+    mosaic = next((wheat / "5band").glob("*DAP_41*"))
+    arguments = ["grid", "--fit", "--plots", "rough.shp", "--mosaic", mosaic, "-o", "g.gpkg"]
+    asked = command(tmp_path, *arguments).output
+    assert "g_question.png" in asked and not (tmp_path / "g.gpkg").exists()
+    assert (tmp_path / "g_question.png").exists()
+    result = command(tmp_path, *arguments, "--choose", asked.partition("m west (")[2][0])
+    assert result.exit_code == 0, result.output
+    ours = gpd.read_file(tmp_path / "g.gpkg").set_crs(theirs.crs, allow_override=True)
+    assert ours.centroid.distance(theirs.centroid).max() < 0.4
+    for name in ("PLOT", "NAME", "HT"):
+        assert ours[name].tolist() == theirs[name].tolist()
+
+
 def test_indices_lists_what_a_camera_allows(tmp_path):
     output = command(tmp_path, "indices", "--bands", "red,nir").output
     assert "ndvi=(nir-red)/(nir+red)" in output.replace(" ", "").splitlines()

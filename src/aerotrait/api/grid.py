@@ -17,7 +17,7 @@ from aerotrait.field.plots.layer import in_metres, read_features
 from aerotrait.field.plots.metres import parse_crs
 from aerotrait.field.records.recognise import recognise_layer
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.imagery.overview import overview, overview_of
+from aerotrait.imagery.overview import Overview, overview_of
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.recognise import any_layer
 from aerotrait.placement.fitting.outcome import UnsettledError
@@ -40,6 +40,7 @@ def grid(
     id: Sequence[str] | str | None = None,
     layer: str | None = None,
     within_m: float | None = None,
+    choose: str | None = None,
     output: Path | str | None = None,
     overwrite: bool = False,
     **layout: Any,
@@ -70,6 +71,8 @@ def grid(
         The layer in that file, if it has several.
     within_m : float, optional
         How far off the corners or plots can be at most. Without it, 0.5 is assumed.
+    choose : str, optional
+        The letter of the right place, after a fit has asked.
     output : path, optional
         A GeoPackage. A labelled picture goes with it.
     overwrite : bool
@@ -96,16 +99,16 @@ def grid(
     if isinstance(layout.get("field_map"), str | Path):
         layout["field_map"] = {"file": layout["field_map"]}
     target = None if output is None else Path(output)
-    _check_request(corners, mosaic, fit, plots, within_m, layout)
+    _check_request(corners, mosaic, fit, plots, within_m or choose, layout)
     if target:
         _check_output(target, overwrite, plots)
-    image = None if mosaic is None else _mosaic(Path(mosaic), bands, fit)
+    image = None if mosaic is None else _mosaic(Path(mosaic), bands)
     rough = None
     if corners is not None:
         rough = _drawn(corners, crs, image, parse_settings(Layout, layout))
     elif plots is not None:
         rough = plots if isinstance(plots, gpd.GeoDataFrame) else _read(Path(plots), id, layer, crs)
-    result = _fitted(rough, image, within_m, layout, target) if fit and image else rough
+    result = _fitted(rough, image, within_m, choose, layout, target) if fit and image else rough
     assert result is not None
     if target:
         _write(result, image, target)
@@ -117,13 +120,13 @@ def _check_request(
     mosaic: object,
     fit: bool,
     plots: object,
-    within_m: float | None,
+    answer: object,
     layout: Mapping[str, Any],
 ) -> None:
     if fit and mosaic is None:
         raise AerotraitError("Give the `mosaic` to fit the plots to.")
-    if not fit and (plots is not None or within_m is not None):
-        raise AerotraitError("`plots` and `within_m` are for fitting. Set `fit` too.")
+    if not fit and (plots is not None or answer):
+        raise AerotraitError("`plots`, `within_m` and `choose` are for fitting. Set `fit` too.")
     if not fit and corners is None:
         raise AerotraitError("Give the trial's `corners`, or set `fit` to find it in a mosaic.")
     if plots is not None and (corners is not None or layout):
@@ -158,6 +161,7 @@ def _fitted(
     rough: gpd.GeoDataFrame | None,
     image: Layer,
     within_m: float | None,
+    choose: str | None,
     layout: Mapping[str, Any],
     output: Path | None,
 ) -> gpd.GeoDataFrame:
@@ -167,15 +171,18 @@ def _fitted(
 
     try:
         if rough is None:
-            fitted = propose_grid(image, layout)
+            fitted = propose_grid(_for_crop(image), layout)
         else:  # fillers may share an ID
-            fitted = fit_plots(rough.reset_index(drop=True), image, within_m)
+            fitted = fit_plots(rough.reset_index(drop=True), _for_crop(image), within_m, choose)
     except UnsettledError as error:
-        if not (output and error.choices):
-            raise
-        picture = output.with_name(f"{output.stem}_question.png")
-        _draw_choices(error.choices, rough, image, picture)
-        raise UnsettledError(f"{error} See {picture}.", error.choices) from None
+        message = str(error)
+        if "A" in error.choices:
+            message += f" Or set `choose` to {' or '.join(error.choices)}."
+        if output and error.choices:
+            picture = output.with_name(f"{output.stem}_question.png")
+            _draw_choices(error.choices, rough, image, picture)
+            message += f" See {picture}."
+        raise UnsettledError(message, error.choices) from None
     plots = fitted.plots.assign(fit_doubt=fitted.doubtful).fillna({"fit_doubt": ""})
     if rough is not None:
         plots = plots.set_axis(rough.index)
@@ -225,15 +232,27 @@ def _require_on_mosaic(
         )
 
 
-def _mosaic(path: Path, bands: Sequence[str] | None, fit: bool) -> Layer:
-    if bands:
-        return parse_settings(Multispectral, {"file": path, "bands": bands})
-    image = any_layer(path)
-    if fit and isinstance(image, Multispectral) and image.bands and len(image.bands) > 1:
-        # Cameras put a visible band first and the near infrared last, which shows a crop well.
-        guessed = {"bands": ["red", *image.bands[1:]], "check_spectrum": False}
+def _mosaic(path: Path, bands: Sequence[str] | None) -> Layer:
+    return (
+        parse_settings(Multispectral, {"file": path, "bands": bands}) if bands else any_layer(path)
+    )
+
+
+def _for_crop(image: Layer) -> Layer:
+    """Cameras put a visible band first and the near infrared last, which show a crop together."""
+    if isinstance(image, Multispectral) and image.ignore_descriptions and (image.bands or [])[1:]:
+        guessed = {"bands": ["red", *(image.bands or [])[1:]], "check_spectrum": False}
         return image.model_copy(update=guessed)
     return image
+
+
+def _view(image: Layer, plots: gpd.GeoSeries) -> Overview:
+    """The whole mosaic, unless the plots are only a small part of it."""
+    mosaic = open_mosaic(image)
+    pixels = mosaic.extent()
+    west, south, east, north = shapely.total_bounds(pixels.locate(plots))
+    small = 2 * max(east - west, north - south) < max(pixels.width, pixels.height)
+    return overview_of(image, mosaic, 2400, plots if small else None)
 
 
 def _write(plots: gpd.GeoDataFrame, image: Layer | None, output: Path) -> None:
@@ -241,7 +260,7 @@ def _write(plots: gpd.GeoDataFrame, image: Layer | None, output: Path) -> None:
     if "fit_doubt" in plots and (doubted := (plots["fit_doubt"] != "").to_numpy()).any():
         labels, title = labels.where(~doubted, labels + "?"), f"{title}; ? marks a doubt"
     shapes = plots.geometry.set_axis(labels)
-    view = overview(image, 2400, shapes) if image else None
+    view = _view(image, shapes) if image else None
     drawn = Overlay(shapes if view else in_metres(shapes)).labelled(view, title)
     picture = output.with_name(f"{output.stem}_preview.png")
     with replacing(picture) as draft:

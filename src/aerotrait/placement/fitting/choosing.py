@@ -56,8 +56,9 @@ def places(
     errors = abs(off_m.ravel() + shifts_m[:, None])
     distances = np.sqrt((errors**2).mean(axis=1))
     # The margins are for our own error, and for the corner plots' own drift.
-    possible = (distances <= 1.2 * within_m) & (errors.max(axis=1) <= 1.4 * within_m)
-    possible |= distances <= (1.3 if possible.any() else 2) * distances.min()
+    possible = (distances <= 1.25 * within_m) & (errors.max(axis=1) <= 1.4 * within_m)
+    # The further off even the nearest place is, the less its nearness says.
+    possible |= distances <= (1.35 if distances.min() < 1.5 * within_m else 2) * distances.min()
     found = []
     for at in sorted(np.flatnonzero(possible), key=lambda at: distances[at]):
         plots = settled.moved(axis, shifts_m[at])

@@ -102,7 +102,9 @@ def _block_in(ground: Ground, detail: np.ndarray, region: np.ndarray) -> Found |
     down, east = np.nonzero(region[::4, ::4])
     places = (east - 1j * down) * 4 * ground.pixel_m
     ways = _ways(detail, ground.pixel_m)
-    periods_m = [Repeats.of(ground, places, way).period_m for way in ways] if len(places) else []
+    periods_m = (
+        [Repeats.of(ground, places, way, 10).period_m for way in ways] if len(places) else []
+    )
     if not (periods_m and periods_m[0] and periods_m[1]):
         return None
     waves = sorted((w / p for w, p in zip(ways, periods_m, strict=True) if p), key=abs)[::-1]
@@ -115,15 +117,15 @@ def _block_in(ground: Ground, detail: np.ndarray, region: np.ndarray) -> Found |
     stand = Stand.of(ground, plots)
     grown = (stand.bare(plots) == 0).reshape(shape)
     block = _fullest(grown)
+    ridges = np.nan_to_num(stand.ridges(plots)).reshape(shape)
+    alleys = alley_depths(ground, plots).reshape(shape) / (stand.full - stand.soil)
     # Grass and weeds have no gaps at their sides, and a guard strip has no alleys.
-    for signs, axes in (
-        (stand.ridges(plots), (ACROSS, ALONG)),
-        (alley_depths(ground, plots), (ALONG,)),
-    ):
-        for axis in axes:
-            block = _trimmed(block, np.nan_to_num(signs).reshape(shape), axis)
+    for signs, axis in ((ridges, ACROSS), (ridges, ALONG), (alleys, ALONG)):
+        block = _trimmed(block, signs, axis)
     centres = plots.centres.reshape(shape)[block]
-    if stand.is_soil or min(centres.shape) < 2 or grown[block].mean() < 0.6:
+    if stand.is_faint or min(centres.shape) < 2 or grown[block].mean() < 0.6:
+        return None
+    if np.median(alleys[block]) < 0.15:  # gaps in the stands, which only happen to line up
         return None
     across, along = plots.axes
     crop_m = stand.crop_m(plots, ACROSS), stand.crop_m(plots, ALONG)

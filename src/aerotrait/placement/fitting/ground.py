@@ -10,8 +10,11 @@ from scipy import ndimage
 from aerotrait.imagery.mosaic import Mosaic
 from aerotrait.imagery.pixel_grid import Grid, transformed
 from aerotrait.placement.coarse import coarse_image
+from aerotrait.settings.schema.layers import Layer, Surface
 
 _SAMPLES = 1_500_000
+# In NDVI, excess green or metres, and as a share of a lone band's values.
+_FAINTEST, _FAINTEST_SHARE = 0.03, 0.07
 
 
 @dataclass(frozen=True)
@@ -21,16 +24,19 @@ class Ground:
     crop: np.ndarray
     grid: Grid
     pixel_m: float
-    is_index: bool
-    """Whether the values are a ratio of bands, and so have a known scale."""
+    faintest: float
+    """Less than this between a plot and its gaps is furrows, or a ripe crop's shadows."""
 
     @classmethod
-    def read(cls, mosaic: Mosaic, grid: Grid) -> "Ground":
+    def read(cls, layer: Layer, mosaic: Mosaic, grid: Grid) -> "Ground":
         coarse = coarse_image(mosaic, grid)
-        crop, some = coarse.crop, coarse.crop[::3, ::3]
-        if np.isfinite(some).any():  # a few glints or deep shadows would outweigh a plot
-            crop = crop.clip(*np.nanpercentile(some, [0.5, 99.5]).tolist())
-        return cls(crop, grid, coarse.pixel_m, len(mosaic.bands) > 1)
+        some = coarse.crop[::3, ::3]
+        some = some[np.isfinite(some)] if np.isfinite(some).any() else np.zeros(1)
+        # A few glints or deep shadows would outweigh a plot.
+        low, middle, high = np.percentile(some, [0.5, 50, 99.5]).tolist()
+        scaled = len(mosaic.bands) > 1 or isinstance(layer, Surface)
+        faintest = _FAINTEST if scaled else _FAINTEST_SHARE * abs(middle)
+        return cls(coarse.crop.clip(low, high), grid, coarse.pixel_m, faintest)
 
     def shapes(self, plots: gpd.GeoSeries) -> np.ndarray:
         """The plots with their coordinates in this picture's metres."""

@@ -22,8 +22,6 @@ _OWN = slice(_REACH, -_REACH)
 # The log-likelihood of a whole match, where the stands are even.
 _SURE = 30
 _BARE = 0.15
-# In NDVI or excess green. Seedlings that cover 3% of their strip give more.
-_FAINTEST = 0.012
 
 
 @dataclass(frozen=True)
@@ -71,21 +69,21 @@ def settle_lines(ground: Ground, plots: Lattice, axis: int, rows: int) -> Lattic
     """Move the ranges and rows along an axis, by less than half a wave."""
     own, other = plots.axes[axis], plots.axes[1 - axis]
     whole, level = np.zeros_like(own.line), np.ones(len(own.line))
-    # Each is the plots that move together, and each one's share of the move.
+    # Each is the plots that move together, each one's share of the move, and how many it takes.
     motions = [
-        (whole, level),
-        (whole, own.span),
-        (own.line, level),
-        (whole, other.span),
-        (whole, own.span * other.span),
-        (own.line, other.span),
-        (other.line, level),
+        (whole, level, 1),
+        (whole, own.span, 1),
+        (own.line, level, 2),
+        (whole, other.span, 1),
+        (whole, own.span * other.span, 1),
+        (own.line, other.span, 10),
+        (other.line, level, 2),
     ]
     for _ in range(2):  # the usual plot is sharper once the lines are in place
         scores = _scores(profiles_of(ground, plots, axis), axis) * ~plots.odd[:, None]
         steps = np.zeros(len(scores))
-        for labels, shares in motions:
-            if len(scores) >= 2 * (labels.max() + 1):
+        for labels, shares, fewest in motions:
+            if len(scores) >= fewest * (labels.max() + 1):
                 steps += _likely(scores, steps, labels, shares, _REACH / rows)
         plots = plots.moved(axis, steps * own.pitch_m / STEPS)
     return plots
@@ -118,9 +116,10 @@ def alley_depths(ground: Ground, plots: Lattice) -> np.ndarray:
 def _scores(profiles: np.ndarray, axis: int) -> np.ndarray:
     """Plots × moves, as log-likelihoods: the more the stands differ, the less each one says."""
     usual = Usual.of(profiles)
-    if axis == ACROSS:  # a weak plot's sides are as plain as a strong one's
+    if axis == ACROSS:  # a weak plot's sides are as plain as a strong one's, and weeds' are not
         matches = usual.matches(profiles)
-        return _SURE * matches / np.maximum(matches.max(axis=1, keepdims=True), 0.6)
+        best = matches.max(axis=1, keepdims=True)
+        return _SURE * matches / np.maximum(best, 0.6) * np.clip(best / 0.6, 0, 1) ** 2
     # Crop that is better than usual is no more a plot for that.
     capped = np.minimum(profiles, usual.mean.max())
     # Too wide an alley would be drawn into the gaps of a stand, so only its floor is matched.
@@ -175,9 +174,8 @@ class Stand:
         return cls(ground, usual, soil, max(full, soil + 1e-9), bool(ridged))
 
     @property
-    def is_soil(self) -> bool:
-        """Whether the waves are too faint for a crop, as those of furrows and wheel tracks are."""
-        return self.ground.is_index and self.full - self.soil < _FAINTEST
+    def is_faint(self) -> bool:
+        return bool(np.ptp(self.usual[ACROSS].mean) < self.ground.faintest)
 
     def crop_m(self, plots: Lattice, axis: int) -> float:
         """The usual length or width of a plot's crop."""

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft, ndimage, signal
 
 from aerotrait.placement.fitting.block import ROW_SPACING_M
 from aerotrait.placement.fitting.ground import Ground, centred
 
-_STRIPS, _STRIP_M = 24, 3.0
-_LONGEST_M = 30.0
+_STRIPS = 12
+_BROAD_M, _LONGEST_M = 1.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -23,28 +23,50 @@ class Repeats:
     power: np.ndarray
 
     @classmethod
-    def of(cls, ground: Ground, places: np.ndarray, way: complex, margin_m: float = 0) -> "Repeats":
+    def of(
+        cls, ground: Ground, places: np.ndarray, way: complex, strip_m: float, margin_m: float = 0
+    ) -> "Repeats":
         """Look at strips through the rectangle around some places."""
         local = places / way
         steps_m = np.arange(
             local.real.min() - margin_m, local.real.max() + margin_m + 1e-6, ground.pixel_m
         )
-        count = int(np.clip(np.ptp(local.imag) / _STRIP_M, 1, _STRIPS))
+        strip_m = min(strip_m, np.ptp(local.imag) + 1)
+        count = int(np.clip(np.ceil(np.ptp(local.imag) / strip_m), 1, _STRIPS))
         starts = 1j * way * np.quantile(local.imag, (np.arange(count) + 0.5) / count)
-        profiles = ground.profiles(starts, np.full(count, way), steps_m, _STRIP_M)
+        profiles = ground.profiles(starts, np.full(count, way), steps_m, strip_m)
         size = fft.next_fast_len(8 * len(steps_m))
-        power, pairs = (
-            (abs(fft.rfft(own, size)) ** 2).sum(axis=0)
-            for own in (centred(profiles), np.isfinite(profiles) * 1.0)
+        known, waves = np.isfinite(profiles), centred(profiles)
+        # The trial's own outline, and its good and poor parts, would drown short alleys.
+        broad, seen = (
+            ndimage.gaussian_filter1d(own, _BROAD_M / ground.pixel_m)
+            for own in (waves, known * 1.0)
         )
-        likeness, pairs = fft.irfft(power, size), fft.irfft(pairs, size)
+        detail = known * (waves - broad / np.maximum(seen, 1e-6))
+        power, sharp, pairs = (
+            (abs(fft.rfft(own, size)) ** 2).sum(axis=0) for own in (waves, detail, known * 1.0)
+        )
+        likeness, pairs = fft.irfft(sharp, size), fft.irfft(pairs, size)
         lags = min(np.argmax(pairs < 0.3 * pairs[0]), int(_LONGEST_M / ground.pixel_m))
         frequencies = fft.rfftfreq(size, ground.pixel_m)
         peaks, lag = _repeats(likeness[:lags] / pairs[:lags], ground.pixel_m)
         if not lag:
             return cls(None, peaks, frequencies, power)
-        near = abs(frequencies * lag * ground.pixel_m - 1) <= np.clip(1 / lag, 0.08, 0.3)
-        return cls(1 / frequencies[near][np.argmax(power[near])], peaks, frequencies, power)
+        # The lag is in whole pixels, and its multiples tell it more finely.
+        period_m = lag * ground.pixel_m
+        for times in range(2, 9):
+            nearest = peaks[np.argmin(abs(peaks - times * period_m))]
+            if abs(nearest / period_m - times) < 0.2:
+                period_m = nearest / times
+        return cls(period_m, peaks, frequencies, power)
+
+    def at(self, lag_m: float) -> bool:
+        return bool((abs(self.lags_m / lag_m - 1) < 0.08).any())
+
+    @property
+    def plain(self) -> bool:
+        """Whether the period comes back, as that of chance patches does not."""
+        return self.period_m is not None and self.at(self.period_m) and self.at(2 * self.period_m)
 
     def strength(self, period_m: float) -> float:
         return float(self.power[abs(self.frequencies * period_m - 1) < 0.06].max(initial=0))

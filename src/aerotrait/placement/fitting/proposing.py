@@ -70,7 +70,7 @@ def _search(layer: Layer) -> tuple[Ground, Found]:
             f"{layer.label} spans {area_m2 / 1e4:,.0f} ha, which is too much to search. Give the "
             "trial's corners."
         )
-    ground = Ground.read(mosaic, grid_over(mosaic, pixel_m))
+    ground = Ground.read(layer, mosaic, grid_over(mosaic, pixel_m))
     if not (found := find_block(ground)):
         raise UnsettledError(
             f"No ranges and rows of plots were found in {layer.label}. Is it a mosaic of another "

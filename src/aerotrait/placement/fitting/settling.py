@@ -1,7 +1,7 @@
 """Settling plots on the crop. `field.grid.draw_grid` makes rough ones from corners and a layout."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import geopandas as gpd
 import numpy as np
@@ -13,7 +13,7 @@ from aerotrait.field.grid import facing
 from aerotrait.field.plots.layer import in_metres
 from aerotrait.field.plots.shapes import rectangle_sides
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
-from aerotrait.imagery.pixel_grid import true_crs
+from aerotrait.imagery.pixel_grid import Grid, true_crs
 from aerotrait.placement.coarse import grid_around
 from aerotrait.placement.fitting.block import ROW_SPACING_M, on_waves
 from aerotrait.placement.fitting.choosing import (
@@ -37,23 +37,25 @@ _FEWEST_PLOTS = 4
 _UNCHANGED = "Nothing was changed."
 
 
-def fit_plots(plots: gpd.GeoDataFrame, layer: Layer, within_m: float | None = None) -> Fitted:
+def fit_plots(
+    plots: gpd.GeoDataFrame, layer: Layer, within_m: float | None = None, choose: str | None = None
+) -> Fitted:
     """Move plots onto their crop: the whole block, then each range and row, then each plot.
 
     `within_m` is the user's word for how far off the plots can be. Raises `UnsettledError` where
-    the mosaic shows no such plots, or leaves a choice.
+    the mosaic shows no such plots, or leaves a choice. `choose` answers that by its letter.
     """
     if within_m is not None and not 0 < within_m <= MOST_WITHIN_M:
         raise AerotraitError(f"`within_m` has to be above 0 and at most {MOST_WITHIN_M:g}.")
     if len(plots) < _FEWEST_PLOTS or not (shapely.area(plots.geometry.to_numpy()) > 0).all():
         raise AerotraitError(f"Fitting needs {_FEWEST_PLOTS} or more plots, each with an outline.")
     mosaic = open_mosaic(layer, true_crs(plots.geometry))
-    ground = _ground_under(plots.geometry, mosaic, within_m or WITHIN_M)
+    ground = Ground.read(layer, mosaic, _grid_under(plots.geometry, mosaic, within_m or WITHIN_M))
     shapes = ground.shapes(plots.geometry)
-    return _Fit(plots, mosaic.label, ground, shapes, Lattice.of(shapes), within_m).run()
+    return _Fit(plots, mosaic.label, ground, shapes, Lattice.of(shapes), within_m, choose).run()
 
 
-def _ground_under(plots: gpd.GeoSeries, mosaic: Mosaic, within_m: float) -> Ground:
+def _grid_under(plots: gpd.GeoSeries, mosaic: Mosaic, within_m: float) -> Grid:
     extent = mosaic.extent()
     if (
         np.sum(
@@ -77,10 +79,10 @@ def _ground_under(plots: gpd.GeoSeries, mosaic: Mosaic, within_m: float) -> Grou
         raise AerotraitError(
             f"The plots are spread over {area_m2 / 1e4:,.0f} ha. Fit one trial at a time."
         )
-    return Ground.read(mosaic, grid_around(plots, float(pixel_m), margin_m, extent.crs))
+    return grid_around(plots, float(pixel_m), margin_m, extent.crs)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Fit:
     given: gpd.GeoDataFrame
     label: str
@@ -88,6 +90,8 @@ class _Fit:
     shapes: np.ndarray
     drawn: Lattice
     within_m: float | None
+    choose: str | None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def limit_m(self) -> float:
@@ -96,8 +100,8 @@ class _Fit:
     def run(self) -> Fitted:
         plots, rows = on_waves(self.ground, self.drawn, 2 * max(self.limit_m, WITHIN_M))
         stand = Stand.of(self.ground, plots)
-        if rows and stand.is_soil:
-            raise self._unseen("crop under the plots")
+        if ACROSS in rows and stand.is_faint:
+            raise self._unseen("green crop with gaps between the plots")
         for axis in (ACROSS, ALONG):
             self._check_spacing(plots, axis, rows.get(axis))
         if ACROSS not in rows:
@@ -131,7 +135,7 @@ class _Fit:
             self.given.set_geometry(self._outlines(plots).rename(self.given.geometry.name)),
             pd.Series(abs(plots.centres - self.drawn.centres), index),
             doubtful[doubtful != ""],
-            tuple(self._notes(rows, beyond)),
+            (*self.notes, *self._notes(rows, beyond)),
         )
 
     def _outlines(self, plots: Lattice) -> gpd.GeoSeries:
@@ -180,18 +184,20 @@ class _Fit:
     def _check_spacing(self, plots: Lattice, axis: int, rows: int | None) -> None:
         """Refuse plots if the crop repeats more strongly at a spacing that is not theirs."""
         own, way = plots.axes[axis], plots.ways(axis).mean()
-        repeats = Repeats.of(self.ground, plots.centres, way / abs(way), own.pitch_m / 2)
+        # Wide strips show short alleys best, and narrow ones rows that run a little askew.
+        strip_m = 3 if axis == ACROSS else 10
+        repeats = Repeats.of(self.ground, plots.centres, way / abs(way), strip_m, own.pitch_m / 2)
         if not (period_m := repeats.period_m):
             return
         to_a_plot = own.pitch_m / period_m
         nearest = max(1, round(to_a_plot)) if period_m <= ROW_SPACING_M[1] else 1
         if abs(to_a_plot / nearest - 1) < 0.12 and (rows or nearest > 1):
             return
-        if rows and to_a_plot < 1 and (abs(repeats.lags_m / own.pitch_m - 1) < 0.1).any():
+        if rows and to_a_plot < 1 and repeats.at(own.pitch_m):
             return
         if own.count == 1 and to_a_plot < 1.7:
             return
-        if not rows and abs(to_a_plot - 1) * own.count < 0.5:
+        if not rows and (not repeats.plain or abs(to_a_plot - 1) * own.count < 0.5):
             return
         if not rows or repeats.strength(period_m) > 0.7 * repeats.strength(own.pitch_m / rows):
             raise self._miscounted(axis, period_m)
@@ -199,12 +205,24 @@ class _Fit:
     def _chosen(self, plots: Lattice, axis: int, rows: int, stand: Stand) -> Lattice:
         pitch_m = plots.axes[axis].pitch_m
         off_m = corner_errors(self.drawn, plots, axis, stand)
-        surplus_m = (off_m[0] - off_m[1]).mean()
-        if abs(surplus_m) > max(2.4 * self.limit_m, 0.55 * pitch_m):
+        surplus_m = (off_m[0] - off_m[1]).mean()  # how much longer the grid is than its crop
+        if abs(surplus_m) > max(2.1 * self.limit_m, 0.55 * pitch_m):
             raise self._miscounted(axis, pitch_m)
         found = places(plots, off_m, axis, rows, stand, self.limit_m)
+        # A line too many or too few is the commonest cause of a tie.
+        if abs(surplus_m) > (0.3 if len(found) > 1 else 0.6) * pitch_m:
+            count = plots.axes[axis].count
+            self.notes.append(
+                f"The corners may take in about {count + np.sign(surplus_m):.0f} plots "
+                f"{self._way(axis)}, and the grid has {count}. Check the counts."
+            )
         if len(found) > 1:
-            raise self._question(found[:2], axis, surplus_m / pitch_m)
+            lettered = dict(zip("ABCD", found, strict=False))
+            # An answer is to one question only.
+            answer, self.choose = self.choose, None
+            if answer not in lettered:
+                raise self._question(lettered, axis)
+            return lettered[answer].plots
         place = found[0]
         if self.within_m is None and any(ends := bare_ends(place, axis)):
             raise UnsettledError(
@@ -219,21 +237,12 @@ class _Fit:
             raise self._miscounted(axis, pitch_m)
         return place.plots
 
-    def _question(self, two: list[Place], axis: int, surplus: float) -> UnsettledError:
-        moves = [place.off_m.mean() for place in two]
-        first, second = (f"{abs(move):.2f} m to the {self._side(axis, move > 0)}" for move in moves)
-        near, far = (place.distance_m for place in two)
-        remedy = "Draw the plots closer to the right one"
-        if far > 1.5 * near:
-            remedy += f"; if that is A, setting `within_m` to {(near + far) / 2.6:.2f} will do"
-        count = self.drawn.axes[axis].count
-        if abs(surplus) > 0.5:
-            remedy = (
-                f"The corners take in about {count + round(surplus)} plots {self._way(axis)}, and "
-                f"the grid has {count}: check the counts first. {remedy}"
-            )
+    def _question(self, lettered: dict[str, Place], axis: int) -> UnsettledError:
+        moves = {letter: place.off_m.mean() for letter, place in lettered.items()}
+        ways = [f"{abs(m):.2f} m {self._side(axis, m > 0)} ({name})" for name, m in moves.items()]
         return UnsettledError(
-            f"The plots fit {self.label} equally well {first} (A) and {second} (B), and the "
-            f"trial's edges do not tell which is right. {remedy}. {_UNCHANGED}",
-            {name: self._outlines(place.plots) for name, place in zip("AB", two, strict=True)},
+            f"The plots fit {self.label} equally well {' and '.join(ways)} of where they are, and "
+            f"the trial's edges do not tell which is right. {_UNCHANGED} "
+            + " ".join([*self.notes, "Move the plots closer to their own crop."]),
+            {letter: self._outlines(place.plots) for letter, place in lettered.items()},
         )
