@@ -73,12 +73,12 @@ def field_map(
         legend.append(Patch(color=MISSING, label=f"no value ({missing.sum()})"))
     if (unusual := _fails(layer, "in_domain")).any():
         _hatch(axes, shapes[unusual])
-        label = f"unlike the training plots ({unusual.sum()})"
+        label = f"unlike the plots learned from ({unusual.sum()})"
         legend.append(Patch(**{**_HATCH, "facecolor": "grey"}, label=label))
     if legend:
         figure.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 3))
     if ids:
-        across, down = 72 * 5.6 / (east - west), 72 * 0.92 * height / (north - south)
+        across, down = 72 * 5 / (east - west), 72 * 0.92 * height / (north - south)
         _write_ids(axes, plots, (across, down) if layer.lines else (min(across, down),) * 2)
     if layer.lines:
         _frame_grid(axes, shapes, layer.rows[list(layer.lines)])
@@ -149,7 +149,7 @@ def _write_ids(axes: Axes, plots: gpd.GeoSeries, points_per_unit: tuple[float, f
     one, other = rectangle_sides(shapes)
     along = np.where(abs(one) > abs(other), one, other)
     width_pt = np.median(np.minimum(abs(one), abs(other)))
-    letters = 0.65 * plots.index.astype(str).str.len().max()
+    letters = 0.65 * np.quantile(plots.index.astype(str).str.len(), 0.95)
     if (size := min(np.median(abs(along)) / letters, width_pt, _ID_PT[1])) < _ID_PT[0]:
         return
     angles = (np.degrees(np.angle(along)) + 80) % 180 - 80

@@ -2,6 +2,7 @@
 
 import { byId, distinct, element } from "page/basics.js";
 import { bearings, drawField, inSight, LETTER } from "map/drawing.js";
+import { quantiles } from "map/fields.js";
 import { View } from "map/view.js";
 
 // What A4 and Letter both hold, in pixels of 1/96 inch.
@@ -19,7 +20,7 @@ function svg(tag, attributes, ...content) {
 /** The room that an ID has on the `whole` field, and what it needs for each pixel of its letters. */
 function lettering(whole) {
   const { plots, usual } = whole.field;
-  const length = LETTER * plots.reduce((most, plot) => Math.max(most, plot.id.length), 1) + 0.3;
+  const length = LETTER * quantiles(plots.map((plot) => plot.id.length), [0.98])[0] + 0.3;
   // Scattered plots have the ground between them to write on.
   const spacing = 0.5 * Math.sqrt(whole.width * whole.height / plots.length);
   const isScattered = whole.plotSides[0] * whole.plotSides[1] < 0.2 * spacing ** 2;
