@@ -79,7 +79,8 @@ def field_map(
         figure.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 3))
     if ids:
         across, down = 72 * 5 / (east - west), 72 * 0.92 * height / (north - south)
-        _write_ids(axes, plots, (across, down) if layer.lines else (min(across, down),) * 2)
+        scales = (across, down) if layer.lines else (min(across, down),) * 2
+        _write_ids(axes, plots, colours, scales)
     if layer.lines:
         _frame_grid(axes, shapes, layer.rows[list(layer.lines)])
     else:
@@ -143,7 +144,9 @@ def _fill(axes: Axes, shapes: np.ndarray, colours: np.ndarray, outlined: bool) -
     axes.add_collection(fills).set_rasterized(len(outlines) > _MOST_VECTOR_PLOTS)
 
 
-def _write_ids(axes: Axes, plots: gpd.GeoSeries, points_per_unit: tuple[float, float]) -> None:
+def _write_ids(
+    axes: Axes, plots: gpd.GeoSeries, colours: np.ndarray, points_per_unit: tuple[float, float]
+) -> None:
     """Along each plot's longer side."""
     shapes = shapely.transform(plots.to_numpy(), lambda points: points * points_per_unit)
     one, other = rectangle_sides(shapes)
@@ -153,11 +156,11 @@ def _write_ids(axes: Axes, plots: gpd.GeoSeries, points_per_unit: tuple[float, f
     if (size := min(np.median(abs(along)) / letters, width_pt, _ID_PT[1])) < _ID_PT[0]:
         return
     angles = (np.degrees(np.angle(along)) + 80) % 180 - 80
-    patch = {"facecolor": "#FFFFFFBB", "linewidth": 0, "pad": 0.3}
-    style: dict[str, Any] = {"ha": "center", "va": "center", "size": size, "bbox": patch}
-    for (name, middle), angle in zip(plots.centroid.items(), angles, strict=True):
+    inks = np.where(colours[:, :3] @ [0.3, 0.59, 0.11] < 0.45, "white", "black")
+    style: dict[str, Any] = {"ha": "center", "va": "center", "size": size}
+    for (name, middle), angle, ink in zip(plots.centroid.items(), angles, inks, strict=True):
         rotation = angle * (width_pt < size * letters)
-        text = axes.text(middle.x, middle.y, str(name), rotation=rotation, **style)
+        text = axes.text(middle.x, middle.y, str(name), rotation=rotation, color=ink, **style)
         text.set(in_layout=False, parse_math=False)
 
 

@@ -31,28 +31,28 @@ function lettering(whole) {
   const needs = upright ? [length, 1.1] : [1.1, length];
   const size = Math.min(sizeIn(needs), LARGEST_PX);
   const factors = needs.map((need, axis) => Math.max(1, SMALLEST_PX * need / room[axis]));
-  return { upright, size, factors };
+  return { upright, size, factors, isScattered };
+}
+
+function inkOn(hex) {
+  const [red, green, blue] = hex.match(/\w\w/g).map((own) => parseInt(own, 16) / 255);
+  return 0.3 * red + 0.59 * green + 0.11 * blue < 0.45 ? "white" : "black";
 }
 
 /** The IDs are text over the drawing, so that they print sharply and can be searched for. */
-function sheet(view, scene, caption, plots, { upright, size }) {
+function sheet(view, scene, caption, plots, { upright, size, isScattered }) {
   const ids = plots.map((plot) => {
     const { x, y } = view.boxOf(plot);
-    return svg("text", { transform: `translate(${x} ${y}) rotate(${upright ? 0 : -90})` }, plot.id);
+    const fill = isScattered ? "black" : inkOn(scene.colours[plot.at]);
+    const transform = `translate(${x} ${y - size * isScattered}) rotate(${upright ? 0 : -90})`;
+    return svg("text", { transform, fill }, plot.id);
   });
   const layer = svg(
     "svg",
     { viewBox: `0 0 ${view.width} ${view.height}`, "font-size": size },
     ...ids,
   );
-  const canvas = drawField(view, scene, 2);
-  // A pale patch lets black text read on any colour. A halo would put each ID in a PDF twice.
-  const context = Object.assign(canvas.getContext("2d"), { fillStyle: "#fffb" });
-  for (const plot of plots) {
-    const [{ x, y }, length] = [view.boxOf(plot), size * (LETTER * plot.id.length + 0.1)];
-    const [width, height] = upright ? [length, 0.95 * size] : [0.95 * size, length];
-    context.fillRect(x - width / 2, y - height / 2, width, height);
-  }
+  const canvas = drawField(view, { ...scene, opacity: 1 }, 2);
   const legend = [...scene.legend.map((part) => part.cloneNode(true)), ...bearings(view)];
   return element("figure", [
     element("div", [canvas, layer]),
@@ -84,12 +84,12 @@ function* parts(whole, factors) {
 function sheets(scene) {
   const [{ name, plots, ofParcels }, trueShapes] = [scene.field, byId("true-shapes").checked];
   const whole = new View(scene.field, WIDTH, HEIGHT, trueShapes);
-  const { upright, size, factors } = lettering(whole);
-  if (size >= SMALLEST_PX) return [sheet(whole, scene, name, plots, { upright, size })];
+  const { factors, ...letters } = lettering(whole);
+  if (letters.size >= SMALLEST_PX) return [sheet(whole, scene, name, plots, letters)];
   // Plots that take the shape of their IDs need the fewest sheets.
   const even = trueShapes || ofParcels;
   const all = [...parts(whole, even ? factors.map(() => Math.max(...factors)) : factors)];
-  const small = { upright, size: SMALLEST_PX };
+  const small = { ...letters, size: SMALLEST_PX };
   if (all.length > MOST_SHEETS) {
     return [sheet(whole, scene, `${name}. Its IDs would take ${all.length} sheets.`, [], small)];
   }
