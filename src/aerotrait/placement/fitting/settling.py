@@ -195,7 +195,7 @@ class _Fit:
             return
         if rows and to_a_plot < 1 and repeats.at(own.pitch_m):
             return
-        if own.count == 1 and to_a_plot < 1.7:
+        if own.count == 1 and not (repeats.plain and own.size_m > 1.7 * period_m):
             return
         if not rows and (not repeats.plain or abs(to_a_plot - 1) * own.count < 0.5):
             return
