@@ -83,9 +83,10 @@ def test_a_trimmed_and_shuffled_layer_with_holes_in_degrees(open_field):
     assert open_field.on_own_crop(fitted.to_crs(CRS)).all()
 
 
-def test_one_range_of_a_trial_is_fitted_alone(open_field):
-    given = rough(open_field, 0.05 + 0.4j).query("range == 1")
-    assert open_field.on_own_crop(fit_plots(given, open_field.layer).plots).all()
+def test_one_range_of_a_trial_is_fitted_sideways(open_field):
+    given = rough(open_field, 0.2).query("range == 1")
+    errors_m = open_field.errors_m(fit_plots(given, open_field.layer, within_m=0.3).plots)
+    assert np.median(abs(errors_m.real)) < 0.05
 
 
 def test_plots_off_a_partial_mosaic_go_with_the_rest(bordered, tmp_path):
