@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import re
 import subprocess
 import sys
 from contextlib import chdir
@@ -109,9 +110,10 @@ def test_a_folder_becomes_a_whole_project_once(own, project):
     assert weights() == {"yield": 1, "height": 0, "lodging": 0}
     assert params.selections["best"].checks == ["CHECK_1"]
 
-    lines = (project / "params.yaml").read_text(encoding="utf-8").splitlines(keepends=True)
-    kept = "".join(line for line in lines if not line.startswith("    lodging"))
-    (project / "params.yaml").write_text(kept := kept.replace(", lodging: 0", ""), "utf-8")
+    text = (project / "params.yaml").read_text(encoding="utf-8")
+    kept = re.sub(r"    lodging:\n(      .*\n)+|, lodging: 0", "", text)
+    (project / "params.yaml").write_text(kept, encoding="utf-8")
+    assert "lodging" not in load_params().traits
     aerotrait.add([own])
     assert (project / "params.yaml").read_text(encoding="utf-8") == kept
 
@@ -204,7 +206,19 @@ def test_appended_sections_take_the_place_of_the_proposed(own, project):
     before = (project / "params.yaml").read_text(encoding="utf-8")
     aerotrait.add([mosaic(own / "2025-07-20.tif")])
     after = (project / "params.yaml").read_text(encoding="utf-8")
-    assert after.partition("# Proposed")[2] == before.partition("# Proposed")[2]
+    assert after.partition("<<:")[2] == before.partition("<<:")[2]
+
+
+def test_programs_that_rewrite_params_keep_their_changes(own, project):
+    from dvc.utils.hydra import apply_overrides  # what `dvc exp run -S` calls
+
+    aerotrait.add([own])
+    apply_overrides("params.yaml", ["+experiments.yield.explain=false", "traits.height.unit=in"])
+    params = load_params()
+    assert (params.experiments["yield"].explain, params.traits["height"].unit) == (False, "in")
+    with editing(project) as written:
+        written |= {"traits": {"tall": {"column": "Height"}}, "experiments": {"tall": {}}}
+    assert load_params().traits["yield"].column == "yield_t_ha"
 
 
 def test_proposed_traits_stay_out_of_a_selection_of_the_users(own):

@@ -13,7 +13,7 @@ from ruamel.yaml.tokens import CommentToken
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import replacing
-from aerotrait.settings.params import PROPOSED, read_yaml
+from aerotrait.settings.params import read_yaml
 
 # Sections and their entries take a line per key; anything deeper is written on one line.
 _BLOCK_DEPTH = 2
@@ -92,8 +92,7 @@ class ParamsEditor:
         node = parent[key]
         merged = key not in dict(parent.non_merged_items())
         anchor = node.yaml_anchor() if isinstance(node, CommentedMap | CommentedSeq) else None
-        # What `add` proposes is there to be changed for the sections that merge it.
-        if merged or (anchor and key != PROPOSED and f"*{anchor.value}" in self._source):
+        if merged or (anchor and f"*{anchor.value}" in self._source):
             parent[key] = node = _unshared(node)
         return node
 

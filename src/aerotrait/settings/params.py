@@ -124,7 +124,8 @@ def _with_proposed(raw: dict[Any, Any]) -> dict[Any, Any]:
 
     Such a trait is read as the user reads its column, and keeps the way in which it is better.
     """
-    own, proposed = _block(raw, "traits"), _block(_block(raw, PROPOSED), "traits")
+    first = blocks[0] if isinstance(blocks := raw.get(PROPOSED), list) and blocks else None
+    own, proposed = _block(raw, "traits"), _block(first, "traits")
     experiments, selections = _block(raw, "experiments"), _block(raw, "selections")
     used = {str(_block(experiments, name).get("trait", name)) for name in experiments}
     used.update(*(_block(selections[name], "traits") for name in selections))

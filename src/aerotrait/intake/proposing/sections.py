@@ -4,6 +4,7 @@ They are merged in from a block of their own. YAML allows a key once, so section
 would make the file unreadable as soon as a user appended their own. This way theirs take over.
 """
 
+import copy
 from typing import Any
 
 from ruamel.yaml.comments import CommentedSeq
@@ -11,11 +12,11 @@ from ruamel.yaml.comments import CommentedSeq
 from aerotrait.settings.editing import ParamsEditor
 from aerotrait.settings.params import PROPOSED
 
+# The alias is in a list, which DVC does not look into: it would undo `exp run -S +KEY` there.
+# ruamel drops a comment that stands before a merge.
 _EMPTY = f"""
-# Proposed by `aerotrait add`, and yours to edit. A section of your own at the left margin, such
-# as `experiments:`, takes the place of the one in here.
-{PROPOSED}: &{PROPOSED} {{}}
-<<: *{PROPOSED}
+<<: &{PROPOSED} {{}}
+{PROPOSED}: [*{PROPOSED}]  # yours to edit; a section of your own at the left margin replaces it
 settled: []  # traits that `add` does not propose again
 """
 
@@ -27,27 +28,18 @@ class Sections:
     def is_users(self, *sections: str) -> bool:
         """Whether the user wrote any of these sections. Then nothing goes into it unasked."""
         document: Any = self.editor.document
-        if PROPOSED in document and not document.merge:  # a program has written the file out anew
+        if PROPOSED in document and not self._is_merged():  # a program has written the file anew
             return True
         return any(key in sections for key, _ in document.non_merged_items())
 
-    def get(self, section: str, *place: str) -> Any:
-        return self.editor.get(*self._place(section), *place)
-
     def set(self, section: str, *place: str, value: Any) -> None:
-        if not self.is_users(section):
-            self._start()
-            # `set` would put another mapping in the place of the empty one, without its anchor.
-            self.editor.get(PROPOSED).setdefault(section, None)
-        self.editor.set((*self._place(section), *place), value)
+        editor = self.editor if self.is_users(section) else self._block()
+        editor.set((section, *place), value)
 
-    def place_of(self, section: str, name: str) -> tuple[str, ...]:
+    def holding(self, section: str, name: str) -> ParamsEditor:
         """A proposed trait may still be in use beside the user's own section, which lacks it."""
-        return (
-            (*self._place(section), name)
-            if name in (self.get(section) or ())
-            else (PROPOSED, section, name)
-        )
+        is_theirs = self.is_users(section) and name in (self.editor.get(section) or ())
+        return self.editor if is_theirs else self._block()
 
     @property
     def settled(self) -> list[str]:
@@ -56,15 +48,20 @@ class Sections:
     def settle(self, names: list[str]) -> None:
         """Note traits that the user has been offered, so that one they delete stays deleted."""
         if new := [name for name in dict.fromkeys(names) if name not in self.settled]:
-            self._start()
+            self._block()
             (own := self.editor.document.setdefault("settled", CommentedSeq())).extend(new)
             own.fa.set_flow_style()
 
-    def _place(self, section: str) -> tuple[str, ...]:
-        return (section,) if self.is_users(section) else (PROPOSED, section)
+    def _is_merged(self) -> bool:
+        document: Any = self.editor.document
+        return any(own is block for own in document.merge for block in document[PROPOSED] or ())
 
-    def _start(self) -> None:
+    def _block(self) -> ParamsEditor:
+        """An editor of the proposed sections, which are started if need be."""
         if PROPOSED not in self.editor.document:
             self.editor.document = self.editor.yaml.load(self.editor.text() + _EMPTY)
             self.editor.preamble = ""
-            self.editor.get(PROPOSED).fa.set_block_style()
+            self.editor.get(PROPOSED)[0].fa.set_block_style()
+        inner = copy.copy(self.editor)
+        inner.document = self.editor.get(PROPOSED)[0]
+        return inner

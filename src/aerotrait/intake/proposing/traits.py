@@ -155,11 +155,11 @@ class Traits:
         return any(matching(text, [name, heading]) for text in hints)
 
     def _set(self, name: str, key: str, value: Any) -> None:
-        place = self.sections.place_of("traits", name)
+        editor = self.sections.holding("traits", name)
         if value is None:
-            (self.draft.editor.get(*place) or {}).pop(key, None)
+            (editor.get("traits", name) or {}).pop(key, None)
         else:
-            self.draft.editor.set((*place, key), value)
+            editor.set(("traits", name, key), value)
         self.all[name] = self.all[name].model_copy(update={key: value})
 
 

@@ -31,29 +31,17 @@ class Defaults(Settings):
     """Keys shared by all maps."""
 
 
-class Proposed(Settings):
-    """What `aerotrait add` proposes. The line `<<: *proposed` puts these sections to use, each
-    unless params.yaml has its own section of that name."""
-
-    traits: dict[str, Any] = {}
-    """As in `traits`. One that an experiment or selection names holds even beside your own."""
-    experiments: dict[str, Any] = {}
-    """As in `experiments`."""
-    maps: dict[str, Any] = {}
-    """As in `maps`."""
-    selections: dict[str, Any] = {}
-    """As in `selections`."""
-
-
 class Params(Settings):
     """A project's settings."""
 
     seed: int = Field(42, ge=0, lt=2**31)
     """Seeds every random step."""
+    proposed: list[dict[str, Any]] = []
+    """Points to what `aerotrait add` proposes under `<<`. A trait from there that an experiment or
+    selection names then holds even beside your own `traits`."""
     settled: list[Name] = []
     """The traits that `aerotrait add` does not propose again, so that you can delete them."""
     defaults: Defaults = Defaults()
-    proposed: Proposed = Proposed()
     simulate: dict[Name, Simulation] = {}
     trials: dict[Name, Trial] = {}
     flights: dict[Name, Flight] = {}
