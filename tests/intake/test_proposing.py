@@ -74,6 +74,7 @@ def survey(folder, flights, book=BOOK):
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.setattr("aerotrait.api.add.version_inputs", lambda *_: None)
+    monkeypatch.setattr("aerotrait.api.add.align_added", lambda _: None)  # the mosaics are noise
     (folder := tmp_path / "farm").mkdir()
     (folder / "params.yaml").write_text("seed: 1\n", encoding="utf-8")
     with chdir(folder):
