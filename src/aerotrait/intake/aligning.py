@@ -50,7 +50,7 @@ def align_added(draft: Draft) -> None:
     flights = (own for trial in params.trials for own in checked_flights(params, trial).items())
     if new := [name for name, own in flights if own.input_files() != before.get(name)]:
         try:
-            found = Aligner(draft.project, params, new).run(write=True)
+            found = Aligner(draft.project, params, new, is_thorough=False).run(write=True)
         except AerotraitError as error:
             found = Alignment(open_points=[str(error)])
         draft.added.done += found.done if found.moves else []
@@ -66,6 +66,8 @@ class Aligner:
     flights: Collection[str]
     trusted: str | None = None
     shift_m: tuple[float, float] = (0.0, 0.0)
+    is_thorough: bool = True
+    """Also ask where nothing shows a fault, but the plots cannot be seen."""
     found: Alignment = field(default_factory=Alignment)
 
     def run(self, write: bool) -> Alignment:
@@ -100,14 +102,19 @@ class Aligner:
         for node in moved:
             self._note(node, Move.of(trial.layers[node]))
         self._grounds(trial, moved)
-        asked = list(doubts(judged, self.flights, self.trusted))
+        found = doubts(judged, self.flights, self.trusted)
+        asked = [own for own in found if self.is_thorough or not own.is_usual]
         for doubt in asked:
             self._ask(trial, doubt)
         stopped = {n: why for n, why in judged.problems().items() if n in self.flights}
         self.found.problems += [f"Flight {flight}: {why}" for flight, why in stopped.items()]
         others = {*self.found.moves, *stopped, *(n for doubt in asked for n in doubt.flights)}
-        if left := [own for own in flights if own in self.flights and own not in others]:
-            self.found.done.append(f"{counted(len(left), 'flight')} in place: {listing(left, 3)}")
+        left = [own for own in flights if own in self.flights and own not in others]
+        held = (own for own in judged.seasons if own.anchor.pattern.axes or len(own.mains) > 1)
+        known = {self.trusted, *(node.flight for own in held for node in own.mains)}
+        for words, is_known in (("in place", True), ("with nothing to compare", False)):
+            if own := [flight for flight in left if (flight in known) == is_known]:
+                self.found.done.append(f"{counted(len(own), 'flight')} {words}: {listing(own, 3)}")
 
     def _note(self, node: Node, move: Move) -> None:
         self.found.moves.setdefault(node.flight, {})[node.key] = move

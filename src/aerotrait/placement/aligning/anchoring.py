@@ -9,7 +9,6 @@ from aerotrait.placement.aligning.network import Group, Node
 from aerotrait.placement.aligning.offsets import Offset, middle_of
 from aerotrait.placement.aligning.pattern import Laid, Pattern, find_pattern
 from aerotrait.placement.aligning.pictured import PicturedTrial
-from aerotrait.placement.aligning.site import Site
 from aerotrait.placement.aligning.views import TALL, kind_of
 from aerotrait.placement.aligning.whole_plots import by_edges, by_varieties, places
 
@@ -42,7 +41,7 @@ class Anchor:
 def anchor(trial: PicturedTrial, group: Group, mains: list[Node], kept: Collection[str]) -> Anchor:
     """`mains` are the group's main layers. The flights that are `kept` will not be moved."""
     site = trial.site
-    sets = _agreeing(site, {node: group[node] for node in mains})
+    sets = _agreeing(trial, {node: group[node] for node in mains})
     weights = [len(own) + len(mains) * any(node.flight in kept for node in own) for own in sets]
     lies = [middle_of([group[node] for node in own]) for own in sets]
     first = int(np.argmax(weights))
@@ -83,13 +82,16 @@ def anchor(trial: PicturedTrial, group: Group, mains: list[Node], kept: Collecti
     return Anchor(None, *found, choices, options[int(beside[:, first].argmin())])
 
 
-def _agreeing(site: Site, lies: Group) -> list[list[Node]]:
+def _agreeing(trial: PicturedTrial, lies: Group) -> list[list[Node]]:
     """The layers in sets that lie alike, the largest first."""
     sets: list[list[Node]] = []
     middles: list[Offset] = []
     for node, offset in lies.items():
         gaps = [offset.against(own) for own in middles]
-        alike = (site.lost(own) <= _AGREED or site.distance_m(own) <= _LEAST_M for own in gaps)
+        alike = (
+            trial.lost(node, own) <= _AGREED or trial.distance_m(node, own) <= _LEAST_M
+            for own in gaps
+        )
         if (at := next((at for at, is_alike in enumerate(alike) if is_alike), None)) is None:
             sets.append([node])
             middles.append(offset)

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from aerotrait.core.errors import listing
 from aerotrait.placement.aligning.judging import Judgement, Season
 from aerotrait.placement.aligning.mending import shift_for
@@ -20,6 +22,8 @@ class Doubt:
     shifts_m: tuple[tuple[float, float], ...] = ()
     """The likeliest moves of its flight."""
     flights: tuple[str, ...] = ()
+    is_usual: bool = False
+    """Nothing shows a fault, as with a first flight over bare soil."""
 
 
 def doubts(found: Judgement, movable: Collection[str], trusted: str | None) -> Iterator[Doubt]:
@@ -73,7 +77,12 @@ def _doubt(found: Judgement, season: Season) -> Doubt | None:
             f"as in `{trust}`; {by_hand} first.",
             node,
         )
-    if season is not found.seasons[0] and len(season.mains) == 1 and not held.pattern.axes:
+    others = (own[0] for name, own in found.flights.items() if name != node.flight)
+    is_shared = any(
+        np.isin(found.trial.covered(o), found.trial.covered(node)).any() for o in others
+    )
+    is_unmatched = is_shared and season is not found.seasons[0] and len(season.mains) == 1
+    if is_unmatched and not held.pattern.axes:
         return Doubt(
             "neither the plots nor what other flights show can be made out, as on bare soil, on "
             f"another field or over {REACH_M:g} m off. If the picture shows it off, {by_hand}.",
@@ -84,8 +93,9 @@ def _doubt(found: Judgement, season: Season) -> Doubt | None:
             "the plots cannot be made out, as on bare soil, under a closed canopy, on another "
             f"field or with wrong counts. If the picture shows them off the crop, {by_hand}.",
             node,
+            is_usual=True,
         )
-    if season is not found.seasons[0] and len(season.mains) == 1:
+    if is_unmatched:
         return Doubt(
             "the plots lie on a crop, but no other flight confirms that it is their own. If the "
             f"picture shows otherwise, {by_hand}.",

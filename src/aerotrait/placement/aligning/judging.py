@@ -51,27 +51,27 @@ class Judgement:
         return {name: found[name] for name in self.flights if name in found}
 
     def _misplaced(self, season: Season) -> Iterator[tuple[Node, str]]:
-        site, held = self.trial.site, season.anchor
+        trial, held = self.trial, season.anchor
         for node in sorted(season.lies, key=lambda node: node not in season.mains):
             lies, main = season.lies[node], self.flights[node.flight][0]
             if node not in season.mains and main in season.lies:
                 if self._is_far(node, off := lies.against(season.lies[main])):
-                    yield node, f"{site.distance_m(off):.1f} m off its {main.key}"
+                    yield node, f"{trial.distance_m(node, off):.1f} m off its {main.key}"
             elif held.plots:
                 off = lies.against(held.plots)
                 is_usual = node in held.agreeing and bool(held.pattern.axes)
                 if self._is_far(node, off) and not (is_usual and self._is_on_crop(held, off)):
-                    yield node, f"{site.distance_m(off):.1f} m off the plots{_towards(off)}"
+                    yield node, f"{trial.distance_m(node, off):.1f} m off the plots{_towards(off)}"
             elif self._is_far(node, off := lies.against(held.usual)):
-                yield node, f"{site.distance_m(off):.1f} m from {held.agreeing[0].flight}"
+                yield node, f"{trial.distance_m(node, off):.1f} m from {held.agreeing[0].flight}"
             elif held.nearest:
                 off = lies.against(held.nearest)
                 if self._is_far(node, off) and not self._is_on_crop(held, off):
-                    yield node, f"at least {site.distance_m(off):.1f} m off the plots"
+                    yield node, f"at least {trial.distance_m(node, off):.1f} m off the plots"
 
     def _is_far(self, node: Node, off: Offset) -> bool:
-        site, least_m = self.trial.site, max(_CLEARLY_OFF_M, self.trial.view(node).pixel_m)
-        return site.lost(off) > _CLEARLY_OFF and site.distance_m(off) > least_m
+        trial, least_m = self.trial, max(_CLEARLY_OFF_M, self.trial.view(node).pixel_m)
+        return trial.lost(node, off) > _CLEARLY_OFF and trial.distance_m(node, off) > least_m
 
     def _is_on_crop(self, held: Anchor, off: Offset) -> bool:
         return held.pattern.beside(self.trial.site, off) <= _CLEARLY_OFF

@@ -26,8 +26,8 @@ _LEAST_RATIO = 1.3
 _PEAK_PX, _DETAIL_PX, _MOST_BLUR_PX = 4, 13, 6
 _BLOCK_PX, _BLOCK_REACH_PX, _FEWEST_BLOCKS = 52, 4, 3
 _LEAST_SHARE = 0.05
-# A turn is believed where it is measured over this distance.
-_LEAST_SPREAD_M = 3.0
+# A turn is believed where it is measured over this distance, and as well as this.
+_LEAST_SPREAD_M, _TURN_ERROR = 3.0, math.radians(0.15)
 
 _Planes = list[tuple[int, int, int]]
 """Pairs of planes whose correlations are added, each with its sign."""
@@ -227,6 +227,9 @@ def _fitted(
         arms = places - middle
         spread = np.average(abs(arms) ** 2, weights=own)
         twist = np.average((moved - shift) * arms.conj(), weights=own) / max(spread, 1e-9)
-        twist = twist if spread > _LEAST_SPREAD_M**2 else rough.twist
+        left = np.average(abs(moved - shift - twist * arms) ** 2, weights=own)
+        error = math.sqrt(left / max(spread, 1e-9) * (own**2).sum() / 2) / own.sum()
+        is_measured = spread > _LEAST_SPREAD_M**2 and error < _TURN_ERROR
+        twist = twist if is_measured else 0j if abs(twist) < 3 * error else rough.twist
         found = Offset(complex(shift - twist * middle), complex(twist))
     return found

@@ -35,7 +35,7 @@ def align_trial(
         if not offsets:
             break
         for node, offset in offsets.items():
-            move = _mended(trial.site, trial.layers[node], offset)
+            move = _mended(trial.site, trial.layers[node], offset, trial.covered(node))
             trial.replace_layer(node, move.applied_to(trial.layers[node]))
     return found
 
@@ -54,10 +54,10 @@ def _offsets(found: Judgement) -> Iterator[tuple[Node, Offset]]:
     """The layers to move. Those of one flight that agree stay together."""
 
     def matters(node: Node, offset: Offset, share: float) -> bool:
-        site = found.trial.site
-        least_m = max(_LEAST_M, site.pixel_m / 2, found.trial.view(node).pixel_m / 2)
-        distance_m = site.distance_m(offset)
-        return distance_m > least_m and (site.lost(offset) > share or distance_m > _ALWAYS_M)
+        trial = found.trial
+        least_m = max(_LEAST_M, trial.site.pixel_m / 2, trial.view(node).pixel_m / 2)
+        moved_m = trial.distance_m(node, offset)
+        return moved_m > least_m and (trial.lost(node, offset) > share or moved_m > _ALWAYS_M)
 
     for season in found.seasons:
         if (plots := season.anchor.plots) is None:
@@ -96,10 +96,10 @@ def _from_middle_m(middle: Grid, points: np.ndarray) -> np.ndarray:
     return np.asarray((apart * middle.metres_per_unit()) @ np.array([1, 1j]))
 
 
-def _mended(site: Site, layer: Movable, offset: Offset) -> Move:
+def _mended(site: Site, layer: Movable, offset: Offset, centres: np.ndarray) -> Move:
     """The keys that undo an offset, in the layer's own CRS and about its own middle."""
-    middle, radius_m = _middle(site, layer), max(float(abs(site.centres).max()), 1.0)
-    places = site.centres.mean() + np.array([0, radius_m])
+    middle, radius_m = _middle(site, layer), max(float(abs(centres - centres.mean()).max()), 1.0)
+    places = centres.mean() + np.array([0, radius_m])
     wanted = _from_middle_m(middle, _in_layer(site, middle, places))
     shown = _in_layer(site, middle, places + offset.at(places))
     stored = _from_middle_m(middle, transformed(shown, ~middle.move(layer)))

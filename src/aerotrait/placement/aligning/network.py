@@ -67,7 +67,7 @@ def _joined(site: Site, found: dict[Node, Group], link: _Link) -> bool:
     one, other = found[first], found[second]
     change = other[second].undone().then(one[first].then(match.offset))
     if one is other:
-        return site.distance_m(change) <= _AGREED_PX * site.pixel_m
+        return site.distance_m(change, site.centres) <= _AGREED_PX * site.pixel_m
     onto = one[first].then(match.offset).then(other[second].undone())
     for node, offset in other.items():
         one[node], found[node] = onto.then(offset), one

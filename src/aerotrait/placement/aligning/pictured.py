@@ -53,6 +53,7 @@ class PicturedTrial:
         self.view = lru_cache(_VIEWS_HELD)(self._view)
         self._folder = project.cache / "aligning" / name
         self._digests: dict[Node, str] = {}
+        self._covered: dict[Node, np.ndarray] = {}
         stored = self._folder / "matches.json"
         self._stored: dict[str, list[float]] = read_json(stored) if stored.exists() else {}
         self._used: dict[str, list[float]] = {}
@@ -66,6 +67,7 @@ class PicturedTrial:
     def replace_layer(self, node: Node, layer: Movable) -> None:
         self.layers[node] = layer
         self._digests.pop(node, None)
+        self._covered.pop(node, None)
         self.view.cache_clear()
 
     def readable(self) -> dict[str, list[Node]]:
@@ -81,6 +83,19 @@ class PicturedTrial:
             except AerotraitError as error:
                 self.unread[node] = str(error)
         return found
+
+    def covered(self, node: Node) -> np.ndarray:
+        """The centres of the plots that a layer shows. Its turn says nothing of plots elsewhere."""
+        if node not in self._covered:
+            seen = np.isfinite(self.site.sampled(self.view(node).crop, self.site.centres))
+            self._covered[node] = self.site.centres[seen if seen.any() else ~seen]
+        return self._covered[node]
+
+    def distance_m(self, node: Node, offset: Offset) -> float:
+        return self.site.distance_m(offset, self.covered(node))
+
+    def lost(self, node: Node, offset: Offset) -> float:
+        return self.site.lost(offset, self.covered(node))
 
     def match(self, first: Node, second: Node) -> Match:
         key = digest_of(self._digest(first), self._digest(second))

@@ -172,13 +172,13 @@ class Site:
         pitch = float(np.median(to_next)) if len(to_next) else np.inf
         return Axis(direction, size_m, pitch * size_m if pitch < 1 / _LEAST_FILL else None)
 
-    def distance_m(self, offset: Offset) -> float:
-        """How far an offset moves the plots that it moves most, a few aside."""
-        return float(np.quantile(abs(offset.at(self.centres)), _MOST))
+    def distance_m(self, offset: Offset, centres: np.ndarray) -> float:
+        """How far an offset moves those of some plots that it moves most, a few aside."""
+        return float(np.quantile(abs(offset.at(centres)), _MOST))
 
-    def lost(self, offset: Offset) -> float:
+    def lost(self, offset: Offset, centres: np.ndarray) -> float:
         """About what share of its ground such a plot loses."""
-        moved = offset.at(self.centres)
+        moved = offset.at(centres)
         parts = [abs((moved / axis.direction).real) / axis.size_m for axis in self.axes]
         return float(np.quantile(np.sum(parts, axis=0), _MOST))
 
