@@ -3,31 +3,36 @@
 python benchmarks/accuracy_adaptation.py WORK PART
 
 The part `train` makes a project for each crop in WORK, and trains a model without each trial in
-turn. `random`, `classes`, `chosen` and `curve` then measure some plots of the trial that was left
-out, and judge by the rest. `within` trains on each trial alone. The variable DRAWS sets the number
-of draws, and ONLY the sets, as in `barley-yield`.
+turn. `random`, `classes`, `chosen`, `curve` and `varieties` then measure some plots of the trial
+that was left out, and judge by the rest. `within` trains on each trial alone. The variable DRAWS
+sets the number of draws, and ONLY the sets, as in `barley-yield`.
 """
 
 import os
 import pickle
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from accuracy_data import DATA, POTATO_FEATURES
 from ruamel.yaml import YAML
+from scipy.special import ndtri
 from sklearn.linear_model import RidgeCV
 
 import aerotrait
+from aerotrait.datasets.field_layout import with_varieties
 from aerotrait.datasets.rows import Rows
 from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.datasets.trial import load_trials
 from aerotrait.maps.evidence import evidence_for, new_plots
 from aerotrait.maps.how_many import curve_for
 from aerotrait.maps.predictions import model_rows
+from aerotrait.maps.scoring import score_rows
+from aerotrait.maps.varieties import mapped_varieties
 from aerotrait.modelling.experiment import run_experiment
 from aerotrait.modelling.model.adapted import chances_of, numbers_of
 from aerotrait.modelling.model.learning_curve import learning_curve
@@ -44,6 +49,8 @@ from aerotrait.settings.plans import MapPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.search import Search
 from aerotrait.tracking.packaged import PackagedModel
+from aerotrait.varieties.estimates import estimate
+from aerotrait.varieties.one_trial import TrialModel
 
 DRAWS, COUNTS, LEVEL = int(os.environ.get("DRAWS", 30)), (10, 25, 50, 100), 0.9
 # The priors were chosen on these trials, and the others confirm them.
@@ -289,6 +296,25 @@ def curve(cases):
             rows += [labels(case, source=source, plots=n, off=own) for n, own in off.items()]
     found = pd.DataFrame(rows).groupby(["source", "plots"])["off"]
     print(found.agg(["mean", "std", "count"]).unstack())
+
+
+def varieties(cases):
+    """A map's variety estimates, against those from measuring every plot."""
+    rows = []
+    for case in quantities(cases):
+        layout = with_varieties(case.rows.trial.layout, case.rows.trial.excluded())
+        full = estimate(TrialModel(layout, case.truth.reindex(layout.variety.index).to_numpy()))
+        for count, seed in ((count, seed) for count in COUNTS for seed in range(DRAWS)):
+            measured = case.draw(count, seed).reindex(case.rows.features.index)
+            evidence = evidence_for(case.plan, case.model, case.rows)
+            some = replace(evidence, measured=measured, usable=measured)
+            with patch("aerotrait.maps.scoring.evidence_for", return_value=some):
+                scored = score_rows(case.plan, case.model, case.rows, advise=False)
+            found = mapped_varieties(case.model, [scored]).analysis.estimates.set_index("variety")
+            off = (found["effect"] - full.table["effect"]).abs() / found["contrast_variance"] ** 0.5
+            r = found["estimate"].corr(full.table["estimate"])
+            rows.append(labels(case, plots=count, r=r, coverage=(off < ndtri(0.95)).mean()))
+    print(pd.DataFrame(rows).groupby(["set", "plots"])[["r", "coverage"]].agg(["mean", "min"]))
 
 
 def within(cases):
