@@ -158,7 +158,7 @@ def test_check_asks_no_catalogue(project, monkeypatch):
         params["scenes"]["s2"] = {"stac": "http://127.0.0.1/"}
     assert "26 samples from 26 plots" in aerotrait.check(False, project=project).notes[-1]
     shutil.rmtree(project / "data/scenes")
-    assert "`dvc repro` asks the catalogue" in aerotrait.check(False, project=project).notes[-1]
+    assert "`aerotrait run` asks the catalogue" in aerotrait.check(False, project=project).notes[-1]
 
 
 def test_plots_that_share_pixels_are_warned_of(project, caplog):

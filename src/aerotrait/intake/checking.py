@@ -77,7 +77,9 @@ class Checker:
     ) -> None:
         params, found = self.params, self.found
         if not _present(params) and self.project.is_simulated(params):
-            found.notes.append("The simulated inputs are not there yet: `dvc repro` writes them.")
+            found.notes.append(
+                "The simulated inputs are not there yet: `aerotrait run` writes them."
+            )
         with found.noting("features"):
             pinned(params.features)
         for name in params.trials:
@@ -179,7 +181,9 @@ class Checker:
         notes, scenes, clipped = self.found.notes, plan.survey.scenes, None
         asks_later = scenes is not None and self.params.scenes[scenes].stac
         if asks_later and not (self.project / paths.TRIAL_CLIPS / str(scenes)).exists():
-            notes.append(f"Experiment {plan.name}: `dvc repro` asks the catalogue for its scenes")
+            notes.append(
+                f"Experiment {plan.name}: `aerotrait run` asks the catalogue for its scenes"
+            )
             return
         if scenes and not asks_later:
             archive = self.params.scenes[scenes].archive()
