@@ -282,3 +282,19 @@ def test_the_trial_has_to_be_clear(folder):
         bench_of(folder)
     with pytest.raises(AerotraitError, match='Did you mean "north"'):
         bench_of(folder, "nort")
+
+
+def test_plots_that_have_only_places_get_shapes_and_keep_their_tags(folder):
+    lines = ["PLOT,R,C,NAME", *(f"{plot},{plot[0]},{plot[2]},L{plot}" for plot in IDS)]
+    (folder / "places.csv").write_text("\n".join(lines), encoding="utf-8")
+    keys = "file: places.csv\n      tags: {row: R, column: C, variety: NAME}"
+    rewrite(folder, "file: data/plots/plots.shp", keys)
+    bench = bench_of(folder)
+    do(bench, "draw", corners=CORNERS, layout=LAYOUT)
+    do(bench, "save")
+    assert moves_m(folder) == pytest.approx(0, abs=1e-6)
+    assert saved_plots(folder).loc["203", ["row", "column", "variety"]].tolist() == [
+        "2",
+        "3",
+        "L203",
+    ]
