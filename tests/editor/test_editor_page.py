@@ -18,7 +18,9 @@ from editor.benches import (
     saved_plots,
 )
 from PIL import Image
+from sown_trials import CRS, Sown
 
+import aerotrait
 from aerotrait.editor.server import serving
 
 pytestmark = pytest.mark.slow
@@ -128,6 +130,21 @@ def test_from_four_rough_corners_to_saved_plots_on_the_crop(visit, folder):
     assert saved_plots(folder).area.tolist() == pytest.approx([3 * 1.4] * 24, rel=0.05)
     page.click("#close")
     user.server.wait()
+
+
+def test_both_places_of_a_fit_that_cannot_choose_can_be_tried(visit, folder):
+    trial = Sown(rows=12, ranges=5, pixel_m=0.08, borders=(2, 1))
+    truth = trial.write(folder / "data/flights/may.tif")
+    rough = aerotrait.grid(truth.corners(0.5), crs=CRS, **truth.layout())
+    rough.rename(columns={"plot_id": "PLOT"}).to_file(folder / "data/plots/plots.shp")
+    user = visit(folder)
+    user.press("#fit")
+    assert "equally well" in user.page.inner_text("#messages") and user.page.is_disabled("#save")
+    for choice in "AB":
+        user.press(f"text=Try {choice}")
+    user.press("#save")
+    assert truth.on_own_crop(rough.set_geometry(saved_plots(folder).geometry.array)).all()
+    assert not user.page.locator("#choices button").count()
 
 
 def test_a_mosaic_of_another_field_is_said_to_be_so(visit, folder):

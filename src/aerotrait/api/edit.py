@@ -2,6 +2,7 @@
 
 import logging
 import webbrowser
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ def edit(
     trial: str | None = None,
     *,
     mosaic: Path | str | None = None,
+    bands: Sequence[str] | None = None,
     port: int = 0,
     browser: bool = True,
     project: Path | str = ".",
@@ -32,6 +34,8 @@ def edit(
         Needed where several trials have flights.
     mosaic : path, optional
         A raster to draw on that is not in the project yet. It is only read.
+    bands : list of str, optional
+        Its bands, if the file does not name them. Without them it is shown in grey.
     port : int
         The port on this machine; any free one by default.
     browser : bool
@@ -43,7 +47,7 @@ def edit(
     --------
     >>> aerotrait.edit(project="nursery", browser=False)
     """
-    shown = any_layer(Path(mosaic)) if mosaic else None
+    shown = any_layer(Path(mosaic), bands) if mosaic else None
     bench = Workbench(ProjectFolder.at(project), trial, shown)
     with serving(bench, port) as server, suppress(KeyboardInterrupt):
         log.info("The editor is at %s\nStop it with Close on the page, or Ctrl+C.", server.address)

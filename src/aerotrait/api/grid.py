@@ -19,11 +19,11 @@ from aerotrait.field.records.recognise import recognise_layer
 from aerotrait.imagery.mosaic import open_mosaic
 from aerotrait.imagery.overview import Overview, overview_of
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.imagery.recognise import any_layer
+from aerotrait.imagery.recognise import any_layer, for_crop
 from aerotrait.placement.fitting.outcome import UnsettledError
 from aerotrait.report.overlay import Overlay, save_picture, stacked
 from aerotrait.settings.params import parse_settings
-from aerotrait.settings.schema.layers import Layer, Multispectral
+from aerotrait.settings.schema.layers import Layer
 from aerotrait.settings.schema.trials import PlotLayer
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def grid(
     _check_request(corners, mosaic, fit, plots, within_m or choose, layout)
     if target:
         _check_output(target, overwrite, plots)
-    image = None if mosaic is None else _mosaic(Path(mosaic), bands)
+    image = None if mosaic is None else any_layer(Path(mosaic), bands)
     rough = None
     if corners is not None:
         rough = _drawn(corners, crs, image, parse_settings(Layout, layout))
@@ -171,9 +171,9 @@ def _fitted(
 
     try:
         if rough is None:
-            fitted = propose_grid(_for_crop(image), layout)
+            fitted = propose_grid(for_crop(image), layout)
         else:  # fillers may share an ID
-            fitted = fit_plots(rough.reset_index(drop=True), _for_crop(image), within_m, choose)
+            fitted = fit_plots(rough.reset_index(drop=True), for_crop(image), within_m, choose)
     except UnsettledError as error:
         message = str(error)
         if "A" in error.choices:
@@ -230,20 +230,6 @@ def _require_on_mosaic(
             "another coordinate system, such as EPSG:4326 for longitude and latitude. Or is it a "
             "mosaic of another field?"
         )
-
-
-def _mosaic(path: Path, bands: Sequence[str] | None) -> Layer:
-    return (
-        parse_settings(Multispectral, {"file": path, "bands": bands}) if bands else any_layer(path)
-    )
-
-
-def _for_crop(image: Layer) -> Layer:
-    """Cameras put a visible band first and the near infrared last, which show a crop together."""
-    if isinstance(image, Multispectral) and image.ignore_descriptions and (image.bands or [])[1:]:
-        guessed = {"bands": ["red", *(image.bands or [])[1:]], "check_spectrum": False}
-        return image.model_copy(update=guessed)
-    return image
 
 
 def _view(image: Layer, plots: gpd.GeoSeries) -> Overview:

@@ -108,7 +108,7 @@ class Find(FromLayout):
 
     def apply(self, bench: Workbench) -> list[str]:
         with self.keys(bench) as keys:
-            found = propose_grid(bench.view(self.flight, self.key).layer, keys)
+            found = propose_grid(bench.view(self.flight, self.key).to_fit, keys)
         _adopt(bench, found.plots, corners=(), doubtful=_doubts(found))
         return _remarks(found)
 
@@ -159,8 +159,8 @@ class Fit(Action):
         whole, outlines = bench.shapes(bench.state)[0], bench.state.outlines
         assert outlines is not None
         plots = gpd.GeoDataFrame({"plot_id": whole.index}, geometry=whole.array)
-        layer = bench.view(self.flight, self.key).layer
-        fitted = fit_plots(plots, layer, self.within_m)
+        layer = bench.view(self.flight, self.key).to_fit
+        fitted = fit_plots(plots, layer, self.within_m, self.choose)
         settled = outlines.settled(whole, fitted.plots.geometry)
         bench.change(outlines=settled, doubtful=_doubts(fitted))
         usual_m, most_m = fitted.moved_m.median(), fitted.moved_m.max()

@@ -18,6 +18,7 @@ from aerotrait.editor.tiles import Picture
 from aerotrait.editor.variety_names import book_varieties
 from aerotrait.field.plots.layer import excluded_ids, skipped_ids
 from aerotrait.imagery.pixel_grid import true_crs
+from aerotrait.imagery.recognise import for_crop
 from aerotrait.intake.draft import as_name
 from aerotrait.settings import paths
 from aerotrait.settings.editing import ParamsEditor
@@ -61,6 +62,10 @@ class View:
     flight: str
     key: str
     layer: Layer
+
+    @property
+    def to_fit(self) -> Layer:
+        return self.layer if self.flight else for_crop(self.layer)
 
     @property
     def mark(self) -> str:

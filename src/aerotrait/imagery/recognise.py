@@ -14,6 +14,7 @@ from aerotrait.imagery.byproducts import PHOTO_SUFFIXES, SUFFIXES, copies_among,
 from aerotrait.imagery.header import Header
 from aerotrait.imagery.kinds import Verdict, kind_of
 from aerotrait.imagery.pixel_grid import Grid
+from aerotrait.settings.params import parse_settings
 from aerotrait.settings.schema.layers import Layer, Multispectral, Rgb, Surface
 
 MAX_FILES = 20_000
@@ -118,8 +119,10 @@ def _with_second_bands(found: Sequence[Recognised]) -> list[Recognised]:
     return list(files.values())
 
 
-def any_layer(path: Path) -> Layer:
+def any_layer(path: Path, bands: Sequence[str] | None = None) -> Layer:
     """A raster as something to look at, for which the order of its bands need not be known."""
+    if bands:
+        return parse_settings(Multispectral, {"file": path, "bands": bands})
     files = [found for found in recognise([path]) if found.kind != "ignore"]
     if not files:
         raise AerotraitError(f"{path} is no georeferenced raster. Give the mosaic's GeoTIFF.")
@@ -134,3 +137,11 @@ def any_layer(path: Path) -> Layer:
     return Multispectral(
         file=shown.path, bands=[*["skip"] * (count - 1), "nir"], ignore_descriptions=True
     )
+
+
+def for_crop(image: Layer) -> Layer:
+    """Cameras put a visible band first and the near infrared last, which show a crop together."""
+    if isinstance(image, Multispectral) and image.ignore_descriptions and (image.bands or [])[1:]:
+        guessed = {"bands": ["red", *(image.bands or [])[1:]], "check_spectrum": False}
+        return image.model_copy(update=guessed)
+    return image
