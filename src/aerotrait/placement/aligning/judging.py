@@ -15,6 +15,8 @@ from aerotrait.placement.aligning.views import GREEN
 
 # A quarter of a plot, and no less than a steady hand draws to.
 _CLEARLY_OFF, _CLEARLY_OFF_M = 0.25, 0.25
+# The peak of a smooth field is broad, and its top says little.
+_NEARLY = 0.8
 _STRONG_LEAD, _NEAR_DAYS = 20, 45
 _LEAST_CONTRAST, _LEAST_OVERLAP, _ALIKE_PIXELS = 0.05, 0.5, 4
 _MEND = "Run `aerotrait align`, or if it is right as it lies, set its check_position: false."
@@ -55,7 +57,9 @@ class Judgement:
         for node in sorted(season.lies, key=lambda node: node not in season.mains):
             lies, main = season.lies[node], self.flights[node.flight][0]
             if node not in season.mains and main in season.lies:
-                if self._is_far(node, off := lies.against(season.lies[main])):
+                off, direct = lies.against(season.lies[main]), trial.match(main, node)
+                fits_as_it_lies = direct.is_clear and direct.unmoved > _NEARLY * direct.peak
+                if self._is_far(node, off) and not fits_as_it_lies:
                     yield node, f"{trial.distance_m(node, off):.1f} m off its {main.key}"
             elif held.plots:
                 off = lies.against(held.plots)

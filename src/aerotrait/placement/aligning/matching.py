@@ -22,7 +22,7 @@ from aerotrait.placement.aligning.views import View
 _MOST_TURN, _MOST_STRETCH = math.radians(1.5), 0.008
 # In standard deviations of the correlation at a wrong place.
 _LEAST_PEAK, _LEAST_LEAD, _LEAST_BLOCK_PEAK = 11.0, 4.0, 2.5
-_LEAST_RATIO = 1.3
+_LEAST_RATIO, _WORTH_TURNING = 1.3, 1.1
 _PEAK_PX, _DETAIL_PX, _MOST_BLUR_PX = 4, 13, 6
 _BLOCK_PX, _BLOCK_REACH_PX, _FEWEST_BLOCKS = 52, 4, 3
 _LEAST_SHARE = 0.05
@@ -147,7 +147,8 @@ class _Search:
             steps = np.linspace(-most, most, 2 * count + 1) if count else np.zeros(1)
             twists = twist + unit * steps
             sums = np.array([self._summed(surfaces, own) for own in twists])
-            chosen = sums.max(axis=(1, 2)).argmax()
+            peaks = sums.max(axis=(1, 2))
+            chosen = peaks.argmax() if peaks.max() > _WORTH_TURNING * peaks[count] else count
             twist, summed = twists[chosen], sums[chosen]
             highest = np.maximum(highest, sums.max(axis=0))
         noise = max(1.4826 * float(np.median(np.abs(summed))), 1e-9)
@@ -229,7 +230,8 @@ def _fitted(
         twist = np.average((moved - shift) * arms.conj(), weights=own) / max(spread, 1e-9)
         left = np.average(abs(moved - shift - twist * arms) ** 2, weights=own)
         error = math.sqrt(left / max(spread, 1e-9) * (own**2).sum() / 2) / own.sum()
-        is_measured = spread > _LEAST_SPREAD_M**2 and error < _TURN_ERROR
-        twist = twist if is_measured else 0j if abs(twist) < 3 * error else rough.twist
+        rests_on_one = (own * abs(arms) ** 2).max() > spread * own.sum() / 2
+        if rests_on_one or spread < _LEAST_SPREAD_M**2 or error > _TURN_ERROR:
+            twist = rough.twist
         found = Offset(complex(shift - twist * middle), complex(twist))
     return found
