@@ -48,7 +48,7 @@ def table_of(folder, experiment, name):
 
 
 def breeding_trial(study, folder):
-    run(study, folder, {"rows": 12, "ranges": 6, "measured": 48, "resolution_m": 0.12})
+    run(study, folder, {"resolution_m": 0.12})
     truth = truth_of(study, folder).groupby("variety")["variety_yield"].first()
     chosen = aerotrait.Project(folder).selection().set_index("variety")
     assert chosen["yield"].corr(truth) > 0.7
