@@ -11,7 +11,7 @@ from sklearn.cluster import DBSCAN
 
 from aerotrait.core.rules import is_most
 from aerotrait.field.tables.headings import variety_tag
-from aerotrait.modelling.samples import COORDINATES, GRID, Samples
+from aerotrait.modelling.samples import COORDINATES, Samples
 from aerotrait.settings.schema.trials import place_tags
 
 FEWEST_VARIETIES = 5
@@ -37,7 +37,7 @@ def explaining_tags(
     if not len(samples):
         return []
     spared = {*known, *treatments, *_varieties(samples, known)}
-    if set(GRID) <= set(samples.info):  # these stand for coordinates, which are no groups
+    if samples.placed:  # rows and columns stand for coordinates, which are no groups
         spared.update(*place_tags(samples.tags)[:1])
     free = [tag for tag in samples.tags if tag not in spared and _divides(samples, known, tag)]
     truth = _less_means(pd.DataFrame(samples.truth), samples.codes([*known, *treatments]))
