@@ -17,6 +17,7 @@ from projects import editing
 import aerotrait
 
 DRAWN = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+READY = "body:has(#board[aria-busy=false]):has(#map[aria-busy=false])"
 SIZE = {"rows": 100, "ranges": 100, "measured": 600, "resolution_m": 0.25}
 
 
@@ -39,8 +40,7 @@ def use_page(file):
         session, spent = page.context.new_cdp_session(page), 0
         session.send("Performance.enable")
         steps = {
-            "Until the table works": (lambda: page.goto(file.as_uri()), "#board[aria-busy=false]"),
-            "Then the map": (lambda: None, "#map[aria-busy=false]"),
+            "Open": (lambda: page.goto(file.as_uri()), READY),
             "Then the chart": (lambda: None, "#heritability svg"),
             "Move a weight": (lambda: page.press("[type=range]", "ArrowRight"), "#tried"),
             "Sort by name": (lambda: page.click("th.name button"), "th.name[aria-sort]"),

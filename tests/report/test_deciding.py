@@ -234,6 +234,7 @@ def test_a_variety_opens_its_plots_on_a_phone_and_on_paper(selected, visit):
     assert page.locator("#trend canvas").count() == 3
 
     page.click("#unfold")
+    page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     figures = page.locator(".pictures img[src^='data:image/svg']")
     assert min(figures.evaluate_all("all => all.map((own) => own.width / own.naturalWidth)")) > 0.98

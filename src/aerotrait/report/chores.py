@@ -15,7 +15,7 @@ from aerotrait.report.layers import Layer
 from aerotrait.report.rankings import Ranking
 from aerotrait.varieties.results.slips import MISTYPED
 
-MOST_LISTED = 500
+MOST_LISTED = 2000
 COLUMNS = ["trial", "plot_id", "variety", "why"]
 _KEY = ["trial", "plot_id"]
 _UNLIKE = "looks unlike the plots that the model learned from"

@@ -18,6 +18,11 @@ byId("unfold")?.addEventListener("click", ({ target }) => {
   target.textContent = open ? "Fold all" : "Open all";
 });
 
+// Figures wait for their fold, so that the page opens sooner. Then all load, so that they print.
+for (const fold of document.querySelectorAll(".fold")) {
+  fold.ontoggle = () => fold.querySelectorAll("img").forEach((own) => (own.loading = "eager"));
+}
+
 // What is wider than the screen says so, and takes the keyboard's arrows.
 const widths = new ResizeObserver((entries) => {
   for (const { target } of entries) {
