@@ -159,3 +159,18 @@ def test_a_plot_that_lacks_one_band_counts_as_not_flown_that_day():
     np.testing.assert_allclose(found.loc["p7"], expected.loc["p7"], atol=1e-3)
     lacking["f60"][1].loc["p7", NIR] = 0.43
     assert abs(features(lacking, axis).loc["p7", f"{NIR}_rel60"]) < 1e-3
+
+
+@pytest.mark.parametrize("cut", [50, 80])
+def test_a_sward_that_was_just_cut_is_not_odd(cut):
+    """Its stubble is pale, and shows nothing of which plots grow best."""
+    rng, flown = np.random.default_rng(0), {}
+    for day in range(10, 81, 10):
+        ndvi = rng.normal(0.35, 0.03, 60) if day == cut else rng.normal(0.85 + VIGOUR, 0.005)
+        nir = 0.25 if day == cut else 0.5
+        red = nir * (1 - ndvi) / (1 + ndvi)
+        columns = {NDVI: ndvi, NIR: nir, RED: red, "band_blue_mean": 0.6 * red}
+        flown[f"f{day}"] = float(day), pd.DataFrame(columns, PLOTS)
+    assert not odd_flights(flown)
+    flown["f30"] = 30.0, flown["f30"][1].set_axis(rng.permutation(PLOTS))
+    assert list(odd_flights(flown)) == ["f30"]

@@ -25,6 +25,8 @@ _VISIBLE = ("blue", "green", "red")
 _OTHER_SCALE = 25
 _CLEARLY = 1.15
 _GLARE = 2.5
+# A flight with less than this share of the greenness of those beside it shows a crop that was cut.
+_CUT = 0.8
 # As NDVI.
 _SNOW, _SOIL, _CROP, _CLOSED = 0.03, 0.12, 0.25, 0.6
 _FEWEST_PLOTS = 30
@@ -128,10 +130,13 @@ def _snow(medians: pd.DataFrame, levels: dict[tuple[str, str], str]) -> _Reasons
         lowest = (ndvi < _SNOW) & (ndvi < ndvi.head(1).sum() - _SOIL)
         for name, value in ndvi[before & (lowest | (after & (ndvi < _SOIL)))].items():
             yield str(name), f"the crop vanishes in it ({column} is about {value:.2f}), {hidden}"
+    # Stubble is pale too, but darker than the crop in the infrared.
+    nir = medians.get(levels.get(("bands", "nir")), pd.Series(dtype=float))
+    stubble = nir.index[nir < nir.median()]
     for column in (levels[own, "blue"] for own in ("bands", "rgb") if (own, "blue") in levels):
         blue = medians[column].dropna()
         for name in blue.index[1:-1]:
-            if (times := blue[name] / blue.drop(name).max()) > _GLARE:
+            if (times := blue[name] / blue.drop(name).max()) > _GLARE and name not in stubble:
                 yield name, f"it is {times:.0f} times as bright as any other, {hidden}"
 
 
@@ -168,10 +173,12 @@ def _agreement(tables: list[pd.DataFrame]) -> np.ndarray:
 def _shows_plots(
     tables: dict[str, pd.DataFrame], names: list[str], at: int, beside: list[int], green: str | None
 ) -> bool:
-    """Bare soil, and a canopy that is closed or dead everywhere, need agree with nothing."""
+    """Bare soil, and a canopy that is closed, dead or cut everywhere, need agree with nothing."""
     if green is None or any(green not in tables[names[each]] for each in (at, *beside)):
         return len(beside) == 2
     own, *others = (tables[names[each]][green] for each in (at, *beside))
+    if own.median() < _CUT * min(other.median() for other in others):
+        return False
     peak = max(table[green].median() for table in tables.values() if green in table)
     level, spread = own.median() / peak, own.std() / (min(o.std() for o in others) or np.inf)
     if not at:
