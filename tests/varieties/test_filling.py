@@ -7,7 +7,7 @@ from nurseries import nursery
 
 from aerotrait.varieties.analysis import Visit, analyse_trait
 from aerotrait.varieties.estimates import estimate
-from aerotrait.varieties.filling import NO_USE, Predictions
+from aerotrait.varieties.filling import NO_USE, Predictions, fill
 from aerotrait.varieties.one_trial import TrialModel
 from aerotrait.varieties.ranking import ranked
 
@@ -98,6 +98,17 @@ def test_another_model_stands_in_where_few_plots_are_measured(measured):
         assert found.summary["unmeasured_by"] == "a model"
         assert measured > 8 or np.isnan(found.summary["heritability"])
     assert 0.85 < np.mean(held) < 0.96
+
+
+def test_a_measured_plot_is_not_counted_again_for_replicates_that_were_refitted_to_it():
+    trial = nursery(0)
+    predicted = trial.plots["value"].to_numpy()
+    values = predicted + np.random.default_rng(0).normal(0, 1, 200)
+    values[trial.plots["variety"].duplicated().to_numpy() | (np.arange(200) >= 60)] = np.nan
+    model = Predictions(predicted, np.ones(200), 0.9, False, checked=True, refitted=True)
+    draws, _ = fill(TrialModel(trial.layout, values), None, model, np.random.default_rng(0))
+    level = np.nanmean(values - predicted)
+    np.testing.assert_allclose(draws.values.mean(axis=1), predicted + level, atol=1e-9)
 
 
 def test_visits_to_a_few_plots_or_without_differences_are_left_out():

@@ -84,11 +84,12 @@ def _visit(model: PackagedModel, scores: Sequence[Scored], layout: Layout) -> Vi
     value, deviation = (own.to_numpy(float) for _, own in predicted.reindex(plots).items())
     taught = any(s.findings.corrected or s.extra["out_of_fold"].notna().any() for s in scores)
     checked = all(each.findings.is_settled and each.findings.intervals_hold for each in scores)
+    refitted = any(each.adapted and each.adapted.refit for each in scores)
     return Visit(
         measured.astype(float),
         trial.sources(model.card.trait_name, measured),
         Covariates.of(pd.concat(features, axis=1).reindex(plots)),
-        Predictions(value, deviation, _shared_error(model), not taught, checked),
+        Predictions(value, deviation, _shared_error(model), not taught, checked, refitted),
     )
 
 

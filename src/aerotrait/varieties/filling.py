@@ -39,6 +39,8 @@ class Predictions:
     """Whether the model was made without this trial's measurements."""
     checked: bool = False
     """Whether those measurements bear out its values and errors, or it was adapted to them."""
+    refitted: bool = False
+    """Whether each value already draws on the measured plots of its variety."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +122,8 @@ def _draw_predicted(
     offset = missed[seen].mean() if seen.any() else 0.0
     sized = np.where(seen, (missed - offset) / predictions.deviation, 0)
     left = 1 / (1 / shared + np.bincount(variety, seen) / (1 - shared))
-    known = left * np.bincount(variety, sized) / (1 - shared)
+    # Counted twice, one plot's luck would pass for that of all its replicates.
+    known = left * np.bincount(variety, sized * (not predictions.refitted)) / (1 - shared)
     pairs, deviation = _pairs(len(variety)), predictions.deviation[:, None]
     alike = np.sqrt(left)[:, None] * random.standard_normal((len(left), pairs))
     own = np.sqrt(1 - shared) * random.standard_normal((len(variety), pairs))
