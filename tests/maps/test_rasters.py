@@ -175,11 +175,12 @@ def test_cells_are_held_against_the_trials_plots_and_not_their_own_block(mapped,
     corners = [(x, y) for y in (16, 24, 32) for x in (0, 8, 16, 24)]
     plots = boxes(*((x, y, x + 8, y + 8) for x, y in corners))
     axis = SeasonAxis(axis=[14], line_up=True, relative=True)
-    found = mapped(
-        model(["band_nir_mean_rel14"], axis=axis), flight(multispectral=stack), plots=plots
-    )
     cells = by_cell(STACK[4]).mean(axis=(2, 3))
-    np.testing.assert_allclose(found.bands["value"], 2 * (cells - cells[2:5, :4].mean()), atol=1e-5)
+    typical = cells[2:5, :4].mean()
+    for part, expected in [("rel", cells - typical), ("typ", 0 * cells + typical)]:
+        own = model([f"band_nir_mean_{part}14"], axis=axis)
+        found = mapped(own, flight(multispectral=stack), plots=plots)
+        np.testing.assert_allclose(found.bands["value"], 2 * expected, atol=1e-5)
 
 
 def test_heights_reach_beyond_the_plots(mapped, tmp_path, monkeypatch):

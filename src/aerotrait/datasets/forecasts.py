@@ -48,9 +48,9 @@ def forecast_table(
     spans = labels.groupby("trial")["day"].agg(["min", "max"])
     days = np.unique(labels["day"])
     first, last = days[0], days[-1]
-    # Every trial has to have a flight, or the rows would be of different plots.
-    ends = _some(days[days >= spans["min"].max()])
-    found = again.table(CUTOFF, [(first, end) for end in ends], last)
+    # Before every trial has a flight there is no axis, so nothing shows what those flights tell.
+    days = days[days >= spans["min"].max()]
+    found = again.table(CUTOFF, [(first, end) for end in _some(days)], last)
     if found.empty:
         return found
     needed = NEARLY * found["accuracy"].max() if found["accuracy"].max() >= USEFUL else np.inf

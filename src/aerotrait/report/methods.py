@@ -91,7 +91,10 @@ def _data(card: Card, trained_on: pd.DataFrame) -> Iterator[str]:
                 f"median {axis.greenness} exceeded 80% of its peak fell on day {axis.green_day:g}."
             )
         if axis.relative:
-            yield "Features were split into a flight's winsorised mean and differences from it."
+            yield (
+                "Features were split into the trial's mean (typ), without wild values, and each "
+                "plot's difference from it (rel)."
+            )
     elif "date" in trained_on:
         yield f"The imagery dates from {_all(sorted(trained_on['date'].astype('str').unique()))}."
 
