@@ -222,6 +222,43 @@ def test_programs_that_rewrite_params_keep_their_changes(own, project):
     assert load_params().traits["yield"].column == "yield_t_ha"
 
 
+@pytest.mark.parametrize("is_deleted", [True, False])
+def test_add_goes_on_in_the_block_once_its_alias_is_lost(own, project, is_deleted):
+    from dvc.utils.hydra import apply_overrides
+
+    aerotrait.add([own])
+    file = project / "params.yaml"
+    if is_deleted:
+        file.write_text(re.sub("\nproposed:.*", "", file.read_text("utf-8")), encoding="utf-8")
+    else:
+        apply_overrides("params.yaml", ["seed=2"])
+    aerotrait.add(traits=["N rate"], keep=3)
+    assert weights() == {"yield": 1, "height": 0, "lodging": 0, "n_rate": 0}
+    assert file.read_text("utf-8").count("yield_t_ha") == 1
+    assert "<<: &proposed" in file.read_text("utf-8")
+
+
+def test_a_design_shows_in_any_language_and_an_unknown_yield_stops_the_ranking(tmp_path):
+    book = BOOK[["Plot", "Name", "Lodging"]].assign(
+        Gen=["F5", "F6"] * 12,
+        toisto=1 + AT // 10,
+        typpi=60 * (AT % 3),
+        numero=(AT % 12) ** 2 % 50,
+        sato=7000 + AT * 7 % 24 * 13,
+        YR=1 + AT**2 % 7,
+        **{"Rust (9=best)": 1 + AT**2 % 5},
+    )
+    added = aerotrait.add([survey(tmp_path / "own", ["2025-06-01"], book)])
+    params = load_params()
+    assert params.trials["farm"].records[0].tags == {"variety": "Name"}
+    ways = {name: own.better for name, own in params.traits.items()}
+    assert ways == {"lodging": "lower", "sato": None, "rust": None}
+    assert "labels: toisto, typpi, numero, YR" in " ".join(added.done)
+    assert not params.selections
+    aerotrait.add(better={"sato": "higher"})
+    assert weights() == {"sato": 1, "lodging": 0, "rust": 0}
+
+
 def test_proposed_traits_stay_out_of_a_selection_of_the_users(own):
     aerotrait.add([own])
     append("traits: {grain: {column: yield_t_ha}}\nselections: {mine: {}}\n")

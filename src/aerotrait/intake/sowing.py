@@ -8,13 +8,11 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.intake.draft import Draft
 from aerotrait.intake.questions import DATE_FORM, as_date
 from aerotrait.intake.tables.recognise import Table
-from aerotrait.settings.schema.trials import FieldBook
-
-_TAG, _UNKNOWN = "sowing", "unknown"
+from aerotrait.settings.schema.trials import SOWING, UNKNOWN, FieldBook
 
 
 def is_stand_in(draft: Draft, trial: str) -> bool:
-    return bool(draft.editor.get("trials", trial, "tags", _TAG) == _UNKNOWN)
+    return bool(draft.editor.get("trials", trial, "tags", SOWING) == UNKNOWN)
 
 
 def has_stand_in_dates(draft: Draft, trial: str) -> bool:
@@ -48,7 +46,7 @@ def stand_in_sowing(draft: Draft, trial: str, day: dt.date | None) -> dt.date | 
     if not day or not all(is_stand_in(draft, other) for other in draft.sown):
         return None
     draft.set_sown(trial, day)
-    draft.editor.set(("trials", trial, "tags", _TAG), _UNKNOWN)
+    draft.editor.set(("trials", trial, "tags", SOWING), UNKNOWN)
     draft.added.done.append(
         f"Trial {trial}: nothing says when it was sown, so its days count from {day}. "
         f"{how_to_say(trial)} corrects that."
@@ -61,7 +59,7 @@ def set_true_sowing(draft: Draft, trial: str, sown: dt.date) -> None:
     if is_stand_in(draft, trial):
         for name, day in _counted_flights(draft, trial).items():
             draft.editor.set(("flights", name, "date"), sown + dt.timedelta(day))
-        del (tags := draft.editor.get("trials", trial, "tags"))[_TAG]
+        del (tags := draft.editor.get("trials", trial, "tags"))[SOWING]
         if not tags:
             del draft.editor.get("trials", trial)["tags"]
         now = draft.so_far().flights

@@ -43,7 +43,8 @@ VISIT = _words("""
 """Rows that differ in one of these are from different visits."""
 VARIETY = _words("""
     variety genotype line cultivar germplasmname germplasm accession clone hybrid sorte variété
-    variete variedad variedade génotype genotyp genotipo genótipo geno gen entry
+    variete variedad variedade génotype genotyp genotipo genótipo geno gen
+    varietà linhagem lignée entry
 """)
 """What is being compared, likeliest first."""
 FIXED_FOR_A_PLOT = _words("""

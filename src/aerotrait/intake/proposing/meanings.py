@@ -6,14 +6,19 @@ from typing import Literal
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.names import UNITS, name_key, split_unit
 
-YIELD = "yield"
+YIELD, HEIGHT = "yield", "height"
 _USUAL = {
     YIELD: (
-        "yield yld gy gyld grainyield ertrag kornertrag rendement rendimiento rendimento",
-        "grain seed tuber total dry final crop",
+        "yield yld gy gyld grainyield ertrag kornertrag rendement rdt rendimiento rendimento "
+        "produtividade resa",
+        "grain seed tuber total dry final crop adj adjusted korn grains grano grão grãos granella "
+        "de di en",
     ),
-    "height": ("height ht hgt pht plantheight höhe wuchshöhe hauteur altura", "plant crop final"),
-    "lodging": ("lodging lodg lodge lodged lager verse acame", "score rating"),
+    HEIGHT: (
+        "height ht hgt pht plantheight höhe wuchshöhe hauteur altura altezza",
+        "plant crop final de planta plante",
+    ),
+    "lodging": ("lodging lodg lodge lodged lager verse acame acamamento", "score rating"),
 }
 """The names that traits get, each with its words and those that may stand beside them."""
 _HARMS = {
@@ -21,10 +26,25 @@ _HARMS = {
     *("disease", "severity", "incidence", "rust", "mildew", "blight", "septoria", "fusarium"),
     *("fhb", "scab", "damage", "shattering", "winterkill", "infection", "audpc"),
 }
-_TURNING = {"resistance", "resistant", "tolerance", "res", "tol", "free", "non", "no", "days"}
-_EVENTS = r"head|flower|anthes|matur|emerg|silk|tassel|ripe|senesc|bloom|bolt|boot|^d[th]h?$"
+_TURNING = {
+    "resistance",
+    "resistant",
+    "tolerance",
+    "res",
+    "tol",
+    "free",
+    "non",
+    "no",
+    "days",
+    "best",
+}
+_EVENTS = (
+    r"head|flower|anthes|matur|emerg|silk|tassel|ripe|senesc|bloom|bolt|boot|^d[th]h?$"
+    r"|ährenschieben|blüh|blüte|reife|[eé]piaison|flora[cçi]|espiga|madurez"
+)
 _DEALT = {"rate", "dose", "dosage", "level", "applied", "spacing", "fertiliser", "fertilizer"}
 _LABELS = {"id", "code", "barcode", "rank", "lot", "source", "tray", "bag", "packet", "flag"}
+_LABELS |= {"discard", "exclude", "tester", "testigo"}
 _KIN = {"pedigree", "family", "cross", "parent", "generation", "gid", "type", "group"}
 _SPELLED = {"pct": "%", "percent": "%", "%": "%", "days": "days", "mg": "mg", "kg/hl": "kg/hl"}
 
@@ -78,13 +98,20 @@ def as_key(heading: str) -> str:
 def likely_better(heading: str) -> Literal["higher", "lower"] | None:
     """Height, earliness and quality are wanted one way by one breeder, and another by the next.
 
-    >>> [likely_better(own) for own in ("GY", "Leaf rust", "Rust resistance", "HT")]
+    >>> [likely_better(own) for own in ("GY", "Leaf rust", "Rust resistance", "Rust (9=best)")]
     ['higher', 'lower', None, None]
     """
     words = set(headings.words_of(heading))
     if trait_name(heading) == YIELD:
         return "higher"
-    return "lower" if words & _HARMS and not words & _TURNING else None
+    is_turned = words & _TURNING or "=" in heading  # a scale with a key may run either way
+    return "lower" if words & _HARMS and not is_turned else None
+
+
+def is_known(heading: str) -> bool:
+    """Whether a heading has a word that only a measurement would have."""
+    words = set(headings.words_of(heading))
+    return trait_name(heading) in _USUAL or not words.isdisjoint({*_HARMS, *headings.BY_HAND})
 
 
 def is_event(heading: str) -> bool:

@@ -16,13 +16,15 @@ from aerotrait.field.records.readings import Source
 from aerotrait.field.records.recognise import Guess
 from aerotrait.field.records.values import likely_codes
 from aerotrait.field.tables.columns import is_running
+from aerotrait.field.tables.headings import variety_tag
 from aerotrait.field.tables.names import is_unit, matching
-from aerotrait.field.tables.notation import is_missing
+from aerotrait.field.tables.notation import is_missing, rough_numbers
 from aerotrait.field.tables.numbers import parse_numbers
 from aerotrait.field.tables.sheets import Sheet, read_sheets
 from aerotrait.intake.draft import Draft
 from aerotrait.intake.proposing import meanings
 from aerotrait.intake.sowing import has_stand_in_dates, how_to_say, is_stand_in
+from aerotrait.intake.tables.design import is_dealt
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.settings.schema.traits import Trait
 from aerotrait.settings.schema.trials import FieldBook
@@ -92,9 +94,21 @@ class Column:
         counts = len(self._texts) >= FEWEST_PLOTS and is_running(self._texts)
         if meanings.is_label(self.heading) or (counts and self._texts.iloc[0] in ("0", "1")):
             return "labels"
+        if self.heading in self.book.tags.values() or self._is_dealt():
+            return "labels"
         if feature_names([self.heading])[self.heading].family in ("bands", "vi", "rgb"):
             return "bands or indices"
         return "all one value" if self._texts.nunique() == 1 else ""
+
+    def _is_dealt(self) -> bool:
+        if meanings.is_known(self.heading) or self.unit or len(self._sources) != 1:
+            return False
+        sheet, tags = self.sheet, self.book.tags
+        rows = sheet.rows.loc[self._sources[0].rows]
+        numbers = rough_numbers(rows[self._sources[0].column]).dropna()
+        numbers = numbers[~sheet.ids(self.book.id)[numbers.index].duplicated()]
+        named = matching(tags[tag], sheet.headings) if (tag := variety_tag(tags)) else []
+        return len(numbers) >= FEWEST_PLOTS and is_dealt(numbers, rows[named[0]] if named else None)
 
     @cached_property
     def _read(self) -> pd.DataFrame | str:
@@ -159,13 +173,17 @@ class Measured:
 
 
 def _traits_in(sheet: Sheet, book: FieldBook) -> list[str]:
-    """Also those whose cells have a unit, and a yield however written: it must not go unnoticed."""
+    """Also those whose cells have a unit, a yield however written, and numbers that seem to be
+    labels, as YR may be the year or yellow rust: none must go unnoticed."""
     names = Guess(sheet, book.id).traits
     has_yield = meanings.YIELD in map(meanings.trait_name, names)
+    is_wide = bool(names) and {*names} <= {*sheet.distinct}
     for name in (name for name in sheet.distinct if name not in (*names, *book.id)):
         texts = sheet.texts(name, "columns").head(500)
         is_yield = not has_yield and meanings.trait_name(name) == meanings.YIELD
-        if _unit_of(texts[~is_missing(texts)]) or (is_yield and texts.str.contains(r"\d").any()):
+        is_label = is_wide and meanings.is_label(name) and rough_numbers(texts).nunique() > 1
+        has_unit = _unit_of(texts[~is_missing(texts)])
+        if is_label or has_unit or (is_yield and texts.str.contains(r"\d").any()):
             names.append(name)
     return names
 

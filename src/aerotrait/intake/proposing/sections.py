@@ -12,11 +12,13 @@ from ruamel.yaml.comments import CommentedSeq
 from aerotrait.settings.editing import ParamsEditor
 from aerotrait.settings.params import PROPOSED
 
+_STARTER = "traits"  # only a block with something in it can have a comment
 # The alias is in a list, which DVC does not look into: it would undo `exp run -S +KEY` there.
-# ruamel drops a comment that stands before a merge.
 _EMPTY = f"""
-<<: &{PROPOSED} {{}}
-{PROPOSED}: [*{PROPOSED}]  # yours to edit; a section of your own at the left margin replaces it
+<<: &{PROPOSED}
+  # Yours to edit. A section of your own at the left margin replaces the one here.
+  {_STARTER}: {{}}
+{PROPOSED}: [*{PROPOSED}]  # only points to the block above, so edit that
 settled: []  # traits that `add` does not propose again
 """
 
@@ -28,7 +30,7 @@ class Sections:
     def is_users(self, *sections: str) -> bool:
         """Whether the user wrote any of these sections. Then nothing goes into it unasked."""
         document: Any = self.editor.document
-        if PROPOSED in document and not self._is_merged():  # a program has written the file anew
+        if PROPOSED in document and not document.merge:  # a program has written the file anew
             return True
         return any(key in sections for key, _ in document.non_merged_items())
 
@@ -52,16 +54,17 @@ class Sections:
             (own := self.editor.document.setdefault("settled", CommentedSeq())).extend(new)
             own.fa.set_flow_style()
 
-    def _is_merged(self) -> bool:
-        document: Any = self.editor.document
-        return any(own is block for own in document.merge for block in document[PROPOSED] or ())
-
     def _block(self) -> ParamsEditor:
         """An editor of the proposed sections, which are started if need be."""
-        if PROPOSED not in self.editor.document:
+        document: Any = self.editor.document
+        if PROPOSED not in document and not document.merge:
             self.editor.document = self.editor.yaml.load(self.editor.text() + _EMPTY)
             self.editor.preamble = ""
-            self.editor.get(PROPOSED)[0].fa.set_block_style()
+        elif document.merge and (self.editor.get(PROPOSED) or [None])[0] is not document.merge[0]:
+            # The user has deleted the alias, or `dvc exp run -S` has made a copy of it.
+            document.merge[0].yaml_set_anchor(PROPOSED)
+            document[PROPOSED] = CommentedSeq([document.merge[0]])
+            document[PROPOSED].fa.set_flow_style()
         inner = copy.copy(self.editor)
         inner.document = self.editor.get(PROPOSED)[0]
         return inner

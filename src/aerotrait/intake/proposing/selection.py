@@ -9,7 +9,7 @@ from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.field.tables.labels import spelling_keys
 from aerotrait.intake.draft import Draft, Hints
 from aerotrait.intake.proposing.learning import Learning
-from aerotrait.intake.proposing.meanings import YIELD
+from aerotrait.intake.proposing.meanings import HEIGHT, YIELD
 from aerotrait.intake.proposing.tags import Tagger
 from aerotrait.intake.questions import NONE, as_names
 from aerotrait.modelling.samples import FEWEST_PLOTS
@@ -62,15 +62,17 @@ class Selecting:
             return {}
         directed = [name for name in measured if traits.all[name].better is not None]
         stated = [name for name in directed if name == YIELD or name in traits.directed]
-        weights = dict.fromkeys(stated or directed, 1.0)
-        if len(directed) > 1:
+        # A column whose heading means nothing here may be the yield, under another name.
+        is_plain = all(name in (*directed, HEIGHT) for name in measured)
+        weights = dict.fromkeys(stated or (directed if is_plain else []), 1.0)
+        if len(directed) > 1 or (directed and not weights):
             question = f"Rank the varieties by which of {listing(directed, 20)}, with what weights?"
             guess = ", ".join(f"{name}=1" for name in weights)
-            return draft.questions.answer(question, guess, self._read_weights) or weights
+            weights = draft.questions.answer(question, guess, self._read_weights) or weights
         if not weights:
             draft.added.done.append(
-                "No selection until a trait is known to be better one way. Say so, as in "
-                f"`aerotrait add --better {measured[0]}=lower`."
+                f"No selection until you say which of {listing(measured, 20)} to rank by, with "
+                "`aerotrait add --better TRAIT=higher` or `=lower`."
             )
         return weights
 

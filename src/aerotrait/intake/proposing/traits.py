@@ -105,7 +105,9 @@ class Traits:
         for column in (own for own in columns if own.heading not in tagged):
             reasons[column.objection][column.heading] = None
         for why, names in reasons.items():
-            self.draft.added.done.append(f"No traits, being {why}: {listing(names, 20)} (--trait).")
+            self.draft.added.done.append(
+                f"Not taken for traits, as they hold {why}: {listing(names, 20)} (--trait)."
+            )
 
     def _joins(self, name: str, column: Column) -> bool:
         """Whether it is a trait of another trial under a new heading, and plainly in its unit."""

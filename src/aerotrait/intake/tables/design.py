@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
+from scipy.special import chdtr
 
 from aerotrait.field.tables import headings
 from aerotrait.field.tables.labels import spelling_keys, without_gaps
@@ -14,18 +15,24 @@ from aerotrait.intake.questions import NONE
 from aerotrait.settings.schema.trials import place_tags
 
 _LINES = {
-    "row": ("row", "rownumber", "rowno", "fieldrow", "reihe"),
-    "column": ("column", "col", "colnumber", "columnnumber", "fieldcolumn", "spalte"),
+    "row": ("row", "rownumber", "rowno", "fieldrow", "reihe", "fila", "ligne", "linha"),
+    "column": (
+        *("column", "col", "colnumber", "columnnumber", "fieldcolumn"),
+        *("spalte", "colonne", "columna", "coluna", "colonna"),
+    ),
     "range": ("range", "rangenumber", "fieldrange"),
 }
 _DEALT = {
-    "rep": (*headings.REPLICATE, "repetition"),
-    "block": ("block", "bloc", "bloque", "blk", "blocknumber"),
+    "rep": (*headings.REPLICATE, "repetition", "répétition", "repetición", "repetição"),
+    "block": ("block", "bloc", "bloque", "bloco", "blocco", "blk", "blocknumber"),
     "subblock": ("subblock", "iblock", "incompleteblock"),
     "treatment": headings.TREATMENT,
 }
 _NAMES = ("designation", "gid", "name")
+_ALSO_GROUPS = ("gen", "line", "hybrid")  # a generation, a line of the field, or yes and no
 _OF_A_CHECK = ("check", "checks", "ischeck", "control", "iscontrol", "entrytype", "checktype")
+_TOO_EVEN = 0.001  # the chance that measured values would be spread as evenly
+_FEWEST_REPEATED = 5
 _YES = ("1", "yes", "y", "true", "x", "c", "ck", "chk", "check", "control")
 
 
@@ -65,6 +72,30 @@ def dealt_tags(labels: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
                 yield part, name_key(name) if name_key(name) in headings.DESIGN else part, name
 
 
+def is_dealt(numbers: pd.Series, varieties: pd.Series | None = None) -> bool:
+    """Whether each plot's number looks handed out and not measured, whatever its heading says.
+
+    Such whole numbers are used equally often, count up through the book, or go with the variety.
+
+    >>> [is_dealt(pd.Series(own)) for own in ([0, 60, 120] * 4, [1, 1, 1, 2, 2], [1, 3, 1, 1, 2])]
+    [True, True, False]
+    """
+    counts = numbers.value_counts()
+    if len(counts) < 2 or (numbers % 1 != 0).any():
+        return False
+    counting = numbers.min() in (0, 1) and numbers.max() - numbers.min() == len(counts) - 1
+    if counting and (numbers.is_monotonic_increasing or numbers.is_unique):
+        return True
+    unevenness = ((counts - counts.mean()) ** 2).sum() / counts.mean()
+    if counts.mean() >= 2 and chdtr(len(counts) - 1, unevenness) < _TOO_EVEN:
+        return True
+    if varieties is None:
+        return False
+    by_variety = numbers.groupby(varieties).agg(["size", "nunique", "first"])
+    repeated = by_variety[by_variety["size"] > 1]
+    return bool(repeated["first"].nunique() >= _FEWEST_REPEATED and repeated["nunique"].max() == 1)
+
+
 def variety_columns(labels: pd.DataFrame) -> dict[str, tuple[bool, int]]:
     """The columns that could name the varieties, with keys that sort the likeliest first.
 
@@ -82,7 +113,10 @@ def variety_columns(labels: pd.DataFrame) -> dict[str, tuple[bool, int]]:
             bare = name_key(name) in _NAMES and worded and not numbered
             if bare or ranks[0] < len(headings.VARIETY):
                 found[name] = not worded, ranks[0]
-    return found
+    most = max((labels[name].nunique() for name in found), default=0)
+    fewer = (name for name in found if 2 * labels[name].nunique() <= most)
+    groups = [name for name in fewer if headings.is_about(name, _ALSO_GROUPS)]
+    return {name: key for name, key in found.items() if name not in groups}
 
 
 def likely_checks(labels: pd.DataFrame, variety: str) -> list[str]:

@@ -45,6 +45,11 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
     cautions = list(nameless_lines(trial.name, trial.plots, trial.excluded()))
     if (layout := with_varieties(trial.layout, trial.excluded())) is None:
         return {"lines": [], "cautions": cautions, "absent": f"{trial.name} has only one variety."}
+    if trial.settings.has_stand_in_sowing:
+        cautions.append(
+            f"The sowing date of {trial.name} is unknown, so its days after sowing count from "
+            f"{trial.settings.sown}. `aerotrait add --trial {trial.name} --sown DATE` mends that."
+        )
     flown, odd = _flown(plan, trial, layout)
     cautions += odd_lines(odd)
     curves = _curves(flown, trial.settings.sown)
@@ -154,7 +159,9 @@ def _draw(curves: pd.DataFrame, dates: pd.DataFrame, plan: AnalysisPlan, folder:
         from aerotrait.report.style import Subject, save_figure
         from aerotrait.report.variety_figures import season_figure
 
-        axis = "days after " + ("sowing" if plan.trial.trial.sown else "the first flight")
+        own = plan.trial.trial
+        start = own.sown if own.has_stand_in_sowing else "sowing"
+        axis = f"days after {start if own.sown else 'the first flight'}"
         figure = season_figure(curves, dates, Subject(plan.name, axis, plan.simulated))
         save_figure(figure, folder / "season.png", vector=True)
     known = dates.dropna(subset="heritability")

@@ -215,6 +215,9 @@ class FieldBook(Table):
         return self
 
 
+SOWING, UNKNOWN = "sowing", "unknown"
+
+
 class Trial(Settings):
     """One field in one season."""
 
@@ -235,6 +238,11 @@ class Trial(Settings):
     trust: StrictBool | Texts = False
     """The IDs of plots whose records are right however odd they look. With `true`, all are, and
     so is the way that the field books are joined to the plots."""
+
+    @property
+    def has_stand_in_sowing(self) -> bool:
+        """Whether `sown` is only a day to count from, which `aerotrait add` has made up."""
+        return self.tags.get(SOWING) == UNKNOWN
 
     def plot_tags(self) -> list[str]:
         return list(dict.fromkeys(tag for own in (self.plots, *self.records) for tag in own.tags))
