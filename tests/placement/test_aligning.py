@@ -3,7 +3,9 @@
 import re
 import shutil
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 from click.testing import CliRunner
@@ -122,10 +124,41 @@ def test_in_doubt_nothing_changes_and_the_question_has_its_answers(tmp_path, mon
         (FIELD, "bare"),
         (FIELD, "closed"),
         (Field(columns=10, ranges=5, pixel_m=0.125, green_alleys=True), "ripe"),
+        (Field(columns=10, ranges=5, pixel_m=0.125, green_alleys=True), "bare"),
     ],
 )
 def test_an_only_flight_in_place_is_left_however_it_looks(tmp_path, field, stage):
     field.project(tmp_path, {"june": (stage,)})
+    assert stopped(tmp_path) == {} and assert_unchanged_by_align(tmp_path).moves == {}
+
+
+def test_plots_on_the_alleys_are_stopped(tmp_path):
+    Field(columns=10, ranges=5, bearing_deg=0).project(tmp_path, {"june": ("grown", 0.75, 2)})
+    assert "2.1 m off the plots" in stopped(tmp_path)["june"]
+
+
+def test_plots_of_a_farm_far_away_change_nothing(tmp_path):
+    FIELD.project(tmp_path, {"may": ("young", 0, 0, 0.1), "june": ("grown", 0, 0, 0.1)})
+    near = FIELD.plots()
+    far = near.assign(plot=near["plot"] + 100, line=None, geometry=near.translate(9000, 4000))
+    gpd.GeoDataFrame(pd.concat([near, far])).to_file(tmp_path / "plots.geojson")
+    assert stopped(tmp_path) == {} and assert_unchanged_by_align(tmp_path).moves == {}
+    move(tmp_path / "may.tif", FIELD.error(-1, 2, 0.4))
+    move(tmp_path / "june.tif", FIELD.error(1.6, 0, -0.3))
+    assert re.match(r"It lies 1.\d m off the plots, to the east", stopped(tmp_path)["june"])
+    aerotrait.align(project=tmp_path)
+    assert max(FIELD.errors_m(tmp_path).values()) < 0.1
+
+
+def test_passes_that_are_green_in_turn_are_no_jump_of_one_plot(tmp_path):
+    field = Field(columns=10, ranges=5, pixel_m=0.125, border=1)
+    field.project(tmp_path, {"may": ("grown",), "june": ("grown",)})
+    transform, shape = field.grid
+    across, _ = (~field.to_map @ transform) @ tuple(np.indices(shape)[::-1] + 0.5)
+    for day, name in enumerate(("may", "june")):
+        grown, bare = (field.painted(stage, day)[0] for stage in ("grown", "bare"))
+        values = np.where(across // 1.5 % 2 == day, bare, grown)
+        write(tmp_path / f"{name}.tif", values.astype("f4"), transform)
     assert stopped(tmp_path) == {} and assert_unchanged_by_align(tmp_path).moves == {}
 
 

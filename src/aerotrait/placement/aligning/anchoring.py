@@ -41,26 +41,28 @@ class Anchor:
 def anchor(trial: PicturedTrial, group: Group, mains: list[Node], kept: Collection[str]) -> Anchor:
     """`mains` are the group's main layers. The flights that are `kept` will not be moved."""
     site = trial.site
-    sets = _agreeing(trial, {node: group[node] for node in mains})
+    covered = np.unique(np.concatenate([trial.covered(node) for node in mains]))
+    middle = complex(covered.mean())
+    sets = _agreeing(trial, {node: group[node] for node in mains}, middle)
     weights = [len(own) + len(mains) * any(node.flight in kept for node in own) for own in sets]
-    lies = [middle_of([group[node] for node in own]) for own in sets]
+    lies = [middle_of([group[node] for node in own], middle) for own in sets]
     first = int(np.argmax(weights))
     is_lead = weights.count(weights[first]) == 1 and (
         2 * weights[first] > len(mains) or weights[first] > 2
     )
-    start = lies[first] if is_lead else middle_of(lies)
+    start = lies[first] if is_lead else middle_of(lies, middle)
     season = _season(trial, group, mains, start)
-    pattern = find_pattern(site, season)
+    pattern = find_pattern(site, season, covered)
     found = sets[first], lies[first], pattern
     if not pattern.axes or pattern.misfit:
         return Anchor(lies[first] if is_lead and not pattern.misfit else None, *found)
 
     near = places(pattern)
     options = [start.then(own.undone()) for own in near]
-    beside = np.array([[pattern.beside(site, own.against(o)) for own in lies] for o in options])
+    beside = np.array([[pattern.beside(own.against(o)) for own in lies] for o in options])
     shares = np.array([len(own) for own in sets]) / len(mains)
     # Flights that agree have one error between them. One that lies on a crop was likely drawn on.
-    errors_m = np.array([[abs(own.against(o).shift) for own in lies] for o in options])
+    errors_m = np.array([[abs(own.against(o).at(middle)) for own in lies] for o in options])
     evidence = -(errors_m**2).sum(axis=1) / (2 * _GPS_ERROR_M**2)
     evidence += ((beside <= _ON_THE_CROP) * np.minimum(1 + 6 * shares, 5)).max(axis=1)
     evidence += by_edges(site, pattern, near) + by_varieties(site, season, near, trial.varieties)
@@ -75,14 +77,14 @@ def anchor(trial: PicturedTrial, group: Group, mains: list[Node], kept: Collecti
         return Anchor(lies[drawn_on[0]], *found)
     if is_decided and (is_lead or len(pattern.axes) == 2):
         # The pattern is measured again there, since gaps between plots need not be even.
-        again = find_pattern(site, _season(trial, group, mains, options[best]))
+        again = find_pattern(site, _season(trial, group, mains, options[best]), covered)
         is_same = again.axes == pattern.axes
         return Anchor(options[best].then(again.offset.undone() if is_same else Offset()), *found)
     choices = [options[at] for at in (best, *others)[:_MOST_CHOICES]]
     return Anchor(None, *found, choices, options[int(beside[:, first].argmin())])
 
 
-def _agreeing(trial: PicturedTrial, lies: Group) -> list[list[Node]]:
+def _agreeing(trial: PicturedTrial, lies: Group, middle: complex) -> list[list[Node]]:
     """The layers in sets that lie alike, the largest first."""
     sets: list[list[Node]] = []
     middles: list[Offset] = []
@@ -97,7 +99,7 @@ def _agreeing(trial: PicturedTrial, lies: Group) -> list[list[Node]]:
             middles.append(offset)
         else:
             sets[at].append(node)
-            middles[at] = middle_of([lies[own] for own in sets[at]])
+            middles[at] = middle_of([lies[own] for own in sets[at]], middle)
     return sorted(sets, key=len, reverse=True)
 
 

@@ -66,7 +66,8 @@ def _doubt(found: Judgement, season: Season) -> Doubt | None:
         )
     if held.plots is None and held.choices:
         layer = found.trial.layers[node]
-        shifts = tuple(shift_for(site, layer, season.lies[node].against(o)) for o in held.choices)
+        offsets = (season.lies[node].against(own) for own in held.choices)
+        shifts = tuple(shift_for(site, layer, held.pattern.shift_of(own)) for own in offsets)
         ways = (f"{at}: `{trust} --shift={e:g},{n:g}`" for at, (e, n) in enumerate(shifts, 1))
         text = "the crop fits the plots in several places, whole plots apart. Find the right one "
         return Doubt(f"{text}in the picture, and run {'; or '.join(ways)}.", node, shifts)
@@ -90,8 +91,9 @@ def _doubt(found: Judgement, season: Season) -> Doubt | None:
         )
     if not held.pattern.axes and any(axis.pitch_m for axis in site.axes):
         return Doubt(
-            "the plots cannot be made out, as on bare soil, under a closed canopy, on another "
-            f"field or with wrong counts. If the picture shows them off the crop, {by_hand}.",
+            "the plots cannot be made out, as on bare soil, under a closed canopy, among green "
+            "alleys, on another field or with wrong counts. If the picture shows them off the "
+            f"crop, {by_hand}.",
             node,
             is_usual=True,
         )

@@ -65,7 +65,8 @@ class Judgement:
                 off = lies.against(held.plots)
                 is_usual = node in held.agreeing and bool(held.pattern.axes)
                 if self._is_far(node, off) and not (is_usual and self._is_on_crop(held, off)):
-                    yield node, f"{trial.distance_m(node, off):.1f} m off the plots{_towards(off)}"
+                    towards = _towards(off.at(trial.covered(node)).mean())
+                    yield node, f"{trial.distance_m(node, off):.1f} m off the plots{towards}"
             elif self._is_far(node, off := lies.against(held.usual)):
                 yield node, f"{trial.distance_m(node, off):.1f} m from {held.agreeing[0].flight}"
             elif held.nearest:
@@ -78,7 +79,7 @@ class Judgement:
         return trial.lost(node, off) > _CLEARLY_OFF and trial.distance_m(node, off) > least_m
 
     def _is_on_crop(self, held: Anchor, off: Offset) -> bool:
-        return held.pattern.beside(self.trial.site, off) <= _CLEARLY_OFF
+        return held.pattern.beside(off) <= _CLEARLY_OFF
 
 
 def judge(trial: PicturedTrial, kept: Collection[str] = ()) -> Judgement:
@@ -133,8 +134,8 @@ def _strangers(
             )
 
 
-def _towards(off: Offset) -> str:
-    if abs(off.shift) < _CLEARLY_OFF_M:
+def _towards(shift: complex) -> str:
+    if abs(shift) < _CLEARLY_OFF_M:
         return ", turned against them"
     points = [
         "east",
@@ -146,4 +147,4 @@ def _towards(off: Offset) -> str:
         "south",
         "south-east",
     ]
-    return f", to the {points[round(np.angle(off.shift, deg=True) / 45) % 8]}"
+    return f", to the {points[round(np.angle(shift, deg=True) / 45) % 8]}"

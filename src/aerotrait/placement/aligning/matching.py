@@ -15,7 +15,7 @@ from functools import cache
 import numpy as np
 from scipy import fft, ndimage
 
-from aerotrait.placement.aligning.offsets import Offset
+from aerotrait.placement.aligning.offsets import Offset, about
 from aerotrait.placement.aligning.site import REACH_M, Site
 from aerotrait.placement.aligning.views import View
 
@@ -79,8 +79,12 @@ def match(site: Site, first: View, second: View) -> Match:
         if found[-1][0].is_clear and first.shows_crop and second.shows_crop:
             break
     best, planes = max(found, key=lambda own: (own[0].is_clear, own[0].lead))
+    best = replace(best, unmoved=max(own.unmoved for own, _ in found))
+    if abs(best.offset.at(search.middle)) > search.peak_px * site.pixel_m:
+        # Where passes were sown on two dates, the green moves on by a plot and the soil stays.
+        best = replace(best, rival=max(best.rival, best.unmoved))
     offset = _refined(site, details, planes, best.offset, blur_px) if best.is_clear else best.offset
-    return replace(best, offset=offset, unmoved=max(own.unmoved for own, _ in found))
+    return replace(best, offset=offset)
 
 
 def _ways(first: View, second: View) -> list[_Planes]:
@@ -127,7 +131,7 @@ class _Search:
 
     def __init__(self, site: Site, places: np.ndarray, blur_px: float) -> None:
         self.pixel_m, self.places, self.blur_px = site.pixel_m, places, blur_px
-        self.middle = complex(places.mean())
+        self.middle, self.peak_px = complex(places.mean()), max(_PEAK_PX, 2.5 * blur_px)
         self.radius_m = float(np.abs(places - self.middle).max())
         self.reach = math.ceil(REACH_M / site.pixel_m)
         self.slack = math.ceil(self.radius_m * (_MOST_TURN + _MOST_STRETCH) / site.pixel_m) + 3
@@ -154,11 +158,11 @@ class _Search:
         noise = max(1.4826 * float(np.median(np.abs(summed))), 1e-9)
         row, column = np.unravel_index(summed.argmax(), summed.shape)
         rows, columns = np.indices(summed.shape)
-        radius = max(_PEAK_PX, 2.5 * self.blur_px)
+        radius = self.peak_px
         rival = highest[np.hypot(rows - row, columns - column) > radius].max()
         unmoved = highest[np.hypot(rows - self.reach, columns - self.reach) <= radius / 2].max()
         shift = complex(column - self.reach, self.reach - row) * self.pixel_m
-        rough = Offset(shift - twist * self.middle, twist)
+        rough = about(self.middle, shift, twist)
         scores = (float(own / noise) for own in (summed.max(), rival, unmoved))
         return Match(rough, *scores)
 
@@ -233,5 +237,5 @@ def _fitted(
         rests_on_one = (own * abs(arms) ** 2).max() > spread * own.sum() / 2
         if rests_on_one or spread < _LEAST_SPREAD_M**2 or error > _TURN_ERROR:
             twist = rough.twist
-        found = Offset(complex(shift - twist * middle), complex(twist))
+        found = about(complex(middle), complex(shift), complex(twist))
     return found

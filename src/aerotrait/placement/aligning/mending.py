@@ -19,8 +19,9 @@ from aerotrait.settings.schema.height import Points
 # Shares of a plot. A surface is smoothed, and shadows move what it is matched with.
 _WORTH_MOVING, _WORTH_MOVING_APART = 0.06, 0.15
 _LEAST_M, _ALWAYS_M = 0.06, 0.5
-# How far they must move the outermost plot to be written.
-_TURN_MATTERS_M, _STRETCH_MATTERS_M = 0.03, 0.08
+# How far they must move the outermost plot to be written. Together they are less than _LEAST_M,
+# or what is left would be mended again at every run.
+_TURN_MATTERS_M, _STRETCH_MATTERS_M = 0.03, 0.05
 _ROUNDS = 2
 
 
@@ -110,8 +111,8 @@ def _mended(site: Site, layer: Movable, offset: Offset, centres: np.ndarray) -> 
     return Move((shift.real, shift.imag), np.degrees(turn), stretch).rounded()
 
 
-def shift_for(site: Site, layer: Movable, offset: Offset) -> tuple[float, float]:
-    """How much further east and north a layer must go, in its own CRS, to undo an offset."""
+def shift_for(site: Site, layer: Movable, shift: complex) -> tuple[float, float]:
+    """How much further east and north a layer must go, in its own CRS, to undo a shift."""
     middle = _middle(site, layer)
-    moved = np.diff(_from_middle_m(middle, _in_layer(site, middle, np.array([offset.shift, 0]))))
+    moved = np.diff(_from_middle_m(middle, _in_layer(site, middle, np.array([shift, 0]))))
     return round(float(moved[0].real), 2) + 0.0, round(float(moved[0].imag), 2) + 0.0

@@ -13,7 +13,7 @@ class Offset:
     twist: complex = 0j
     """The real part stretches, and the imaginary part turns, in radians."""
 
-    def at(self, places: np.ndarray) -> np.ndarray:
+    def at(self, places: np.ndarray | complex) -> np.ndarray:
         return np.asarray(self.shift + self.twist * places)
 
     def then(self, other: "Offset") -> "Offset":
@@ -28,7 +28,13 @@ class Offset:
         return other.undone().then(self)
 
 
-def middle_of(offsets: list[Offset]) -> Offset:
-    """The median of each part."""
-    parts = np.array([(own.shift, own.twist) for own in offsets])
-    return Offset(*(np.median(parts.real, axis=0) + 1j * np.median(parts.imag, axis=0)).tolist())
+def about(place: complex, shift: complex, twist: complex) -> Offset:
+    """From the shift at some place."""
+    return Offset(shift - twist * place, twist)
+
+
+def middle_of(offsets: list[Offset], place: complex) -> Offset:
+    """The median of each part, at a place that all of them were measured near."""
+    parts = np.array([(own.at(place), own.twist) for own in offsets])
+    medians = np.median(parts.real, axis=0) + 1j * np.median(parts.imag, axis=0)
+    return about(place, *medians.tolist())

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
-from aerotrait.placement.aligning.offsets import Offset
-from aerotrait.placement.aligning.site import Axis, Site
+from aerotrait.placement.aligning.offsets import Offset, about
+from aerotrait.placement.aligning.site import REACH_M, Axis, Site
 from aerotrait.placement.aligning.views import GREEN, TALL, View
 
 Laid = tuple[View, Offset]
@@ -22,25 +23,32 @@ _LEAST_WAVE = {GREEN: 0.012, TALL: 0.02}
 _LEAST_AGREEMENT, _LEAST_ERRORS, _FEWEST_PLOTS = 0.6, 6.0, 8
 _SAMPLES = 12
 _USUAL_FILL = 0.7
-_MOST_TURN = math.radians(1.2)
+_MOST_TURN, _AS_STRONG = math.radians(1.2), 0.85
 _OTHER_SPACINGS = np.linspace(-0.3, 0.3, 601)
 # Plots differ more than alleys do. Where the reverse is clear, the alleys are what is green.
 _INVERTED = 1.6
+_BETWEEN, _OBLONG = 0.33, 1.2
 
 
 @dataclass(frozen=True)
 class Pattern:
-    offset: Offset
+    centres: np.ndarray
+    """Of the plots that the season covers. It says nothing of others, which may be far away."""
+    offset: Offset = Offset()  # noqa: RUF009
     """Of the crop from the nearest plots."""
-    axes: tuple[Axis, ...]
+    axes: tuple[Axis, ...] = ()
     """Those along which it shows."""
-    seen_in: tuple[Laid, ...]
+    seen_in: tuple[Laid, ...] = ()
     misfit: tuple[float, float] | None = None
     """The drawn distance from plot to plot and the crop's, where they differ."""
 
-    def beside(self, site: Site, offset: Offset) -> float:
+    def shift_of(self, offset: Offset) -> complex:
+        """In the middle of the plots."""
+        return complex(offset.at(self.centres.mean()))
+
+    def beside(self, offset: Offset) -> float:
         """How far the usual plot is from its crop's middle, in plots. A small one has room."""
-        moved, total = offset.at(site.centres), np.zeros(len(site.centres))
+        moved, total = offset.at(self.centres), np.zeros(len(self.centres))
         for axis in self.axes:
             assert axis.pitch_m
             room_m = max(0, _USUAL_FILL * axis.pitch_m - axis.size_m) / 2
@@ -48,8 +56,10 @@ class Pattern:
         return float(np.median(total))
 
 
-def find_pattern(site: Site, season: Sequence[Laid]) -> Pattern:
+def find_pattern(site: Site, season: Sequence[Laid], covered: np.ndarray) -> Pattern:
     centres, pooled, misfit = site.centres[site.regular], {}, None
+    middle = complex(covered.mean())
+    arms = centres - middle
     seen_in: dict[int, Laid] = {}
     for axis in (own for own in site.axes if own.pitch_m):
         waves = [
@@ -58,20 +68,44 @@ def find_pattern(site: Site, season: Sequence[Laid]) -> Pattern:
         waves = [(laid, own) for laid, own in waves if _is_strong(own, laid[0])]
         clear = []
         for laid, own in waves:
-            turn = _best_turn(centres, {axis: own})
-            if _is_steady(_unturned(centres, axis, own, turn)):
-                shift = _shift(axis, _unturned(centres, axis, own, turn))
+            turn = _best_turn(arms, {axis: own})
+            if _is_steady(_unturned(arms, axis, own, turn)):
+                offset = about(middle, _shift(axis, _unturned(arms, axis, own, turn)), 1j * turn)
                 seen_in[id(laid)] = laid
-                clear.append((own / np.nanmean(abs(own)), _spreads(site, laid, axis, shift, turn)))
+                clear.append((own / np.nanmean(abs(own)), _spreads(site, laid, axis, offset)))
         if clear and np.median([ratio for _, ratio in clear]) < _INVERTED:
             pooled[axis] = _pooled([own for own, _ in clear])
         elif waves and not clear:
-            misfit = misfit or _misfit(centres, axis, _pooled([own for _, own in waves]))
-    turn = _best_turn(centres, pooled)
-    straight = {axis: _unturned(centres, axis, own, turn) for axis, own in pooled.items()}
+            misfit = misfit or _misfit(arms, axis, _pooled([own for _, own in waves]))
+    turn = _best_turn(arms, pooled)
+    straight = {axis: _unturned(arms, axis, own, turn) for axis, own in pooled.items()}
     shifts = {axis: _shift(axis, own) for axis, own in straight.items() if _is_steady(own)}
-    offset = Offset(sum(shifts.values(), 0j), 1j * turn * bool(shifts))
-    return Pattern(offset, (*shifts,), (*seen_in.values(),), misfit)
+    offset = about(middle, sum(shifts.values(), 0j), 1j * turn * bool(shifts))
+    found = Pattern(covered, offset, (*shifts,), (*seen_in.values(),), misfit)
+    return Pattern(covered) if shifts and _may_be_inverted(site, found) else found
+
+
+def _may_be_inverted(site: Site, found: Pattern) -> bool:
+    """Whether the plots lie just between the green, and may be meant to.
+
+    Cut or ripe plots do among grass paths, and so do strips that are centred on tramlines. Along
+    a plot, though, the crop is longer than the alley.
+    """
+    for axis in found.axes:
+        assert axis.pitch_m
+        if abs((found.shift_of(found.offset) / axis.direction).real) < _BETWEEN * axis.pitch_m:
+            return False
+    across, along = site.axes
+    has_length = across in found.axes or along.size_m > _OBLONG * across.size_m
+    if along not in found.axes or not has_length:
+        return True
+    assert along.pitch_m
+    shares = np.linspace(-0.5, 0.5, _SAMPLES, endpoint=False)
+    lines = np.add.outer(found.centres, across.direction * across.size_m * shares).reshape(-1, 1)
+    places = lines + found.offset.at(lines) + along.direction * along.pitch_m * shares
+    profiles = (_pooled([*_sampled(site, laid, places)]) for laid in found.seen_in)
+    green = [np.mean(own > (np.fmin.reduce(own) + np.fmax.reduce(own)) / 2) for own in profiles]
+    return bool(np.median(green) < 0.5)
 
 
 def plot_means(site: Site, laid: Laid, centres: np.ndarray, plane: int = 0) -> np.ndarray:
@@ -129,11 +163,18 @@ def _unturned(centres: np.ndarray, axis: Axis, waves: np.ndarray, turn: float) -
 
 
 def _best_turn(centres: np.ndarray, waves: dict[Axis, np.ndarray]) -> float:
+    """The least of those that fit: blocks far apart also fit when turned by a whole plot."""
+
     def strength(turn: float) -> float:
         return sum(abs(np.nansum(_unturned(centres, *own, turn))) for own in waves.items())
 
-    rough = max(sorted(np.linspace(-_MOST_TURN, _MOST_TURN, 61), key=abs), key=strength)
-    return float(max(rough + np.linspace(-_MOST_TURN, _MOST_TURN, 21) / 30, key=strength))
+    radius_m = max((abs(centres[np.isfinite(own)]).max() for own in waves.values()), default=1)
+    most = min(_MOST_TURN, REACH_M / 2 / radius_m)
+    turns = np.linspace(-most, most, 81)
+    strengths = np.array([*map(strength, turns)])
+    is_top = strengths == ndimage.maximum_filter1d(strengths, 3)
+    rough = min(turns[is_top & (strengths >= _AS_STRONG * strengths.max())], key=abs)
+    return float(max(rough + np.linspace(-most, most, 21) / 40, key=strength))
 
 
 def _shift(axis: Axis, waves: np.ndarray) -> complex:
@@ -141,11 +182,11 @@ def _shift(axis: Axis, waves: np.ndarray) -> complex:
     return complex(axis.direction * axis.pitch_m * np.angle(np.nansum(waves)) / (2 * np.pi))
 
 
-def _spreads(site: Site, laid: Laid, axis: Axis, shift: complex, turn: float) -> float:
+def _spreads(site: Site, laid: Laid, axis: Axis, offset: Offset) -> float:
     """How much neighbours differ half a plot further on, over how much they do here."""
     assert axis.pitch_m
-    halves = (shift + axis.direction * axis.pitch_m * own for own in (0.5, 0))
-    centres = site.centres[site.regular] * (1 + 1j * turn)
+    halves = (axis.direction * axis.pitch_m * own for own in (0.5, 0))
+    centres = site.centres[site.regular] + offset.at(site.centres[site.regular])
     other, here = (plot_means(site, laid, centres + own) for own in halves)
     pairs = site.neighbours[:, 0]
     gaps = abs(np.array([other - other[pairs], here - here[pairs]]))
@@ -155,6 +196,7 @@ def _spreads(site: Site, laid: Laid, axis: Axis, shift: complex, turn: float) ->
 
 def _misfit(centres: np.ndarray, axis: Axis, waves: np.ndarray) -> tuple[float, float] | None:
     assert axis.pitch_m
+    centres, waves = centres[np.isfinite(waves)], waves[np.isfinite(waves)]
     plots = (centres / axis.direction).real / axis.pitch_m
     tried = waves * np.exp(2j * np.pi * np.outer(_OTHER_SPACINGS, plots))
     best = int(abs(np.nansum(tried, axis=1)).argmax())

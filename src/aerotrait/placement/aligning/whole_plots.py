@@ -33,8 +33,8 @@ def places(pattern: Pattern) -> list[Offset]:
         count = int(REACH_M / axis.pitch_m) + 1
         steps.append(axis.direction * axis.pitch_m * np.arange(-count, count + 1))
     found = [Offset(complex(sum(own))).then(pattern.offset) for own in product(*steps)]
-    found.sort(key=lambda own: abs(own.shift))
-    return found[:1] + [own for own in found[1:] if abs(own.shift) <= 0.75 * REACH_M]
+    found.sort(key=lambda own: abs(pattern.shift_of(own)))
+    return found[:1] + [own for own in found[1:] if abs(pattern.shift_of(own)) <= 0.75 * REACH_M]
 
 
 def by_edges(site: Site, pattern: Pattern, offsets: Sequence[Offset]) -> np.ndarray:
