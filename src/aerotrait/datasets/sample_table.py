@@ -20,6 +20,9 @@ Kind = Literal["rows", "season", "scenes"]
 DRONE_SAMPLES = "drone"
 """Inside the samples of scenes, the folder with those of the model that labels them."""
 KINDS = {"rows": "single flights", "season": "a season", "scenes": "scenes"}
+# The error on another season is mostly that of its level, which is luck. It would pick a candidate
+# that says little or ranks the plots backwards, so nearly all are averaged.
+_SEASONS_MARGIN = 1.0
 _FLIGHTS, _SEASON = "flights.parquet", "season.json"
 # Keys of the axis that are not written at these values, so that earlier samples stay the same.
 _UNSAID: dict[str, Any] = {
@@ -56,7 +59,11 @@ class SampleTable:
         return Samples(self.features, target, self.info.drop(columns="observed"))
 
     def search(self, settings: Search) -> Search:
-        return settings.model_copy(update={"groups": settings.groups or self.default_groups})
+        changes: dict[str, object] = {"groups": settings.groups or self.default_groups}
+        is_usual = settings.ensemble_margin == Search.model_fields["ensemble_margin"].default
+        if self.axis and self.axis.relative and is_usual and not settings.groups:
+            changes["ensemble_margin"] = _SEASONS_MARGIN
+        return settings.model_copy(update=changes)
 
     def write(self, folder: Path) -> None:
         write_parquet(self.info, folder / "samples.parquet")
