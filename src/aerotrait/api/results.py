@@ -24,7 +24,7 @@ def results(*, project: Path | str = ".") -> str:
     Examples
     --------
     >>> print(aerotrait.results(project="nursery"))  # doctest: +ELLIPSIS
-    spad: R² ..., by nested spatial validation on ... plots...[SIMULATED data]
+    spad: Better than guessing. R² ..., tested on ... plots...[SIMULATED data]
     ...
     The report: .../nursery/outputs/report.html
     """
