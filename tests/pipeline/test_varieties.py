@@ -49,6 +49,7 @@ def test_maps_trials_and_selections_find_the_planted_lines(selected):
     mapped = table(selected, "maps/march/varieties")
     kept = {"model", "group", "trials", "plots_outside_domain", "adjusted_for_block", "simulated"}
     assert kept < set(mapped) and mapped["plots"].tolist() == [3] * 40
+    assert [own.name for own in (selected / "outputs/maps/march/analysis").iterdir()] == ["1"]
     row = table(selected, "maps/march/trials").iloc[0]
     assert row["reliability"] > row["reliability_measured"] and row["plots_saved"] > 0
 

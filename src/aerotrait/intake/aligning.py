@@ -78,6 +78,8 @@ class Aligner:
             for name in dict.fromkeys(params.flights[own].trial for own in self.flights):
                 with about(f"Trial {name}"):
                     self._trial(name)
+        if not self.found.pictures:
+            (self.project / paths.ALIGN).rmdir()
         for name, layers in self.found.moves.items():
             for key, move in layers.items():
                 write_move(editor, name, key, move)

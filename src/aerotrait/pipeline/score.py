@@ -1,5 +1,6 @@
 """Registered models applied to every plot: the `score` stage."""
 
+from itertools import zip_longest
 from pathlib import Path
 
 from aerotrait.maps.mapping import announce, drafting, make_map
@@ -9,6 +10,7 @@ from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.varieties.analysis import Analysis
 
 
 def score_map(project: ProjectFolder, name: str) -> None:
@@ -21,12 +23,18 @@ def score_map(project: ProjectFolder, name: str) -> None:
 
 
 def _keep_analyses(project: ProjectFolder, plot_map: PlotMap, folder: Path) -> None:
-    """For MLflow, and for the selections, which go by today's units and classes."""
+    """For MLflow, and for the selections, which go by today's units and classes.
+
+    The traits share their files. Only a trait's second model needs a second folder.
+    """
     today = next(iter(plot_map.plan.survey.trials.values())).traits
-    for column, found in plot_map.analyses.items():
+    by_trait: dict[str, list[Analysis]] = {}
+    for _, found in sorted(plot_map.analyses.items()):
         ((name, then),) = found.traits.items()
         if name in today and (today[name].unit, today[name].classes) == (then.unit, then.classes):
-            found.analysis.write(folder / paths.ANALYSIS / column)
+            by_trait.setdefault(name, []).append(found.analysis)
+    for number, parts in enumerate(zip_longest(*by_trait.values()), 1):
+        Analysis.joined(filter(None, parts)).write(folder / paths.ANALYSIS / str(number))
     if plot_map.analyses:
         trials = plot_map.variety_table("trials")
         log_tables(project, f"map {plot_map.plan.name}", trials, folder, plot_map.simulated)

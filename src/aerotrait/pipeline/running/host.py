@@ -33,7 +33,7 @@ _EARLY = ("pandas", "mlflow")
 
 @contextmanager
 def meeting_place() -> Iterator[dict[str, str]]:
-    """The variable that names a private socket or pipe, which no other machine can reach."""
+    """The variable that names a socket in a private folder, or a pipe, and the key to it."""
     with tempfile.TemporaryDirectory(prefix="aerotrait", ignore_cleanup_errors=True) as folder:
         pipe = rf"\\.\pipe\{Path(folder).name}"
         address = pipe if sys.platform == "win32" else str(Path(folder, "stages"))

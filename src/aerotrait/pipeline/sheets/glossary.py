@@ -162,7 +162,10 @@ ENDINGS = {
     "_uncorrected": Term("The prediction before this flight's measurements corrected it.", "trait"),
     "_in_range": Term("Whether the prediction is a possible value, by the trait's `range`."),
     "_z": Term("How far it lies above the flight's mean, in standard deviations.", "share"),
-    "_rank": Term("The plot's rank in {name} on this flight. 1 is the best."),
+    "_rank": Term(
+        "The plot's rank in {name} on this flight. 1 is the best, or the highest if you have not "
+        "said which way is better."
+    ),
     "_left_out": Term("Why the plot has no value."),
 }
 PARCEL_ENDINGS = {

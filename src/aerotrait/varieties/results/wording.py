@@ -37,7 +37,10 @@ def selection_lines(found: VarietyTables) -> Iterator[str]:
 
 
 def aims_of(found: VarietyTables) -> str:
-    return "; ".join(_aim(found, trait) for trait in found.varieties["trait"].unique())
+    aims = {trait: _aim(found, trait) for trait in found.varieties["trait"].unique()}
+    shown = [trait for trait, aim in aims.items() if not aim]
+    counted = [f"{trait} ({aim})" for trait, aim in aims.items() if aim]
+    return "; ".join(counted + [f"{listing(shown, 20)} only for information"] * bool(shown))
 
 
 def _aim(found: VarietyTables, trait: str) -> str:
@@ -47,7 +50,7 @@ def _aim(found: VarietyTables, trait: str) -> str:
     parts = parts + [f"weight {aim.weight:g}"] * (aim.weight != 1) if aim.weight else []
     limits = (("at least", aim.min), ("at most", aim.max))
     parts += [f"{word} {limit:g}" for word, limit in limits if limit is not None]
-    return f"{trait} ({', '.join(parts) or 'for information'})"
+    return ", ".join(parts)
 
 
 def _gain(row: dict[str, Any], unit: str) -> str:
