@@ -13,6 +13,7 @@ import pytest
 from projects import client, command, commit, editing, plots_csv, shell
 
 import aerotrait
+from aerotrait.maps.how_many import Curve
 from aerotrait.datasets.trial import load_trial
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
@@ -154,6 +155,9 @@ def test_other_standings_are_put_into_words(reported):
     found = found.model_copy(update={"corrected": False, "intervals_hold": True})
     (warning,) = model_card(replace(standing, flights=[("hazy", found)])).warnings
     assert "measurements bear out the intervals" in warning
+    found.learning_curve = Curve(summary="Measure 30 more.")
+    facts = model_card(replace(standing, flights=[("hazy", found)])).facts
+    assert facts["How many plots"] == "For hazy: Measure 30 more."
     assert "mean nothing" in model_card(replace(standing, simulated_flights=False)).warnings[-1]
     metrics = standing.card.metrics | {"within": {"by": ["trial"]}}
     metrics["nested"] = metrics["nested"] | {"skill": 0.123}

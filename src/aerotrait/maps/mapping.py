@@ -160,10 +160,10 @@ def _announce_plots(found: TraitMap, model: ModelColumn, folder: Path) -> None:
     strange = {flight: own for flight, own in doubted.items() if own.unlike}
     texts = [_outside_domain(strange)] if strange else []
     if any(own.suggests_plots for own in doubted.values()):
+        dated = " and the date. If the trait does not change with time, set its `repeated: false`"
         texts.append(
             f"For a correction, measure the plots in {(folder / TO_MEASURE).as_posix()}, and add "
-            "it with the values and the date. If the trait does not change with time, set its "
-            "`repeated: false`."
+            f"it with the values{'' if model.card.season_axis else dated}."
         )
     if texts:
         log.warning("%s: %s", name, " ".join(texts))

@@ -44,6 +44,7 @@ def model_card(standing: Standing) -> ModelCard:
         "Unlike plots": _domain(standing),
         "Checked": _checked(standing),
         "Unmeasured": " ".join(_outlooks(standing, good=True)),
+        "How many plots": _curves(standing),
     }
     trait = [card.trait_name] if card.trait_name != card.name else []
     place = f"on map {listing(standing.maps, 3)}" if standing.maps else "on no map"
@@ -178,6 +179,11 @@ def _outlooks(standing: Standing, good: bool) -> list[str]:
     found = ((name, own.outlook) for name, own in standing.flights)
     texts = {name: own.summary for name, own in found if own and own.is_good == good}
     return [f"New trial ({where}). {text}" for text, where in said_of(texts)]
+
+
+def _curves(standing: Standing) -> str:
+    texts = {name: own.summary for name, found in standing.flights if (own := found.learning_curve)}
+    return " ".join(f"For {where}: {text}" for text, where in said_of(texts)[:_FLIGHTS_NAMED])
 
 
 def _warnings(standing: Standing) -> Iterator[str]:

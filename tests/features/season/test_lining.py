@@ -116,6 +116,11 @@ def test_a_wild_plot_does_not_move_the_typical_one():
     assert typical_plot(table).tolist() == pytest.approx([19, 0.1, np.nan], nan_ok=True)
 
 
+@pytest.mark.parametrize("plots", [60, 232, 312, 480])
+def test_plots_that_are_all_alike_differ_from_the_typical_one_by_exactly_nothing(plots):
+    assert typical_plot(pd.DataFrame({"air": [21.3] * plots}))["air"] == 21.3
+
+
 def test_the_typical_plot_keeps_a_difference_of_bands():
     nir, green = np.random.default_rng(0).lognormal([[-1], [-3]], 0.3, (2, 200))
     typical = typical_plot(pd.DataFrame({"nir": nir, "green": green, "gdvi": nir - green}))

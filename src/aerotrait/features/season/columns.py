@@ -92,7 +92,9 @@ def typical_plot(table: pd.DataFrame) -> pd.Series:
     values = table.astype(float).where(np.isfinite)
     low, high = values.quantile(_TAIL), values.quantile(1 - _TAIL)
     reach = _WILD * (high - low)
-    return values.where((values >= low - reach) & (values <= high + reach)).mean()
+    values = values.where((values >= low - reach) & (values <= high + reach))
+    # Where all plots are alike, a sum's rounding would pass for a feature once it is scaled.
+    return values.mean().clip(values.min(), values.max())
 
 
 def _whole_spectra(table: pd.DataFrame, typical: pd.DataFrame, names: list[str]) -> pd.DataFrame:
