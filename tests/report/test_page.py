@@ -13,8 +13,8 @@ import pytest
 from projects import client, command, commit, editing, plots_csv, shell
 
 import aerotrait
-from aerotrait.maps.how_many import Curve
 from aerotrait.datasets.trial import load_trial
+from aerotrait.maps.how_many import Curve
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.said import said_verdicts
