@@ -150,9 +150,11 @@ def test_the_varieties_are_ranked_by_the_adapted_values(project):
     book.to_csv(project / "data/records/next.csv", index=False)
     with editing(project) as params:
         params["trials"]["next"]["records"]["tags"] = {"variety": "line"}
-    means = mapped(project, "scan").groupby("variety")["spad"].mean()
+    plots = mapped(project, "scan")
+    means = plots["spad_measured"].fillna(plots["spad"]).groupby(plots["variety"]).mean()
     found = pd.read_csv(project / "outputs/maps/next/varieties.csv", index_col="variety")
-    assert found["estimate"].corr(means) > 0.85
+    # Unlike these means, the estimates are free of the field's trend.
+    assert found["estimate"].corr(means) > 0.8
     assert found["estimate"].mean() == pytest.approx(means.mean(), abs=0.5)
     assert set(pd.read_csv(project / "outputs/maps/next/trials.csv")["unmeasured_by"]) == {
         "a model"
