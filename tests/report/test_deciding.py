@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -62,6 +63,20 @@ def test_verdicts_follow_the_planted_noise_and_give_one_bound():
     pattern = r"Trust it: a variety's value may be off by up to (\S+) t/ha \(9 times in 10\)\."
     bound = float(re.fullmatch(pattern, verdicts[0].sentence)[1])
     assert bound == pytest.approx(1.645 * (1 + 3 / 0.25) ** -0.5, rel=0.15)
+
+
+def test_a_bound_that_rests_on_few_repeats_gives_no_odds():
+    names = pd.Series([f"v{n % 80}" for n in range(92)])
+    values = pd.Series(np.random.default_rng(0).normal(size=92) * 0.3 + np.arange(92) % 80 % 5)
+    found = analyse_traits("t", Layout(names), [("yield", [Visit(values)])], True, 0)[0]
+    (verdict,) = trait_verdicts([], [Ranking("t", VarietyTables(found, TRAITS, Selection()))])
+    assert re.search(r"off by roughly \S+ t/ha\.$", verdict.sentence)
+
+
+def test_a_mean_over_dates_is_called_so(analysis):
+    dated = pd.concat(analysis.plots.assign(date=day) for day in ("2024-05-01", "2024-06-01"))
+    for own, said in ((analysis, False), (replace(analysis, plots=dated), True)):
+        assert ("mean of 2 dates" in trait_verdicts([], [ranking_of(own)])[0].basis) == said
 
 
 def test_a_trait_of_several_trials_has_the_verdict_of_the_least_sure(analysis):
@@ -155,6 +170,30 @@ def test_other_weights_rank_as_python_does_and_hide_the_saved_decisions(page, an
     expected = ranking_of(analysis).found.selection
     assert downloaded(page)["decision"].tolist() == expected["decision"].tolist()
     assert page.inner_text(".choice h2 >> visible=true") == "8 of 78 varieties are selected"
+
+
+@pytest.mark.slow
+def test_a_trait_without_a_direction_is_turned_and_paper_has_all_the_selected(
+    analysis, visit, tmp_path
+):
+    def ranked(rust):
+        settings = Selection(traits={"yield": 1, "height": 0, "rust": rust}, keep=40)
+        return Ranking("best", VarietyTables(analysis, {}, settings), home=Path("best"))
+
+    saved = ranked(0)
+    page = visit(write_page([saved], tmp_path / "r.html", {"north": VARIETY}))
+    assert page.inner_text(".choice > .note") == "Selection best, on yield"
+    assert page.inner_text("#ranking thead").count("is better") == 1
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert names_shown(page)[:40] == saved.found.selection["variety"][:40].tolist()
+    page.get_by_role("spinbutton", name="Weight of rust").fill("2")
+    page.get_by_label("Better rust").select_option("lower")
+    expected = ranked({"weight": 2, "better": "lower"}).found.selection
+    assert names_shown(page)[:20] == expected["variety"][:20].tolist()
+    assert '"rust": {weight: 2, better: lower}' in page.inner_text("#tried")
+    page.click("#reset-weights")
+    page.get_by_label("Better yield").select_option("lower")
+    assert page.is_visible("#tried")
 
 
 @pytest.mark.slow

@@ -8,21 +8,28 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from projects import client, command, commit, editing, plots_csv, shell
 
 import aerotrait
 from aerotrait.datasets.trial import load_trial
+from aerotrait.maps.findings import Check, Findings
 from aerotrait.maps.how_many import Curve
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.said import said_verdicts
 from aerotrait.pipeline.reporting.stage import read_maps
 from aerotrait.report.model_cards import model_card
-from aerotrait.report.verdicts import plot_verdict
+from aerotrait.report.rankings import Ranking
+from aerotrait.report.verdicts import plot_verdict, trait_verdicts
 from aerotrait.settings.plans import TrialPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.selections import Selection
+from aerotrait.varieties.analysis import Visit, analyse_traits
+from aerotrait.varieties.layout import Layout
+from aerotrait.varieties.results.frames import VarietyTables
 
 pytestmark = pytest.mark.slow
 
@@ -84,6 +91,25 @@ def test_a_verdict_gives_the_reach_of_the_intervals_on_the_map(reported):
     sentence = plot_verdict(replace(standing, flights=[])).sentence
     assert sentence.endswith(f"up to {float(f'{reach.max() / 2:.2g}'):g} cm (9 times in 10).")
     assert plot_verdict(replace(standing, simulated_flights=False)).trust == "distrust"
+
+
+def test_a_doubtful_map_is_not_hidden_by_the_varieties_of_another_trial(reported):
+    standing = read_standings(ProjectFolder(reported), maps_of(reported))["spad", 1]
+    names = pd.Series([f"v{n % 30}" for n in range(90)])
+    values = pd.Series(np.arange(90) % 30 + np.random.default_rng(0).normal(size=90))
+    old = analyse_traits("old", Layout(names), [("spad", [Visit(values)])], True, 0)[0]
+    verdicts = trait_verdicts([standing], [Ranking("old", VarietyTables(old, {}, Selection()))])
+    said = {own.name: own.trust for own in verdicts}
+    assert said == {"spad": "trust", "spad on the map of simulated": "rough"}
+
+
+@pytest.mark.parametrize(("r2", "trust"), [(0.8, "trust"), (0.1, "rough")])
+def test_a_new_flights_own_measurements_outweigh_the_models_test(reported, r2, trust):
+    standing = read_standings(ProjectFolder(reported), maps_of(reported))["height", 1]
+    check = Check(n_measured=20, corrected=True, after={"r2": r2}, summary="")
+    found = Findings(scored=9, outside=0, outside_share=0, measured=check, corrected=True)
+    found.intervals_hold = True
+    assert plot_verdict(replace(standing, flights=[("new", found)])).trust == trust
 
 
 def test_the_plots_to_distrust_and_to_measure_are_those_of_the_maps(reported):

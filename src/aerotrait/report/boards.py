@@ -62,15 +62,17 @@ def _trait(group: Group, trait: str) -> dict[str, Any]:
     return {
         "name": trait,
         "unit": own.unit,
+        "averaged": group.ranking.averaged(trait),
         "classes": list(own.classes or ()),
         "decimals": group.decimals(trait),
         **aim.model_dump(),
         "better": "higher" if aim.better is None else aim.better,
+        "isAssumed": aim.better is None,
     }
 
 
 def _values(group: Group, trait: str) -> dict[str, list[Any]]:
-    shown, decimals = group.estimates(trait), group.decimals(trait) + 2
+    shown, decimals = group.estimates(trait), group.decimals(trait, more=2)
     merits = group.decision.merits(trait).loc[shown.index]
     return {
         **{name: listed(shown[name], decimals) for name in ("estimate", "lower", "upper")},

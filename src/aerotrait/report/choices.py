@@ -7,6 +7,8 @@ import pandas as pd
 
 from aerotrait.core.errors import listing
 from aerotrait.report.rankings import Group
+from aerotrait.report.style import Subject
+from aerotrait.settings.schema.selections import Aim
 from aerotrait.varieties.selection import BORDERLINE, CHECK, KEEP
 
 MOST_NAMED = 20
@@ -24,7 +26,8 @@ class Shortlist:
 class Gain:
     trait: str
     change: str
-    text: str
+    means: list[str]
+    """Of the selected, of all the candidates, and of the checks."""
     is_clear: bool
     """Whether its interval leaves out no change."""
 
@@ -49,7 +52,8 @@ def choice_of(group: Group, board: int) -> Choice:
         ("out", "Borderline, and not selected"): (decided == BORDERLINE) & ~selected,
     }
     checks = list(table.index[decided == CHECK])
-    about = f"Selection {group.label}, on {listing(group.decision.traits, 6)}"
+    counted = [own for own in group.decision.traits if _counts(group.decision.aims[own])]
+    about = f"Selection {group.label}, on {listing(counted, 6)}"
     return Choice(
         board,
         about + f", against {listing(checks, 4)}" * bool(checks),
@@ -60,10 +64,16 @@ def choice_of(group: Group, board: int) -> Choice:
     )
 
 
+def _counts(aim: Aim) -> bool:
+    return bool(aim.weight) or aim.min is not None or aim.max is not None
+
+
 def _gain(group: Group, row: dict[str, Any]) -> Gain:
-    decimals = group.decimals(trait := row["trait"]) + 1  # a mean is surer than its varieties
-    kept, every, checks = (row[f"mean_{of}"] for of in ("selected", "candidates", "checks"))
-    text = f"from {every:z,.{decimals}f} to {kept:z,.{decimals}f}"
-    text += f"; checks\xa0{checks:z,.{decimals}f}" * pd.notna(checks)
-    change = f"{row['gain']:+z,.{decimals}f} {group.settings(trait).unit}".replace("-", "−", 1)
-    return Gain(trait, change.strip(), text, row["lower"] > 0 or row["upper"] < 0)
+    decimals = group.decimals(trait := row["trait"], more=1)  # a mean is surer than its varieties
+    means = (row[f"mean_{of}"] for of in ("selected", "candidates", "checks"))
+    return Gain(
+        Subject(trait, group.settings(trait).unit).label,
+        f"{row['gain']:+z,.{decimals}f}".replace("-", "−"),
+        [f"{own:z,.{decimals}f}".replace("-", "−") if pd.notna(own) else "" for own in means],
+        row["lower"] > 0 or row["upper"] < 0,
+    )

@@ -28,6 +28,13 @@ class Ranking:
     def decides(self) -> bool:
         return self.home is not None
 
+    def averaged(self, trait: str) -> str:
+        """What to say of a trait whose values are means over several dates."""
+        plots = self.found.analysis.plots.reindex(columns=["trial", "trait", "date"])
+        visits = plots[plots["trait"] == trait].groupby("trial")["date"].nunique()
+        count = visits.max() if visits.nunique() == 1 else "its"
+        return f"mean of {count} dates" if visits.gt(1).any() else ""
+
     @cached_property
     def groups(self) -> list["Group"]:
         return [Group(self, at, own) for at, own in enumerate(self.found.decisions, 1)]
@@ -58,7 +65,7 @@ class Group:
         rows = self.ranking.found.varieties.query("trait == @trait and group == @self.number")
         return rows[rows["rank"].notna()].set_index("variety").reindex(self.decision.standing.index)
 
-    def decimals(self, trait: str) -> int:
-        """Down to the last digit that is at most half the standard error."""
+    def decimals(self, trait: str, more: int = 0) -> int:
+        """Down to the last digit that is at most half the standard error, and some `more`."""
         error = self.estimates(trait)["standard_error"].median()
-        return int(np.clip(-np.floor(np.log10(error / 2)), 0, 8)) if error > 0 else 3
+        return int(np.clip(more - np.floor(np.log10(error / 2)), 0, 8)) if error > 0 else 3

@@ -1,7 +1,8 @@
 """A model as the report sees it: its card, its place in the registry, and how it did on maps."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.trait_map import TraitMap
@@ -27,8 +28,8 @@ class Standing:
     parcels: list[bool] = field(default_factory=list)
     """For each of its means of a parcel, whether that is mostly outside the domain."""
     simulated_flights: bool = False
-    reaches: list[float] = field(default_factory=list)
-    """For each mapped flight, how far the usual plot's interval reaches from its value."""
+    reaches: dict[str, float] = field(default_factory=dict)
+    """For each mapped trial, how far the usual plot's interval reaches on its least sure flight."""
 
     @property
     def simulated(self) -> bool:
@@ -44,10 +45,24 @@ class Standing:
     def is_simulated_on_real(self) -> bool:
         return bool(self.card.simulated and self.maps and not self.simulated_flights)
 
+    @property
+    def checks(self) -> list[dict[str, Any]]:
+        """How the mapped values did on each new flight that has enough measured plots to tell."""
+        settled = [(own.measured, own.corrected) for _, own in self.flights if own.is_settled]
+        found = (own.after if corrected else own.before for own, corrected in settled if own)
+        return list(filter(None, found))
+
+    def within(self, trials: Collection[str]) -> "Standing":
+        """With only what was found on these trials."""
+        flights = [(name, own) for name, own in self.flights if self.trials[name] in trials]
+        reaches = {trial: own for trial, own in self.reaches.items() if trial in trials}
+        return replace(self, flights=flights, reaches=reaches, parcels=[])
+
     def on(self, maps: Iterable[TraitMap]) -> "Standing":
         """With what was found on those of the maps that have this version."""
         flights: list[tuple[str, Findings]] = []
-        names, trials, parcels, reaches, simulated = [], {}, [], [], False
+        reaches: dict[str, float] = {}
+        names, trials, parcels, simulated = [], {}, [], False
         for found in maps:
             # NAME and NAME/3 may be one version, whose plots count once.
             column = next((m.column for m in found.models if m.card.digest == self.card.digest), "")
@@ -65,6 +80,8 @@ class Standing:
             parcels += [] if found.of_plots else list(found.unlike_means(column))
             if found.of_plots and f"{column}_upper" in found.table:
                 widths = found.shown[f"{column}_upper"] - found.shown[f"{column}_lower"]
-                reaches += list(widths.groupby(found.table["flight"]).median().dropna() / 2)
+                for name, width in widths.groupby(found.table["flight"]).median().dropna().items():
+                    trial = found.flights[str(name)].trial
+                    reaches[trial] = max(width / 2, reaches.get(trial, 0))
         placed = replace(self, maps=names, flights=flights, trials=trials, parcels=parcels)
         return replace(placed, reaches=reaches, simulated_flights=simulated)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from aerotrait.core.errors import listing
 from aerotrait.core.rules import is_most
@@ -17,6 +18,7 @@ from aerotrait.core.wording import counted
 from aerotrait.report.rankings import Ranking
 from aerotrait.report.standings import Standing
 from aerotrait.settings.schema.traits import Trait
+from aerotrait.varieties.estimates import ROUGH
 
 Trust = Literal["trust", "rough", "distrust"]
 _OPENINGS = {
@@ -66,8 +68,34 @@ def trait_verdicts(standings: Sequence[Standing], rankings: Sequence[Ranking]) -
             verdicts += [replace(own, name=f"{trait} in {name}") for name, own in found.items()]
         else:
             verdicts.append(_least_sure(found))
+        spoken = {trial for own in some for trial in _summaries(own, trait)["trial"]}
+        verdicts += _elsewhere(in_use.get(trait, []), spoken)
     unranked = [own for trait, some in in_use.items() if trait not in ranked for own in some]
     return [*verdicts, *_of_plots(unranked)]
+
+
+def _summaries(ranking: Ranking, trait: str) -> pd.DataFrame:
+    return (own := ranking.found.analysis.summaries)[own["trait"] == trait]
+
+
+def _elsewhere(models: Sequence[Standing], spoken: set[str]) -> Iterator[Verdict]:
+    """What holds for the varieties of some trials must not pass for a doubtful map of others."""
+    parts = []
+    for model in models:
+        others = set(model.trials.values()) - spoken
+        if doubted := sorted(own for own in others if _is_in_doubt(model.within([own]))):
+            parts.append((model.within(doubted), listing(doubted, 3)))
+    for found, (_, where) in zip(_of_plots([own for own, _ in parts]), parts, strict=True):
+        yield replace(found, name=f"{found.name} on the map of {where}")
+
+
+def _is_in_doubt(standing: Standing) -> bool:
+    return bool(_doubt(standing)) or _skill_on_maps(standing) < _TRUSTED
+
+
+def _skill_on_maps(standing: Standing) -> float:
+    """The least on a new flight's own measured plots, which outweighs any test elsewhere."""
+    return float(min((own.get("r2", own.get("kappa", 1)) for own in standing.checks), default=1))
 
 
 def _least_sure(trials: Mapping[str, Verdict]) -> Verdict:
@@ -105,16 +133,19 @@ def _of_plots(models: Sequence[Standing]) -> Iterator[Verdict]:
 def variety_verdict(trait: str, ranking: Ranking, models: Sequence[Standing] = ()) -> Verdict:
     """Of the varieties' estimates, whether they come from measurements or from the `models`."""
     found, settings = ranking.found, ranking.found.traits.get(trait, Trait())
-    trials = found.analysis.summaries.query("trait == @trait")
+    trials = _summaries(ranking, trait)
     rows = found.varieties[(found.varieties["trait"] == trait) & found.varieties["rank"].notna()]
     # The root mean square, since the wide intervals hold more than their share of the errors.
     reach = ((rows["upper"] - rows["lower"]) ** 2).mean() ** 0.5 / 2
     reliability = rows["reliability"].mean()
     measured, plots = int(trials["plots_measured"].sum()), int(trials["plots"].sum())
     by_model = trials[trials["unmeasured_by"] == "a model"]
-    doubts = [_doubt(own, set(by_model["trial"])) for own in models if len(by_model)]
+    doubts = [_doubt(own.within(set(by_model["trial"]))) for own in models if len(by_model)]
     unit = "of a class" if settings.classes else settings.unit
     off = f"a variety's value may be off by up to {_bound(reach, unit)} ({_odds(found.level)})"
+    # The bound follows from the heritability, and is no surer than that.
+    if is_unsure := trials["note"].astype("str").str.contains(ROUGH).all():
+        off = f"a variety's value may be off by roughly {_bound(reach, unit)}"
     trust: Trust = "trust" if reliability >= _TRUSTED else "rough"
     if doubt := max(filter(None, doubts), key=lambda own: own[0] == "distrust", default=None):
         trust = "distrust" if reliability < _ROUGH else doubt[0]
@@ -130,6 +161,9 @@ def variety_verdict(trait: str, ranking: Ranking, models: Sequence[Standing] = (
     basis += ", the others seen from the air" * bool(trials["unmeasured_by"].ne("").any())
     if trait not in found.traits:
         basis = f"{counted(measured, 'plot')} seen from the air"
+    if averaged := ranking.averaged(trait):
+        basis += f". A value is the {averaged}"
+    basis += ". Few varieties are measured twice, so the bound is rough" * bool(is_unsure)
     return Verdict(trait, trust, rest, basis, ranking.simulated, next(iter(models), None), reach)
 
 
@@ -137,7 +171,8 @@ def plot_verdict(standing: Standing) -> Verdict:
     """Of a model's values for single plots."""
     card, nested = standing.card, standing.card.metrics.nested
     doubt = _doubt(standing)
-    trust: Trust = "trust" if nested.get("skill", 0) >= _TRUSTED else "rough"
+    skill = min(nested.get("skill", 0), _skill_on_maps(standing))
+    trust: Trust = "trust" if skill >= _TRUSTED else "rough"
     if doubt:
         # What testing showed still holds for a model that is merely no better than a guess.
         beyond = card.metrics.has_skill
@@ -154,13 +189,13 @@ def plot_verdict(standing: Standing) -> Verdict:
     return Verdict(card.trait_name, trust, rest, basis, standing.simulated, standing)
 
 
-def _doubt(standing: Standing, trials: set[str] | None = None) -> tuple[Trust, str] | None:
-    """Why a model's accuracy in testing cannot be counted on, anywhere or in these `trials`."""
+def _doubt(standing: Standing) -> tuple[Trust, str] | None:
+    """Why a model's accuracy in testing cannot be counted on."""
     if not standing.card.metrics.has_skill:
         return "distrust", "the model was no better than a guess"
     if standing.is_simulated_on_real:
         return "distrust", "the model learned from simulated data"
-    flights = {n: f for n, f in standing.flights if trials is None or standing.trials[n] in trials}
+    flights = dict(standing.flights)
     outlooks = {name: own.outlook for name, own in flights.items() if own.outlook}
     if poor := [name for name, own in outlooks.items() if own.ranking == "poor"]:
         why = f"the model ranked trials that were new to it poorly, and {_are(poor)} new to it"
@@ -184,11 +219,10 @@ def _off(standing: Standing, beyond: bool = False) -> str:
     """The error to expect of a plot, or one that the error may go `beyond`."""
     card, nested = standing.card, standing.card.metrics.nested
     if card.trait.classes:
-        checks = (own.measured for _, own in standing.flights if own.corrected)
-        right = min([nested["accuracy"], *(c.after["accuracy"] for c in checks if c and c.after)])
+        right = min(own["accuracy"] for own in (nested, *standing.checks))
         wrong = f"{max(1 - right, 0.01):.0%} of plots"
         return f"{'more than' if beyond else 'about'} {wrong} may get the wrong class"
-    reach = max(standing.reaches or [nested.get("interval_width", np.inf) / 2])
+    reach = max(standing.reaches.values(), default=nested.get("interval_width", np.inf) / 2)
     share = card.search.level
     if nested.get("coverage", share) < share - _COVERAGE_SLACK:
         share = round(nested["coverage"], 1)

@@ -17,6 +17,7 @@ from aerotrait.varieties.posterior import Posterior, genetic_variance, of_draws,
 INSEPARABLE = (
     "Too few varieties are measured twice to tell variety from error, so there is no heritability."
 )
+ROUGH = "The heritability is rough"
 SOWN_BY_FAMILY = (
     "The repeated varieties and the others disagree on the field's trend. If related lines were "
     "sown together, part of their merit is taken for trend: go by `blue` as well."
@@ -71,7 +72,7 @@ def estimate(
         if not model.separable:
             notes.append(INSEPARABLE)
         elif model.rough:
-            notes.append(f"The heritability is rough: it rests on {model.error_df} repeats.")
+            notes.append(f"{ROUGH}: it rests on {model.error_df} repeats.")
         elif table["blue"].corr(table["estimate"]) < _BLUES_AGREE and draws is None:
             notes.append(SOWN_BY_FAMILY)
     except NothingToCompare:

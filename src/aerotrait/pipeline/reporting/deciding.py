@@ -76,10 +76,11 @@ class Deciding:
 
     @property
     def cautions(self) -> list[str]:
-        """Those of the analyses, but for what the list of typing errors has."""
+        """Those of the analyses, but for what the list of typing errors or a longer one has."""
         listed = {line for odd in self._odd for line in record_lines(odd)}
-        every = (line for said in analysed(self.project).values() for line in said["cautions"])
-        return [line for line in dict.fromkeys(every) if line not in listed]
+        said = (line for own in analysed(self.project).values() for line in own["cautions"])
+        lines = [line for line in dict.fromkeys(said) if line not in listed]
+        return [own for own in lines if not any(it.startswith(f"{own[:-1]}, ") for it in lines)]
 
     @cached_property
     def unused(self) -> pd.DataFrame:

@@ -29,7 +29,16 @@ export class Board {
   /** Whether the weights are those that the chances and decisions were worked out for. */
   get isAsSaved() {
     const saved = sharesOf(this.savedWeights);
-    return this.decides && this.shares.every((share, at) => Math.abs(share - saved[at]) < 1e-9);
+    const isSame = (share, at) =>
+      Math.abs(share - saved[at]) < 1e-9 && !(share && this.traits[at].isTurned);
+    return this.decides && this.shares.every(isSame);
+  }
+
+  /** Lower becomes better in place of higher, or the reverse. It counts from the next `rank`. */
+  turn(trait) {
+    trait.better = trait.better === "higher" ? "lower" : "higher";
+    trait.merit = trait.merit.map((own) => -own);
+    trait.isTurned = !trait.isTurned;
   }
 
   /** As `Decision.standing` in varieties/selection.py, which a test holds this against. */

@@ -3,15 +3,16 @@ import { extent } from "map/fields.js";
 import { element, isKnown } from "page/basics.js";
 import { fixed, mean, percent } from "page/numbers.js";
 
-export const labelOf = ({ name, unit }) => unit ? `${name} (${unit})` : name;
+export const labelOf = ({ name, unit, averaged }) =>
+  name + (unit ? ` (${unit})` : "") + (averaged ? `, ${averaged}` : "");
 
-export function aimOf({ better, min, max, classes }) {
+export function aimOf({ better, min, max, classes }, withDirection = true) {
   const aim = typeof better === "string" ? `${better} is better` : `best at ${better}`;
   const scale = classes.length
     ? `0 is ${classes[0]}, ${classes.length - 1} ${classes.at(-1)}`
     : null;
   const limits = [isKnown(min) ? `at least ${min}` : null, isKnown(max) ? `at most ${max}` : null];
-  return [aim, ...limits, scale].filter(isKnown).join("; ");
+  return [withDirection ? aim : null, ...limits, scale].filter(isKnown).join("; ");
 }
 
 const rounded = (value, decimals) => isKnown(value) ? Number(value.toFixed(decimals)) : null;
@@ -48,12 +49,13 @@ function indexColumn(board) {
   });
 }
 
-function traitColumn(board, trait) {
+function traitColumn(board, trait, weight) {
   const [value, lower, upper] = [trait.estimate, trait.lower, trait.upper]
     .map((values) => ({ at }) => values[at]);
-  const about = { label: labelOf(trait), hint: aimOf(trait), decimals: trait.decimals };
+  const hint = aimOf(trait, weight > 0 || !trait.isAssumed);
+  const about = { label: labelOf(trait), hint, decimals: trait.decimals };
   const descending = trait.better !== "lower";
-  return withInterval(board, { ...about, value, lower, upper, descending });
+  return withInterval(board, { ...about, value, lower, upper, descending, isAside: !weight });
 }
 
 function decisionColumn(board) {
@@ -107,8 +109,8 @@ export function columnsOf(board) {
     },
     { label: "variety", kind: "name", value: name, draw: opener, saved: [["variety", name]] },
     ...board.decides ? [decisionColumn(board)] : [],
-    ...board.decides && board.traits.length > 1 ? [indexColumn(board)] : [],
-    ...board.traits.map((trait) => traitColumn(board, trait)),
+    ...board.weights.filter(Boolean).length > 1 ? [indexColumn(board)] : [],
+    ...board.traits.map((trait, at) => traitColumn(board, trait, board.weights[at])),
     ...board.isAsSaved ? chanceColumns() : [],
   ].map((column) => ({
     key: `${column.kind} ${column.kind === "decision" || column.label}`,

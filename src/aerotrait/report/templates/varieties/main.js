@@ -96,6 +96,7 @@ function listen() {
   byId("rank-by").onchange = ({ target }) =>
     reweigh(board.traits.map((_, at) => Number(at === target.selectedIndex)));
   byId("reset-weights").onclick = () => {
+    board.traits.filter((own) => own.isTurned).forEach((own) => board.turn(own));
     reweigh(board.savedWeights);
     drawSliders(board, reweigh);
     byId("sliders").querySelector("input").focus();
@@ -108,6 +109,8 @@ function listen() {
   };
   for (const own of document.querySelectorAll(".choice")) own.onclick = openNamed;
   onSelect(follow);
+  addEventListener("beforeprint", () => table.draw(true));
+  addEventListener("afterprint", () => table.draw());
 }
 
 if (dataOf("boards")) show(0).then(listen);

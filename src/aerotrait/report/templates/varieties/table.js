@@ -3,11 +3,12 @@ import { byId, element, isKnown } from "page/basics.js";
 import { download } from "page/download.js";
 import { fixed } from "page/numbers.js";
 import { columnsOf } from "varieties/columns.js";
+import { weightsOf } from "varieties/weights.js";
 
-const FIRST_ROWS = 20, MORE_ROWS = 100, AROUND_CUT = 3, MOST_CHECKS = 20;
+const FIRST_ROWS = 20, MORE_ROWS = 100, AROUND_CUT = 3, MOST_CHECKS = 20, MOST_PRINTED = 1000;
 const names = new Intl.Collator("en", { numeric: true });
-/** Search ignores case and accents. */
-const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
+/** Search ignores case, accents and doubled spaces. */
+const plain = (text) => text.normalize("NFD").replace(/\p{M}|\s(?=\s)/gu, "").toLowerCase().trim();
 
 function comparing({ value }, descending) {
   return (a, b) => {
@@ -62,13 +63,14 @@ export class VarietyTable {
     return found.sort(comparing(this.columns.find((own) => own.key === key), descending));
   }
 
-  draw() {
+  /** Paper cannot be unfolded, so it has all the selected. */
+  draw(isForPaper = false) {
     const focused = this.table.contains(document.activeElement) && document.activeElement;
     this.columns = columnsOf(this.board);
     const rows = this.rows, values = this.columns.filter((own) => own.kind === "value");
-    this.table.style.setProperty("--values", values.length);
+    this.table.style.setProperty("--values", values.filter((own) => !own.isAside).length || 1);
     this.table.tHead.replaceChildren(element("tr", this.columns.map((own) => this.heading(own))));
-    this.table.tBodies[0].replaceChildren(...this.body(rows));
+    this.table.tBodies[0].replaceChildren(...this.body(rows, isForPaper ? MOST_PRINTED : 0));
     const all = `${fixed(this.board.varieties.length)} varieties`;
     byId("shown").textContent = this.query ? `${fixed(rows.length)} of ${all} match` : all;
     if (focused) (focused.isConnected ? focused : this.find(focused.dataset.key))?.focus();
@@ -84,20 +86,22 @@ export class VarietyTable {
     const hint = column.hint && element("small", column.hint);
     const cell = element("th", [button, hint], { scope: "col", className: column.kind });
     cell.dataset.label = column.label;
+    cell.classList.toggle("aside", Boolean(column.isAside));
     const { key, descending } = this.order;
     if (key === column.key) cell.ariaSort = descending ? "descending" : "ascending";
     return cell;
   }
 
   /** The first rows, those at the cut, the checks and the chosen one. The rest are folded. */
-  *body(rows) {
+  *body(rows, mostSelected) {
     const { key, descending } = this.order;
     const hasCut = key === this.columns[0].key && !descending && !this.query;
     const cut = hasCut ? rows.findLastIndex((own) => own.isSelected) : -1;
     const checks = new Set(this.board.checks.slice(0, MOST_CHECKS));
     const isShown = (own, at) =>
       at < FIRST_ROWS || (cut >= 0 && Math.abs(at - cut - 0.5) < AROUND_CUT) || checks.has(own) ||
-      this.unfolded.has(own) || own === this.chosen || own === this.panel?.variety;
+      (own.isSelected && at < mostSelected) || this.unfolded.has(own) || own === this.chosen ||
+      own === this.panel?.variety;
     let folded = [];
     for (const [at, own] of rows.entries()) {
       if (!isShown(own, at)) {
@@ -121,9 +125,10 @@ export class VarietyTable {
   }
 
   row(variety) {
-    const cells = this.columns.map(({ kind, label, draw }) => {
+    const cells = this.columns.map(({ kind, label, draw, isAside = false }) => {
       const cell = element(kind === "name" ? "th" : "td", draw(variety), { className: kind });
       cell.dataset.label = label;
+      cell.classList.toggle("aside", isAside);
       return cell;
     });
     const className = this.board.standingOf(variety).kind;
@@ -159,9 +164,9 @@ export class VarietyTable {
 
   /** All the rows that the search finds, with the weights that they were ranked by. */
   download() {
-    const { name, traits, weights, decides, simulated } = this.board;
+    const { name, traits, decides, simulated } = this.board;
     const saved = this.columns.flatMap((own) => own.saved);
-    const used = traits.map((own, at) => `${own.name}: ${weights[at]}`).join(", ");
+    const used = weightsOf(this.board);
     if (decides && traits.length > 1) saved.push(["weights", () => used]);
     if (simulated) saved.push(["simulated", () => true]);
     const rows = this.rows.map((own) => saved.map(([, value]) => value(own)));

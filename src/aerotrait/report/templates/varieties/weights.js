@@ -5,6 +5,19 @@ import { aimOf } from "varieties/columns.js";
 
 const MOST_NAMED = 20;
 
+/** Where the project does not say which way is better, the reader does. */
+function aimFor(board, trait, reweigh) {
+  if (!trait.isAssumed) return [element("small", ` ${aimOf(trait)}`)];
+  const options = ["higher", "lower"].map((way) => new Option(`${way} is better`, way));
+  const onchange = () => {
+    board.turn(trait);
+    reweigh(board.weights);
+  };
+  const menu = element("select", options, { onchange, ariaLabel: `Better ${trait.name}` });
+  menu.value = trait.better;
+  return [" ", menu, element("small", ` ${aimOf(trait, false)}`)];
+}
+
 /** Draws the board's sliders. `reweigh` is called with all the weights when one moves. */
 export function drawSliders(board, reweigh) {
   const largest = Math.max(...board.savedWeights);
@@ -23,19 +36,26 @@ export function drawSliders(board, reweigh) {
     }
     // What was left empty or negative goes back to the weight in use.
     field.onblur = () => (field.value = board.weights[at]);
-    return [element("span", [trait.name, element("small", ` ${aimOf(trait)}`)]), slider, field];
+    return [element("span", [trait.name, ...aimFor(board, trait, reweigh)]), slider, field];
   });
   byId("sliders").replaceChildren(...rows);
 }
 
 /** The `traits` of the selection in params.yaml, with the weights in use. JSON is YAML too. */
 function settingsOf({ traits, weights }) {
-  const entries = traits.map(({ name, better, min, max }, at) => {
+  const entries = traits.map(({ name, isAssumed, better: way, min, max }, at) => {
+    const better = isAssumed && !weights[at] ? null : way;
     const aim = Object.entries({ weight: weights[at], better, min, max });
     const parts = aim.filter(([, value]) => isKnown(value)).map((pair) => pair.join(": "));
     return `${JSON.stringify(name)}: {${parts.join(", ")}}`;
   });
   return `traits: {${entries.join(", ")}}`;
+}
+
+/** Those in use, in words. */
+export function weightsOf({ traits, weights }) {
+  const said = (own, at) => `${own.name} ${weights[at]} (${aimOf({ ...own, classes: [] })})`;
+  return traits.flatMap((own, at) => weights[at] ? said(own, at) : []).join(", ");
 }
 
 /** Hides all that was decided at the saved weights, unless those are the weights in use. */
@@ -49,13 +69,12 @@ export function tellOfWeights(board, choice) {
   byId("tried").replaceChildren(...board.ranked.length ? said : ["Give a trait a weight."]);
   choice.classList.toggle("is-tried", isTried);
   if (!isTried) return;
-  const weights = board.traits.map((own, at) => `${own.name} ${board.weights[at]}`).join(", ");
   const chips = board.selected.slice(0, MOST_NAMED)
     .map((own) => element("button", own.name, { className: "chip" }));
   const rest = board.selected.length - chips.length;
   choice.querySelector(".as-tried").replaceChildren(
     element("h2", `${fixed(board.selected.length)} varieties lead at the weights being tried`),
-    element("p", `Those are ${weights}. This is not the saved selection.`),
+    element("p", `Those are ${weightsOf(board)}. This is not the saved selection.`),
     element("p", [...chips, rest ? `and ${fixed(rest)} more` : null], { className: "names" }),
   );
 }
