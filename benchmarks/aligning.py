@@ -1,6 +1,6 @@
 """Flights moved by known amounts, and what the stop and `aerotrait align` make of them.
 
-    python benchmarks/aligning.py wheat|single|simulated [SEEDS]
+    python benchmarks/aligning.py wheat|one|single|simulated [SEEDS]
 
 Each line is one project: how many flights the stop named, how many were moved or asked about, and
 how they lie afterwards. On the wheat trial that is the lowest correlation, over its flights, of
@@ -118,6 +118,10 @@ def main(which, seeds="5"):
             print("all moved together:", wheat(dict.fromkeys(days, gps_error(rng))))
             some = {day: gps_error(rng) for day in rng.choice(days, 3, replace=False).tolist()}
             print("three moved:", wheat(still | some))
+            print("shifts alone:", wheat({day: (*own[:2], 0) for day, own in each.items()}))
+        elif which == "one":
+            for day in days:
+                print(f"day {day} moved in its season:", wheat(still | {day: gps_error(rng)}))
         elif which == "single":
             for day in days:
                 error = gps_error(rng) if seed else (0, 0, 0)

@@ -172,6 +172,16 @@ def test_another_field_is_named_and_not_moved(tmp_path):
     assert "shows nothing of the trial" in assert_unchanged_by_align(tmp_path).open_points[0]
 
 
+def test_another_field_of_the_same_layout_is_named(tmp_path):
+    field = Field(columns=10, ranges=5, pixel_m=0.125, bearing_deg=0)
+    field.project(tmp_path, SEASON)
+    # Two flights of one camera a few days apart share much of their fine detail.
+    bands = field.painted("grown", 0)[0]
+    for name, own in zip(SEASON, (bands, bands[:, ::-1, ::-1], bands**0.9), strict=True):
+        write(tmp_path / f"{name}.tif", own.astype("f4"), field.grid[0])
+    assert [*stopped(tmp_path)] == ["june"] and "another field" in stopped(tmp_path)["june"]
+
+
 def test_plots_with_the_wrong_counts_are_named_and_nothing_is_moved(tmp_path):
     FIELD.project(tmp_path, {"may": ("young", 1), "june": ("grown",)})
     Field(columns=11, ranges=5, pitch_m=(15 / 11, 4)).plots().to_file(tmp_path / "plots.geojson")

@@ -18,6 +18,7 @@ _CLEARLY_OFF, _CLEARLY_OFF_M = 0.25, 0.25
 # The peak of a smooth field is broad, and its top says little.
 _NEARLY = 0.8
 _STRONG_LEAD, _NEAR_DAYS = 20, 45
+_FAR_BETTER, _SAME_PIXELS = 6, 1.5
 _LEAST_CONTRAST, _LEAST_OVERLAP, _ALIKE_PIXELS = 0.05, 0.5, 4
 _MEND = "Run `aerotrait align`, or if it is right as it lies, set its check_position: false."
 
@@ -113,7 +114,7 @@ def _strangers(
     """Flights that match nothing, although those before and after them match each other well."""
     for before, node, after in zip(mains, mains[1:], mains[2:], strict=False):
         days = (trial.flights[after.flight].date - trial.flights[before.flight].date).days
-        if node not in alone or days > _NEAR_DAYS:
+        if days > _NEAR_DAYS or not (node in alone or _is_unlike(trial, before, node, after)):
             continue
         own, other, across = trial.view(node), trial.view(before), trial.match(before, after)
         seen = np.isfinite(own.crop)
@@ -132,6 +133,15 @@ def _strangers(
                 "Correct the file or give a rough shift_m, and run `aerotrait align`. If it is "
                 "right as it lies, set the flight's check_position: false.",
             )
+
+
+def _is_unlike(trial: PicturedTrial, before: Node, node: Node, after: Node) -> bool:
+    """Another field with the same layout matches a little, by its alleys alone."""
+    pixels_m = [trial.view(own).pixel_m for own in (before, node, after)]
+    if not (before.key == node.key == after.key and max(pixels_m) <= _SAME_PIXELS * min(pixels_m)):
+        return False
+    best = max(trial.match(before, node).lead, trial.match(node, after).lead)
+    return trial.match(before, after).lead > _FAR_BETTER * best
 
 
 def _towards(shift: complex) -> str:
