@@ -35,7 +35,10 @@ def season(finished, tmp_path_factory):
             for name, day in DAYS.items()
         }
         params["defaults"]["flights"] = {"check_position": False}
-        params["flights"]["april2024"]["exclude"] = {"ids": ["1003"]}
+        params["flights"]["april2024"]["exclude"] = {
+            "ids": ["1003", "01004"],
+            "reasons": {"01004": "shadow"},
+        }
         params["features"] = {"indices": ["ndvi"], "statistics": ["mean"]}
         params["defaults"]["experiments"] |= {"groups": {"own": ["bands"]}, "algorithms": ["plsr"]}
         params["experiments"] = {
@@ -55,6 +58,10 @@ def test_every_blank_value_has_its_reason(season):
         assert table[model].isna().equals(table[f"{model}_left_out"].notna())
     assert table.loc[("april2024", "1003"), "day_left_out"] == "excluded"
     assert table.loc[("april2024", "1003"), "whole_left_out"] == "excluded from flight april2024"
+    assert table.loc[("april2024", "1004"), ["day_left_out", "whole_left_out"]].tolist() == [
+        "excluded (shadow)",
+        "excluded from flight april2024 (shadow)",
+    ]
     assert "row of flight april2024" in table.loc[("feb2024", "1001"), "whole_left_out"]
 
 

@@ -18,6 +18,7 @@ from aerotrait.features.season.position import season_positions
 from aerotrait.settings.plans import Scene
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.season import Season, SeasonAxis
+from aerotrait.settings.schema.trials import Exclusion
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def flight_rows(
     if not isinstance(flight, Scene):
         covered &= is_covered(table, flight.layers(), columns)
     with about(f"Flight {name}"):
-        left_out = _left_out(covered, trial.excluded(flight.exclude))
+        left_out = _left_out(covered, _excluded(trial, flight.exclude))
     return Rows(
         trial, name, flight.tags, table[list(columns)], left_out, table[feature_columns(table)]
     )
@@ -100,7 +101,7 @@ def season_rows(
     tags = [flights[name].tags.items() for name in flown]
     shared = {tag: value for tag, value in tags[0] if all((tag, value) in own for own in tags)}
     gaps = _gaps(trial, {name: flights[name] for name in course.days})
-    left_out = _left_out(enough_season(features, axis), trial.excluded(), gaps)
+    left_out = _left_out(enough_season(features, axis), _excluded(trial), gaps)
     kept = [flown[name] for name in course.days]
     if columns is not None and axis.line_up:
         for line in (*course.lines(), *_seldom_seen(kept, left_out, axis)):
@@ -111,8 +112,8 @@ def season_rows(
 def _gaps(trial: Trial, flights: Mapping[str, Flight]) -> pd.Series:
     names: dict[str, list[str]] = {}
     for name, flight in flights.items():
-        for plot in trial.excluded(flight.exclude) if flight.exclude else ():
-            names.setdefault(plot, []).append(name)
+        for plot, text in _excluded(trial, flight.exclude, name).items() if flight.exclude else ():
+            names.setdefault(plot, []).append(text)
     texts = {plot: f"{EXCLUDED} from flight {listing(own, 3)}" for plot, own in names.items()}
     return pd.Series(texts, dtype="str")
 
@@ -131,10 +132,18 @@ def _seldom_seen(flown: FlightTables, left_out: pd.Series, axis: SeasonAxis) -> 
 def narrowed_season(rows: Rows, columns: Sequence[str], axis: SeasonAxis) -> Rows:
     """A season with only these columns, which alone decide the plots that are left out."""
     features = rows.features[list(columns)]
-    left_out = _left_out(enough_season(features, axis), rows.trial.excluded(), rows.gaps)
+    left_out = _left_out(enough_season(features, axis), _excluded(rows.trial), rows.gaps)
     return replace(rows, features=features, left_out=left_out)
 
 
-def _left_out(covered: pd.Series, excluded: set[str], gaps: pd.Series | None = None) -> pd.Series:
+def _excluded(trial: Trial, also: Exclusion | None = None, text: str = EXCLUDED) -> dict[str, str]:
+    """The text for each excluded plot, and after it the user's reason, if there is one."""
+    why = trial.reasons(also)
+    return {own: f"{text} ({why[own]})" if own in why else text for own in trial.excluded(also)}
+
+
+def _left_out(
+    covered: pd.Series, excluded: dict[str, str], gaps: pd.Series | None = None
+) -> pd.Series:
     reason = pd.Series(gaps, index=covered.index, dtype="str").fillna(UNCOVERED)
-    return reason.mask(covered).mask(covered.index.isin(excluded), EXCLUDED)
+    return reason.mask(covered).mask(covered.index.isin(excluded), pd.Series(excluded, dtype="str"))

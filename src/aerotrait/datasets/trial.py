@@ -15,6 +15,7 @@ from aerotrait.field.plots.layer import centres_m, excluded_ids, has_shapes, in_
 from aerotrait.field.plots.tags import plot_tags
 from aerotrait.field.records.matching import is_repeated, match_to_flights, once_per_plot
 from aerotrait.field.records.measurements import Records, read_records
+from aerotrait.field.tables.ids import id_keys
 from aerotrait.settings import paths
 from aerotrait.settings.plans import Survey, TrialPlan
 from aerotrait.settings.project import ProjectFolder
@@ -42,6 +43,17 @@ class Trial:
         """The plots that the trial leaves out, and `also` those of a flight."""
         wanted = filter(None, (self.settings.exclude, also))
         return set().union(*(excluded_ids(self.settings.plots, each) for each in wanted))
+
+    def reasons(self, also: Exclusion | None = None) -> dict[str, str]:
+        """Why they are left out, for the plots whose exclusion says so."""
+        found = {}
+        for own in filter(None, (also, self.settings.exclude)):
+            spelled = dict(zip(id_keys(list(own.reasons)), own.reasons.values(), strict=True))
+            ids = sorted(excluded_ids(self.settings.plots, own)) if spelled else []
+            for plot, key in zip(ids, id_keys(ids), strict=True):
+                if why := own.reasons.get(plot) or spelled.get(key):
+                    found[plot] = why
+        return found
 
     def measurements(self, trait: str) -> pd.DataFrame:
         return self.records.table[self.records.table["trait"] == trait]

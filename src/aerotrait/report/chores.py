@@ -50,7 +50,8 @@ def plots_to_distrust(
 def _doubts(layer: Layer) -> Iterator[pd.DataFrame]:
     rows, name = layer.rows, layer.column
     why = rows[f"{name}_left_out"].astype("str").mask(layer.stands_in)
-    found = {f"has no value: it is {o}": why == o for o in why.dropna().unique() if o != EXCLUDED}
+    unplanned = [own for own in why.dropna().unique() if own.partition(" (")[0] != EXCLUDED]
+    found = {f"has no value: it is {own}": why == own for own in unplanned}
     # The trait's verdict speaks for a flight on which most plots are unlike.
     if not is_most((unlike := rows[f"{name}_in_domain"].eq(False))[rows[name].notna()].mean()):
         found[_UNLIKE] = unlike
