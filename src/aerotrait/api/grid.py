@@ -41,6 +41,7 @@ def grid(
     layer: str | None = None,
     within_m: float | None = None,
     choose: str | None = None,
+    crop_rows: int | None = None,
     output: Path | str | None = None,
     overwrite: bool = False,
     **layout: Any,
@@ -73,6 +74,8 @@ def grid(
         How far off the corners or plots can be at most. Without it, 0.5 is assumed.
     choose : str, optional
         The letter of the right place, after a fit has asked.
+    crop_rows : int, optional
+        The crop rows in each plot. A fit asks if they could as well be plots of their own.
     output : path, optional
         A GeoPackage. A labelled picture goes with it.
     overwrite : bool
@@ -99,7 +102,7 @@ def grid(
     if isinstance(layout.get("field_map"), str | Path):
         layout["field_map"] = {"file": layout["field_map"]}
     target = None if output is None else Path(output)
-    _check_request(corners, mosaic, fit, plots, within_m or choose, layout)
+    _check_request(corners, mosaic, fit, plots, within_m or choose or crop_rows, layout)
     if target:
         _check_output(target, overwrite, plots)
     image = None if mosaic is None else any_layer(Path(mosaic), bands)
@@ -108,7 +111,9 @@ def grid(
         rough = _drawn(corners, crs, image, parse_settings(Layout, layout))
     elif plots is not None:
         rough = plots if isinstance(plots, gpd.GeoDataFrame) else _read(Path(plots), id, layer, crs)
-    result = _fitted(rough, image, within_m, choose, layout, target) if fit and image else rough
+    result = rough
+    if fit and image:
+        result = _fitted(rough, image, within_m, choose, crop_rows, layout, target)
     assert result is not None
     if target:
         _write(result, image, target)
@@ -126,7 +131,9 @@ def _check_request(
     if fit and mosaic is None:
         raise AerotraitError("Give the `mosaic` to fit the plots to.")
     if not fit and (plots is not None or answer):
-        raise AerotraitError("`plots`, `within_m` and `choose` are for fitting. Set `fit` too.")
+        raise AerotraitError(
+            "`plots`, `within_m`, `choose` and `crop_rows` are for fitting. Set `fit` too."
+        )
     if not fit and corners is None:
         raise AerotraitError("Give the trial's `corners`, or set `fit` to find it in a mosaic.")
     if plots is not None and (corners is not None or layout):
@@ -162,6 +169,7 @@ def _fitted(
     image: Layer,
     within_m: float | None,
     choose: str | None,
+    crop_rows: int | None,
     layout: Mapping[str, Any],
     output: Path | None,
 ) -> gpd.GeoDataFrame:
@@ -171,9 +179,10 @@ def _fitted(
 
     try:
         if rough is None:
-            fitted = propose_grid(for_crop(image), layout)
+            fitted = propose_grid(for_crop(image), layout, crop_rows)
         else:  # fillers may share an ID
-            fitted = fit_plots(rough.reset_index(drop=True), for_crop(image), within_m, choose)
+            given = rough.reset_index(drop=True)
+            fitted = fit_plots(given, for_crop(image), within_m, choose, crop_rows)
     except UnsettledError as error:
         message = str(error)
         if "A" in error.choices:

@@ -161,6 +161,7 @@ def _corners(ctx: click.Context, param: click.Parameter, text: str | None) -> An
 @click.option("--layer", metavar="NAME", help="The layer in that file, if it has several.")
 @click.option("--choose", type=click.Choice("ABCD"), help="The right place, after a fit has asked.")
 @click.option("--within-m", type=float, help="How far off the plots can be; 0.5 is assumed.")
+@click.option("--crop-rows", type=int, help="The crop rows in a plot, after a fit has asked.")
 @click.option("--crs", help="The corners' coordinate system, if it is not the mosaic's.")
 @click.option("--ranges", type=int, help="The number of plots from bottom to top.")
 @click.option("--rows", type=int, help="The number of plots from left to right.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import geopandas as gpd
 import shapely
-from pydantic import Base64Bytes, Field, FiniteFloat, StringConstraints
+from pydantic import Base64Bytes, Field, FiniteFloat, PositiveInt, StringConstraints
 from rasterio import Affine
 
 from aerotrait.core.errors import AerotraitError, listing
@@ -105,10 +105,11 @@ class Find(FromLayout):
 
     flight: str
     key: str
+    crop_rows: PositiveInt | None = None
 
     def apply(self, bench: Workbench) -> list[str]:
         with self.keys(bench) as keys:
-            found = propose_grid(bench.view(self.flight, self.key).to_fit, keys)
+            found = propose_grid(bench.view(self.flight, self.key).to_fit, keys, self.crop_rows)
         _adopt(bench, found.plots, corners=(), doubtful=_doubts(found))
         return _remarks(found)
 
@@ -154,13 +155,14 @@ class Fit(Action):
     key: str
     within_m: Length | None = None
     choose: str | None = None
+    crop_rows: PositiveInt | None = None
 
     def apply(self, bench: Workbench) -> list[str]:
         whole, outlines = bench.shapes(bench.state)[0], bench.state.outlines
         assert outlines is not None
         plots = gpd.GeoDataFrame({"plot_id": whole.index}, geometry=whole.array)
         layer = bench.view(self.flight, self.key).to_fit
-        fitted = fit_plots(plots, layer, self.within_m, self.choose)
+        fitted = fit_plots(plots, layer, self.within_m, self.choose, self.crop_rows)
         settled = outlines.settled(whole, fitted.plots.geometry)
         bench.change(outlines=settled, doubtful=_doubts(fitted))
         usual_m, most_m = fitted.moved_m.median(), fitted.moved_m.max()

@@ -27,7 +27,7 @@ def test_counts_leave_out_a_ring_of_borders_and_nothing_less_plain(tmp_path):
 
 def test_counts_group_crop_rows_into_plots(tmp_path):
     truth = sown(tmp_path, rows=6, pitch_m=(1.5, 5), crop_rows=2)
-    assert truth.on_own_crop(propose_grid(truth.layer, {"rows": 6}).plots).all()
+    assert truth.on_own_crop(propose_grid(truth.layer, {"rows": 6}, crop_rows=2).plots).all()
 
 
 def test_real_single_rows_are_found_and_a_park_has_none(real_data):

@@ -60,6 +60,29 @@ def test_among_borders_it_asks_and_takes_the_answer(bordered):
     assert "taken for borders" in near.notes[-1]
 
 
+def test_uneven_borders_give_away_corners_that_are_a_whole_plot_off(bordered):
+    given = rough(bordered, 0.75)
+    with pytest.raises(UnsettledError, match="A leaves 3 and 1 lines of borders"):
+        fit_plots(given, bordered.layer)
+    assert bordered.on_own_crop(fit_plots(given, bordered.layer, choose="B").plots).all()
+
+
+@pytest.mark.parametrize("rows", [11, 13])
+def test_a_count_that_is_wrong_by_one_is_named_among_borders(bordered, rows):
+    with pytest.raises(UnsettledError, match="about 12"):
+        fit_plots(rough(bordered, np.array([0.2, 0.1, 0.1, 0.2]), rows=rows), bordered.layer)
+
+
+def test_the_ends_of_a_lone_range_decide(tmp_path):
+    truth = sown(tmp_path, rows=20, ranges=1, empty=0)
+    assert truth.on_own_crop(fit_plots(rough(truth, 0.45), truth.layer).plots).all()
+
+
+def test_a_plot_is_not_drawn_to_a_stronger_neighbour_that_touches_it(tmp_path):
+    truth = sown(tmp_path, rows=20, crop_m=(0.78, 4.3), gaps=0.05)
+    assert truth.on_own_crop(fit_plots(rough(truth, 0.2), truth.layer).plots).all()
+
+
 def test_shared_vigour_pairs_the_crop_rows_of_a_plot(tmp_path):
     truth = sown(tmp_path, pitch_m=(1.5, 5), crop_rows=2, borders=(1, 0), gaps=0)
     assert truth.on_own_crop(fit_plots(rough(truth, 0.45), truth.layer).plots).all()
@@ -107,6 +130,7 @@ def test_plots_off_a_partial_mosaic_go_with_the_rest(bordered, tmp_path):
         ({"rows": 11}, "about 12"),
         ({"rows": 13}, "about 12"),
         ({"rows": 24}, "about 12"),
+        ({"rows": 6}, "about 12 .* set `crop_rows` to 2"),
         ({"ranges": 4}, "about 5"),
         ({"ranges": 10}, "about 5"),
         ({"ranges": 12, "rows": 5}, "swapped"),

@@ -61,7 +61,8 @@ const draw = () => act("draw", details({ corners: corners() }));
 
 byId("propose").onclick = () => {
   const { flight, key } = shownView();
-  act("find", details({ flight, key }), "Looking for the plots …");
+  const crop_rows = byId("crop-rows").value || null;
+  act("find", details({ flight, key, crop_rows }), "Looking for the plots …");
 };
 
 form.onsubmit = (event) => {

@@ -37,7 +37,8 @@ function offer(names, details) {
 form.onsubmit = async (event) => {
   event.preventDefault();
   const { flight, key } = shownView();
-  const details = { flight, key, within_m: form.elements.within.value || null };
+  const within_m = form.elements.within.value || null, crop_rows = byId("crop-rows").value || null;
+  const details = { flight, key, within_m, crop_rows };
   offer((await fit(details)).choices ?? [], details);
 };
 

@@ -21,6 +21,8 @@ _STEPS = (np.arange(STEPS + 2 * _REACH) + 0.5) / STEPS - 0.5 - _REACH / STEPS
 _OWN = slice(_REACH, -_REACH)
 # The log-likelihood of a whole match, where the stands are even.
 _SURE = 30
+# The spread of matches that differences in vigour alone give.
+_EVEN = 0.4
 _BARE = 0.15
 
 
@@ -119,14 +121,20 @@ def _scores(profiles: np.ndarray, axis: int) -> np.ndarray:
     if axis == ACROSS:  # a weak plot's sides are as plain as a strong one's, and weeds' are not
         matches = usual.matches(profiles)
         best = matches.max(axis=1, keepdims=True)
-        return _SURE * matches / np.maximum(best, 0.6) * np.clip(best / 0.6, 0, 1) ** 2
+        # Where plots touch, a difference from a neighbour passes for a gap.
+        sure = _SURE * min(1, (_EVEN / _spread(matches, profiles)) ** 4)
+        return sure * matches / np.maximum(best, 0.6) * np.clip(best / 0.6, 0, 1) ** 2
     # Crop that is better than usual is no more a plot for that.
     capped = np.minimum(profiles, usual.mean.max())
     # Too wide an alley would be drawn into the gaps of a stand, so only its floor is matched.
     matches = Usual.of(capped, edge=0.3).matches(capped)
+    return matches * min(_SURE, 1 / _spread(matches, profiles) ** 2)
+
+
+def _spread(matches: np.ndarray, profiles: np.ndarray) -> float:
+    """The standard deviation of the plots' matches where they are, without the oddest."""
     seen = matches[np.isfinite(profiles[:, _OWN]).any(axis=1), _REACH]
-    spread = (np.percentile(seen, 75) - np.percentile(seen, 25)) / 1.35
-    return matches * min(_SURE, 1 / max(spread, 1e-3) ** 2)
+    return max(float(np.ptp(np.percentile(seen, [25, 75]))) / 1.35, 1e-3)
 
 
 def _likely(
@@ -170,12 +178,19 @@ class Stand:
         full = np.percentile(level[np.isfinite(level)], 60) if np.isfinite(level).any() else soil
         ridge = _ridge(profiles, usual[ACROSS])
         grown = level > soil + 0.5 * (full - soil)
-        ridged = np.sum(ridge[grown] < _BARE) < 0.15 * grown.sum()
+        # In a closing canopy, whole lines of sound plots touch their neighbours.
+        closing = np.ptp(usual[ACROSS].mean) < 0.6 * (full - soil)
+        ridged = np.sum(ridge[grown] < _BARE) < (0.08 if closing else 0.15) * grown.sum()
         return cls(ground, usual, soil, max(full, soil + 1e-9), bool(ridged))
 
     @property
     def is_faint(self) -> bool:
         return bool(np.ptp(self.usual[ACROSS].mean) < self.ground.faintest)
+
+    def has_wider_gaps(self, rows: int) -> bool:
+        """Whether the usual plot's own sides show, beside the wave of its crop rows."""
+        waves = abs(np.fft.rfft(self.usual[ACROSS].mean))
+        return bool(waves[1:rows].max() > 0.2 * waves[rows])
 
     def crop_m(self, plots: Lattice, axis: int) -> float:
         """The usual length or width of a plot's crop."""

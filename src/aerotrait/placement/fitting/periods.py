@@ -1,6 +1,6 @@
 """The spacing of whatever repeats in a picture, with no plots to go by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft, ndimage, signal
@@ -21,6 +21,8 @@ class Repeats:
     """Every distance at which the picture is like itself."""
     frequencies: np.ndarray
     power: np.ndarray
+    likeness: float = 0
+    """The picture's correlation with itself, one period on."""
 
     @classmethod
     def of(
@@ -49,16 +51,22 @@ class Repeats:
         likeness, pairs = fft.irfft(sharp, size), fft.irfft(pairs, size)
         lags = min(np.argmax(pairs < 0.3 * pairs[0]), int(_LONGEST_M / ground.pixel_m))
         frequencies = fft.rfftfreq(size, ground.pixel_m)
-        peaks, lag = _repeats(likeness[:lags] / pairs[:lags], ground.pixel_m)
+        likeness = likeness[:lags] / pairs[:lags]
+        peaks, lag = _repeats(likeness, ground.pixel_m)
+        found = cls(None, peaks, frequencies, power)
         if not lag:
-            return cls(None, peaks, frequencies, power)
+            return found
         # The lag is in whole pixels, and its multiples tell it more finely.
         period_m = lag * ground.pixel_m
+        # Among a few thin ranges, every second one may happen to be the most alike.
+        half_m = period_m / 2
+        if half_m > ROW_SPACING_M[1] and found.strength(half_m) > 3 * found.strength(period_m):
+            period_m = half_m if found.at(half_m) else period_m
         for times in range(2, 9):
             nearest = peaks[np.argmin(abs(peaks - times * period_m))]
             if abs(nearest / period_m - times) < 0.2:
                 period_m = nearest / times
-        return cls(period_m, peaks, frequencies, power)
+        return replace(found, period_m=period_m, likeness=likeness[lag] / likeness[0])
 
     def at(self, lag_m: float) -> bool:
         return bool((abs(self.lags_m / lag_m - 1) < 0.08).any())

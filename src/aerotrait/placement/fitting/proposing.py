@@ -22,7 +22,7 @@ from aerotrait.settings.schema.layers import Layer
 _PIXELS, _FINEST_M, _COARSEST_M = 6_000_000, 0.08, 0.25
 
 
-def propose_grid(layer: Layer, layout: Mapping[str, Any]) -> Fitted:
+def propose_grid(layer: Layer, layout: Mapping[str, Any], crop_rows: int | None = None) -> Fitted:
     """Find a trial's plots in a mosaic, and settle them on the crop.
 
     `layout` has keys of `field.grid.Layout`, of which none is needed. Counts or a field map have
@@ -56,7 +56,7 @@ def propose_grid(layer: Layer, layout: Mapping[str, Any]) -> Fitted:
     if counted.shape != centres.shape:
         note = f"Found {seen}, and {_reading(centres, counted)}. Check that this is so."
     spacing_m = min(found.pitch_m)
-    fitted = fit_plots(drawn(counted, wanted), layer, min(spacing_m / 2.6, 1))
+    fitted = fit_plots(drawn(counted, wanted), layer, min(spacing_m / 2.6, 1), crop_rows=crop_rows)
     return replace(fitted, notes=(note, *fitted.notes))
 
 

@@ -1,7 +1,7 @@
 """Settling plots on the crop. `field.grid.draw_grid` makes rough ones from corners and a layout."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import geopandas as gpd
 import numpy as np
@@ -20,9 +20,12 @@ from aerotrait.placement.fitting.choosing import (
     WITHIN_M,
     Place,
     bare_ends,
+    between_even_borders,
     corner_errors,
     crop_beyond,
     places,
+    rows_belong_together,
+    suggests_another_count,
 )
 from aerotrait.placement.fitting.ground import Ground
 from aerotrait.placement.fitting.lattice import ACROSS, ALONG, Lattice
@@ -38,12 +41,17 @@ _UNCHANGED = "Nothing was changed."
 
 
 def fit_plots(
-    plots: gpd.GeoDataFrame, layer: Layer, within_m: float | None = None, choose: str | None = None
+    plots: gpd.GeoDataFrame,
+    layer: Layer,
+    within_m: float | None = None,
+    choose: str | None = None,
+    crop_rows: int | None = None,
 ) -> Fitted:
     """Move plots onto their crop: the whole block, then each range and row, then each plot.
 
-    `within_m` is the user's word for how far off the plots can be. Raises `UnsettledError` where
-    the mosaic shows no such plots, or leaves a choice. `choose` answers that by its letter.
+    `within_m` is the user's word for how far off the plots can be, and `crop_rows` for how many
+    each has. Raises `UnsettledError` where the mosaic shows no such plots, or leaves a choice.
+    `choose` answers that by its letter.
     """
     if within_m is not None and not 0 < within_m <= MOST_WITHIN_M:
         raise AerotraitError(f"`within_m` has to be above 0 and at most {MOST_WITHIN_M:g}.")
@@ -52,7 +60,8 @@ def fit_plots(
     mosaic = open_mosaic(layer, true_crs(plots.geometry))
     ground = Ground.read(layer, mosaic, _grid_under(plots.geometry, mosaic, within_m or WITHIN_M))
     shapes = ground.shapes(plots.geometry)
-    return _Fit(plots, mosaic.label, ground, shapes, Lattice.of(shapes), within_m, choose).run()
+    drawn = Lattice.of(shapes)
+    return _Fit(plots, mosaic.label, ground, shapes, drawn, within_m, choose, crop_rows).run()
 
 
 def _grid_under(plots: gpd.GeoSeries, mosaic: Mosaic, within_m: float) -> Grid:
@@ -91,7 +100,7 @@ class _Fit:
     drawn: Lattice
     within_m: float | None
     choose: str | None
-    notes: list[str] = field(default_factory=list)
+    crop_rows: int | None
 
     @property
     def limit_m(self) -> float:
@@ -108,6 +117,7 @@ class _Fit:
             raise self._unseen("gaps between the plots' sides")
         for axis, own in rows.items():
             plots = self._chosen(plots, axis, own, stand)
+        self._check_crop_rows(plots, rows[ACROSS], stand)
         beyond = {
             axis: crop_beyond(plots, axis, stand) for axis in rows if plots.axes[axis].count > 1
         }
@@ -135,7 +145,7 @@ class _Fit:
             self.given.set_geometry(self._outlines(plots).rename(self.given.geometry.name)),
             pd.Series(abs(plots.centres - self.drawn.centres), index),
             doubtful[doubtful != ""],
-            (*self.notes, *self._notes(rows, beyond)),
+            tuple(self._notes(rows, beyond)),
         )
 
     def _outlines(self, plots: Lattice) -> gpd.GeoSeries:
@@ -152,7 +162,7 @@ class _Fit:
         if ALONG not in rows:
             yield "No alleys show at the plots' ends, so they were fitted only sideways."
         if rows[ACROSS] > 1:
-            yield f"Each plot holds {rows[ACROSS]} crop rows. If it should not, check the counts."
+            yield f"Each plot holds {rows[ACROSS]} crop rows."
         sides = [
             self._side(axis, end) for axis, own in beyond.items() for end in (0, 1) if own[end]
         ]
@@ -170,14 +180,14 @@ class _Fit:
             {"as given": self.given.geometry},
         )
 
-    def _miscounted(self, axis: int, pitch_m: float) -> UnsettledError:
+    def _miscounted(self, axis: int, pitch_m: float, remedy: str = "") -> UnsettledError:
         own = self.drawn.axes[axis]
         found = (own.place.max() * own.pitch_m + own.size_m) / pitch_m
         return UnsettledError(
             f"The grid has {own.count} plots {self._way(axis)}, {own.pitch_m:.2f} m apart, but "
             f"{self.label} shows about {round(found + 0.15)} there, {pitch_m:.2f} m apart. Check "
             "the corners and the counts, whether ranges and rows are swapped, and that the "
-            f"mosaic is of this field. {_UNCHANGED}",
+            f"mosaic is of this field.{remedy} {_UNCHANGED}",
             {"as given": self.given.geometry},
         )
 
@@ -189,6 +199,8 @@ class _Fit:
         repeats = Repeats.of(self.ground, plots.centres, way / abs(way), strip_m, own.pitch_m / 2)
         if not (period_m := repeats.period_m):
             return
+        if rows and axis == ACROSS and period_m > 2.5 * own.pitch_m and repeats.likeness < 0.4:
+            return  # in a closing canopy, a few empty plots stand out more than the gaps do
         to_a_plot = own.pitch_m / period_m
         nearest = max(1, round(to_a_plot)) if period_m <= ROW_SPACING_M[1] else 1
         if abs(to_a_plot / nearest - 1) < 0.12 and (rows or nearest > 1):
@@ -202,6 +214,16 @@ class _Fit:
         if not rows or repeats.strength(period_m) > 0.7 * repeats.strength(own.pitch_m / rows):
             raise self._miscounted(axis, period_m)
 
+    def _check_crop_rows(self, plots: Lattice, rows: int, stand: Stand) -> None:
+        """Half the true count of single rows fits as well as plots of two rows would."""
+        if (
+            rows > 1
+            and rows != self.crop_rows
+            and (self.crop_rows or not rows_belong_together(plots, rows, stand))
+        ):
+            remedy = f" If each plot does have {rows} crop rows, set `crop_rows` to {rows}."
+            raise self._miscounted(ACROSS, plots.axes[ACROSS].pitch_m / rows, remedy)
+
     def _chosen(self, plots: Lattice, axis: int, rows: int, stand: Stand) -> Lattice:
         pitch_m = plots.axes[axis].pitch_m
         off_m = corner_errors(self.drawn, plots, axis, stand)
@@ -209,13 +231,16 @@ class _Fit:
         if abs(surplus_m) > max(2.1 * self.limit_m, 0.55 * pitch_m):
             raise self._miscounted(axis, pitch_m)
         found = places(plots, off_m, axis, rows, stand, self.limit_m)
-        # A line too many or too few is the commonest cause of a tie.
-        if abs(surplus_m) > (0.3 if len(found) > 1 else 0.6) * pitch_m:
-            count = plots.axes[axis].count
-            self.notes.append(
-                f"The corners may take in about {count + np.sign(surplus_m):.0f} plots "
-                f"{self._way(axis)}, and the grid has {count}. Check the counts."
-            )
+        if self.within_m is None:
+            # One more line of crop that the corners take in, at one end alone, is no border.
+            spare = surplus_m > 0.5 * pitch_m and found[0].borders.sum() == 1
+            if spare or suggests_another_count(found[0], axis):
+                remedy = f" If the counts are right, set `within_m` to {WITHIN_M:g}."
+                raise self._miscounted(axis, pitch_m, remedy)
+            if all(any(bare_ends(place, axis)) for place in found):
+                raise self._on_bare_ground(found[0], axis)
+            if len(found) == 1:
+                found += between_even_borders(found[0], axis, stand)
         if len(found) > 1:
             lettered = dict(zip("ABCD", found, strict=False))
             # An answer is to one question only.
@@ -223,26 +248,27 @@ class _Fit:
             if answer not in lettered:
                 raise self._question(lettered, axis)
             return lettered[answer].plots
-        place = found[0]
-        if self.within_m is None and any(ends := bare_ends(place, axis)):
-            raise UnsettledError(
-                f"The last line of plots to the {self._side(axis, ends[1])} would lie on bare "
-                f"ground in {self.label}. Are the plots a whole plot off, or is there one line too "
-                f"many? If that line truly failed, set `within_m`. {_UNCHANGED}",
-                {"as given": self.given.geometry, "fitted": self._outlines(place.plots)},
-            )
-        # One more line of crop that the corners take in, at one end alone, is no border.
-        spare = self.within_m is None and surplus_m > 0.5 * pitch_m
-        if spare and sum(crop_beyond(place.plots, axis, stand)) == 1:
-            raise self._miscounted(axis, pitch_m)
-        return place.plots
+        return found[0].plots
+
+    def _on_bare_ground(self, place: Place, axis: int) -> UnsettledError:
+        side = self._side(axis, bare_ends(place, axis)[1])
+        return UnsettledError(
+            f"The last line of plots to the {side} would lie on bare ground in {self.label}. Are "
+            "the plots a whole plot off, or is there one line too many? If that line truly "
+            f"failed, set `within_m`. {_UNCHANGED}",
+            {"as given": self.given.geometry, "fitted": self._outlines(place.plots)},
+        )
 
     def _question(self, lettered: dict[str, Place], axis: int) -> UnsettledError:
         moves = {letter: place.off_m.mean() for letter, place in lettered.items()}
         ways = [f"{abs(m):.2f} m {self._side(axis, m > 0)} ({name})" for name, m in moves.items()]
+        borders = "".join(
+            f" {name} leaves {own.borders[0]:.0f} and {own.borders[1]:.0f} lines of borders."
+            for name, own in lettered.items()
+            if np.isfinite(own.borders).all()
+        )
         return UnsettledError(
-            f"The plots fit {self.label} equally well {' and '.join(ways)} of where they are, and "
-            f"the trial's edges do not tell which is right. {_UNCHANGED} "
-            + " ".join([*self.notes, "Move the plots closer to their own crop."]),
+            f"The plots fit {self.label} equally well {' and '.join(ways)} of where they are."
+            f"{borders} {_UNCHANGED} Check the counts, and move the plots closer to their crop.",
             {letter: self._outlines(place.plots) for letter, place in lettered.items()},
         )
