@@ -177,12 +177,7 @@ def season_groups(columns: Iterable[str], axis: SeasonAxis) -> dict[str, list[st
     if axis.relative:
         # Trials differ for reasons that no flight shows. From plain values, a model would put that
         # down to the features, and rank a trial's plots by it, even backwards.
-        late = [own for day in axis.axis if day >= late_from for own in split_positions(day)]
-        wanted = {
-            "season": (main, _ANY_SPLIT),
-            "late": (main, late),
-            "structure": (wanted["structure"][0], _ANY_SPLIT),
-        }
+        wanted = {"season": (main, _ANY_SPLIT)}
     groups: dict[str, list[str]] = {}
     held: list[set[str]] = [set()]
     for name, (starts, ends) in wanted.items():
