@@ -180,6 +180,9 @@ def train(work, crops=tuple(TRAITS)):
             truth = evidence_for(plan, model, rows).usable[predicted.index].dropna()
             known = predicted.loc[truth.index], truth, new_plots(rows, truth.index, model.trained)
             case = Case(f"{crop} {trait}", plan, model, rows, *known)
+            if trait not in CLASSED:
+                value = case.predicted["value"]
+                print(name, f"r {value.corr(truth):.2f}, R² {r2(case, truth * np.nan, value):.2f}")
             (work / f"{crop}-{name}.pickle").write_bytes(pickle.dumps(vars(case)))
 
 
