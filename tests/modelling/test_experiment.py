@@ -143,7 +143,7 @@ class TestFits:
         caplog.set_level(logging.INFO)
         run_experiment(linear(), Search(algorithms=["plsr", "svr"], explain=False), 1)
         # Per candidate: 10 inner sets, 5 spatial and 5 random. Then the members on all samples.
-        assert re.search(r"6 candidates.*120 fits", caplog.text)
+        assert re.search(r"6 models.*120 fits", caplog.text)
         for_varieties = int(re.search(r"(\d+) more fits", caplog.text)[1])
         assert 120 < len(fits) == len(set(fits)) <= 126 + for_varieties
 

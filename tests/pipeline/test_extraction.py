@@ -69,10 +69,10 @@ def test_bad_flights_are_all_named_and_lose_no_other(project):
 
 
 def test_an_interruption_loses_only_the_flight_in_hand(project, monkeypatch):
-    def review(mosaics, table, folder):
+    def review(mosaics, table, folder, **options):
         if folder.name == "b":
             raise KeyboardInterrupt
-        real(mosaics, table, folder)
+        real(mosaics, table, folder, **options)
 
     fly(project, "a", "b", "c")
     real = extract.write_review
@@ -92,7 +92,7 @@ def test_flights_side_by_side_give_the_same_files_notes_and_errors(project, tmp_
     monkeypatch.setattr(parallel, "_WORTH_STARTING_S", 0)
     monkeypatch.setattr(parallel, "_BYTES_A_PROCESS", 1)
     here, real = [], extract.write_review
-    monkeypatch.setattr(extract, "write_review", lambda *given: here.append(real(*given)))
+    monkeypatch.setattr(extract, "write_review", lambda *a, **k: here.append(real(*a, **k)))
     assert stage(other)[1].output == in_turn.replace(project.name, other.name)
     assert len(here) == 1
     assert stored(other) == stored(project)
