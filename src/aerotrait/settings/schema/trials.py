@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from aerotrait.settings.schema.base import Date, InputPath, Settings, Text, as_list
+from aerotrait.settings.schema.databases import StudyLink
 from aerotrait.settings.schema.season import Weather
 
 WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
@@ -238,6 +239,9 @@ class Trial(Settings):
     trust: StrictBool | Texts = False
     """The IDs of plots whose records are right however odd they look. With `true`, all are, and
     so is the way that the field books are joined to the plots."""
+    # Unset, it is left out of the plans, which then keep their digests.
+    brapi: StudyLink | None = Field(None, exclude_if=lambda own: own is None)
+    """The study in a breeding database that the trial came from."""
 
     @property
     def has_stand_in_sowing(self) -> bool:
