@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import extraction
+import papers
 import pipeline
 import points
 import search
@@ -35,6 +36,7 @@ WAITS = {
     "points": points.clouds,
     "selectors": search.selectors,
     "samples": search.many_samples,
+    "papers": papers.searches,
     "outputs": pipeline.outputs,
     "flights": pipeline.many_flights,
     "demo": pipeline.demo,

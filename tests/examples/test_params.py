@@ -11,9 +11,12 @@ from aerotrait.modelling.search.candidates import list_candidates
 from aerotrait.modelling.search.catalogue import check_search
 from aerotrait.settings import paths
 from aerotrait.settings.params import load_params
+from aerotrait.settings.schema.search import Search
+from aerotrait.settings.schema.studies import SEARCHES
 
 # A line, and the comment under it that replaces it.
 FULL_SETTING = re.compile(r"^.*\n( *)# paper: (.*)$", re.MULTILINE)
+QUICK = re.compile(r" *# Quick:.*?# End of quick.\n", re.DOTALL)
 MOST_FEATURES = 55
 
 
@@ -50,6 +53,17 @@ def test_each_full_setting_loads_and_changes_something(study, tmp_path):
         full = loaded(text[: line.start()] + line.expand(r"\1\2") + text[line.end() :], tmp_path)
         assert full != quick, line[0]
     assert candidates(loaded(FULL_SETTING.sub(r"\1\2", text), tmp_path)) == candidates(quick)
+
+
+@pytest.mark.parametrize("study", SEARCHES)
+def test_without_its_quick_keys_it_has_the_studys_search(study, tmp_path):
+    quick, full = (loaded(t, tmp_path) for t in (text_of(study), QUICK.sub("", text_of(study))))
+    keys = SEARCHES[study].keys() - {"groups"}
+    expected = Search(study=study).model_dump(include=keys)
+    for name, experiment in full.experiments.items():
+        assert experiment.search().model_dump(include=keys) == expected
+        assert quick.experiments[name].search().model_dump(include=keys) != expected
+    assert candidates(full) == candidates(quick)
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,7 @@ def extract(output: Path, settings: dict[str, Any], **options: Any) -> None:
 @click.option("--xy", type=NAMES, metavar="X,Y", help="Coordinates, for spatial blocks.")
 @click.option("--tags", type=NAMES, help="Columns to report the errors by.")
 @click.option("--classify", is_flag=True, help="The trait holds classes.")
+@click.option("--study", metavar="NAME", help="The full search of a study, such as wheat-spad.")
 @click.option("--algorithms", type=NAMES, help="Such as plsr,random_forest.")
 @click.option("--resamplers", type=NAMES, help="Such as smote_enn,class_weights.")
 @click.option("--selectors", type=NAMES, help="Such as pearson,mrmr.")

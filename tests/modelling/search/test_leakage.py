@@ -63,6 +63,11 @@ def test_no_selector_sees_held_out_measurements(name, monkeypatch):
     assert_blind(linear(noise=3), quick(selectors={name: {"counts": [1, 3]}}))
 
 
+def test_the_forest_that_counts_features_does_not_see_held_out_measurements():
+    selector = {"pearson": {"counts": [1, 2, 8], "choose": "forest"}}
+    assert_blind(linear(30, noise=3), quick(selectors=selector, validation={"folds": 3}))
+
+
 @pytest.mark.parametrize("name", RESAMPLERS)
 def test_no_resampler_sees_held_out_classes(name):
     samples = binned(linear(80, noise=2))

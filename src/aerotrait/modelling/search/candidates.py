@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from aerotrait.settings.schema.search import Algorithm, Range, Search, Selector,
 
 _DEFAULT_COUNTS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_VARIANTS = 100_000
+_COUNTING_TREES = 100
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,16 @@ class Candidate:
         values = itertools.product(*(grid_values(each) for each in self.space.values()))
         settings = [dict(zip(self.space, each, strict=True)) for each in values]
         return [Variant(count, each) for count in self.counts for each in settings]
+
+    def as_forest(self, classify: bool) -> "Candidate":
+        """The untuned forest that chooses the number of features under `choose: forest`."""
+        forest = Algorithm(name="random_forest", settings={"n_estimators": _COUNTING_TREES})
+        path, selector = learner(forest.name).path(classify), self.selector
+        return Candidate(self.group, self.columns, selector, NONE, forest, str(path), Tuning())
+
+    def with_count(self, count: int | None) -> "Candidate":
+        counts = [count] if count else self.selector.counts
+        return replace(self, selector=self.selector.model_copy(update={"counts": counts}))
 
     def setup(self, variant: Variant) -> Setup:
         defaults = learner(self.algorithm.name).settings

@@ -15,7 +15,15 @@ from aerotrait.modelling.samples import Samples
 from aerotrait.modelling.search.candidates import Candidate, Variant
 from aerotrait.modelling.search.fitter import Fitter
 from aerotrait.modelling.search.folds import Fold, inner_folds, split
-from aerotrait.modelling.search.tuning import Entry, Study, Task, loss, run_studies, run_tasks
+from aerotrait.modelling.search.tuning import (
+    Entry,
+    Study,
+    Task,
+    counted_by_forest,
+    loss,
+    run_studies,
+    run_tasks,
+)
 from aerotrait.modelling.skill import Design
 from aerotrait.settings.schema.search import Search, Validation
 
@@ -211,7 +219,7 @@ class Searcher:
         seed = self.fitter.data.seed
         inner = inner_folds(self.samples, train, outer, validation, seed) if studied else []
         metric = self.search.class_metric if self.samples.classes else "r2"
-        return {candidate: Study(candidate, inner, metric, seed) for candidate in studied}
+        return {c: counted_by_forest(self.fitter, Study(c, inner, metric, seed)) for c in studied}
 
     def _choose(self, outer: list[OuterFold], final: OuterFold | None = None) -> list[Candidate]:
         """One fold's choice, or that of all for the `final` fit. No fold's test has a say in it.

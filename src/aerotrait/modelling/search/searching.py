@@ -109,7 +109,8 @@ def _announce(candidates: list[Candidate], evaluations: list[Evaluation]) -> Non
     for candidate in candidates:
         studies = [each.studies[candidate] for each in outer if candidate in each.studies]
         sets = [fold.train.tobytes() for study in studies for fold in study.folds]
-        fits += candidate.n_variants * len(sets if candidate.is_sequential else set(sets))
+        variants = max((study.candidate.n_variants for study in studies), default=0)
+        fits += variants * len(sets if candidate.is_sequential else set(sets))
     if fits > MOST_FITS:
         raise AerotraitError(
             f"This search takes {fits:,} fits, and the limit is {MOST_FITS:,}. Compare fewer "

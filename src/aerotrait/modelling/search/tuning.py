@@ -133,7 +133,7 @@ class Study:
         ranked = sorted(working, key=lambda trial: loss(trial.scores, self.metric))
         if not ranked:
             return self.trials[0]
-        if self.candidate.selector.choose == "best":
+        if self.candidate.selector.choose != "fewest":
             return ranked[0]
         top = ranked[0].scores[self.metric]
         close = [t for t in ranked if t.scores[self.metric] >= top - _NEARLY_BEST * abs(top)]
@@ -149,6 +149,18 @@ def run_studies(fitter: Fitter, studies: Sequence[Study], label: str) -> None:
         outcomes = (entry.outcome for entry in run_tasks(fitter, tasks, label))
         for study, variant in asked:
             study.tell(variant, [next(outcomes) for _ in study.folds], fitter.data.y)
+
+
+def counted_by_forest(fitter: Fitter, study: Study) -> Study:
+    """Under `choose: forest`, the study at the one count that is best for a forest in its folds."""
+    candidate, seed = study.candidate, fitter.data.seed
+    if candidate.selector.choose != "forest":
+        return study
+    forest = Study(
+        candidate.as_forest(bool(fitter.data.n_classes)), study.folds, study.metric, seed
+    )
+    run_studies(fitter, [forest], "Counting features")
+    return Study(candidate.with_count(forest.best().variant.count), study.folds, study.metric, seed)
 
 
 def _tpe(seed: int, random_trials: int) -> Any:

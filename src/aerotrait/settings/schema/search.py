@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
+from aerotrait.core.errors import suggestion
 from aerotrait.settings.schema.base import Settings, Text, as_list
+from aerotrait.settings.schema.studies import SEARCHES
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -86,8 +88,9 @@ class Selector(Settings):
     ) = None
     """The numbers of features to try, or `cfs` for as many as CFS keeps. The default is 1, 2, 4,
     ... 64 and all. CFS finds its own number."""
-    choose: Literal["best", "fewest"] = "best"
-    """The count with the best inner score, or the fewest features within 95% of that score."""
+    choose: Literal["best", "fewest", "forest"] = "best"
+    """The count with the best inner score, or the fewest features within 95% of that score.
+    `forest` takes the best count of a random forest, and tunes every algorithm at that alone."""
     measure: Literal["pearson", "symmetric_uncertainty"] | None = None
     """How CFS measures association. The default is `pearson`, and the other for classes."""
 
@@ -141,6 +144,10 @@ class Explanations(Settings):
 class Search(Settings):
     """The candidates, and how they are compared."""
 
+    # Plans and cards hold the keys that it stands for.
+    study: Text | None = Field(None, exclude=True)
+    """The full search of `soybean-traits`, `wheat-spad`, `soybean-lodging`, `tea-physiology` or
+    `rye-biomass`. A key beside it replaces the study's."""
     groups: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] | None = None
     """Named sets of families or feature patterns. The default is G1 to G8."""
     selectors: Annotated[list[Selector], BeforeValidator(_named)] = []
@@ -185,3 +192,12 @@ class Search(Settings):
     each tag with 2 to 20 values."""
     explain: Explanations | bool = True
     """Permutation importance and SHAP values. `false` skips them."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_study(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or (study := given.get("study")) is None:
+            return given
+        if str(study) not in SEARCHES:
+            raise ValueError(f'There is no study "{study}". {suggestion(str(study), SEARCHES)}')
+        return SEARCHES[study] | given

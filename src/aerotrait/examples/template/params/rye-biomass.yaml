@@ -1,7 +1,7 @@
 # SIMULATED example: the biomass of rye cover crops, from quadrats to drone to Sentinel-2. Four
 # farms are flown and cut, and a fifth is only mapped. Its accuracy says nothing about real fields.
 # For your own data, delete `simulate` and change the files below.
-# A comment that starts with "paper:" is the study's full setting, to replace the line above it.
+# A comment that starts with "paper:" is the study's own setting, to replace the line above it.
 seed: 42
 
 simulate:
@@ -44,14 +44,14 @@ defaults:
     levelling: always  # no flight over bare soil: the lowest points are the ground
   experiments:
     trait: biomass
-    rule: winner
-    algorithms: [{random_forest: {settings: {n_estimators: 60}}}, {xgboost: {settings: {n_estimators: 100}}}]
-    # paper: algorithms: [random_forest, xgboost]
-    tuning: {method: tpe, trials: 8}
-    # paper: tuning: {method: tpe, trials: 50}
-    validation: {group: field, folds: 5, inner_folds: 3, beside: []}
-    # paper: validation: {scheme: holdout, group: field, test_share: 0.3, inner_folds: 3, beside: []}
+    # A forest and XGBoost under Bayesian tuning, in five folds of fields with three inside each.
+    study: rye-biomass
     groups: {study: [vi, texture]}
+    # Quick: these keys replace the study's. Delete them, up to "End of quick", for its full search.
+    algorithms: [{random_forest: {settings: {n_estimators: 60}}}, {xgboost: {settings: {n_estimators: 100}}}]
+    tuning: {method: tpe, trials: 8}
+    bound_features: true
+    # End of quick.
 
 experiments:
   drone: {groups: {study: [vi, height_mean]}}

@@ -1,7 +1,7 @@
 # SIMULATED example: four classes of lodging in a soybean yield trial, from the texture of one RGB
 # mosaic. Three plots in four stand upright. Its accuracy says nothing about real fields.
 # For your own data, delete `simulate` and change the files, dates and columns below.
-# A comment that starts with "paper:" is the study's full setting, to replace the line above it.
+# A comment that starts with "paper:" is the study's own setting, to replace the line above it.
 seed: 42
 
 simulate:
@@ -31,24 +31,19 @@ features:
 
 experiments:
   lodging:
-    groups: {texture: [texture]}
+    # Four algorithms, with each of four resamplers of the training rows and with none. 80/20
+    # within each class, with five folds inside the 80.
+    study: soybean-lodging
+    # Quick: these keys replace the study's. Delete them, up to "End of quick", for its full search.
     selectors:
       rfe: {counts: 12}
-      # paper: rfe: {counts: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]}
-    # Applied to training rows only, and compared with no resampling. The study's fifth, smote_nc,
-    # needs a categorical feature, and texture has none.
-    resamplers: [smote_tomek, smote_enn, borderline_smote, adasyn]
     algorithms:
       xgboost: {settings: {n_estimators: 30, learning_rate: 0.2}, tuning: {method: tpe, trials: 3}}
-      # paper: xgboost: {tuning: {method: tpe, trials: 50}}
       random_forest: {settings: {n_estimators: 40}, space: {min_samples_leaf: [1, 5]}}
-      # paper: random_forest: {tuning: grid}
       knn: {settings: {n_neighbors: 3}}
       neural_network: {settings: {hidden_layer_sizes: [16], alpha: 1, max_iter: 80}}
-      # paper: neural_network: {space: {hidden_layer_sizes: [[16], [32], [64]], max_iter: [100, 300]}}
-    # 80/20 within each class, with five folds inside the 80.
-    validation: {scheme: holdout, test_share: 0.2, inner_folds: 5, beside: []}
-    rule: winner
+    bound_features: true
+    # End of quick.
 
 maps:
   august: {flights: [august], models: [lodging]}

@@ -1,7 +1,7 @@
 # SIMULATED example: chlorophyll (SPAD) and plant height for every plot of a soybean nursery, from
 # one flight and a sample of measured plots. Its accuracy says nothing about real fields.
 # For your own data, delete `simulate` and change the files below.
-# A comment that starts with "paper:" is the study's full setting, to replace the line above it.
+# A comment that starts with "paper:" is the study's own setting, to replace the line above it.
 seed: 42
 
 simulate:
@@ -32,18 +32,14 @@ traits:
 
 defaults:
   experiments:
+    # Six algorithms on the groups G1 to G6, in five nested blocks. G5 and G6 use absolute
+    # elevation, which does not carry over to other flights.
+    study: soybean-traits
+    # Quick: these keys replace the study's. Delete them, up to "End of quick", for its full search.
     algorithms:
       [plsr, bayesian_ridge, {svr: {scale_target: false}}, random_forest, extra_trees, xgboost]
-    validation: spatial  # five blocks, nested; random folds are reported beside them
-    rule: winner  # the candidate that most outer folds select
-    # The study's groups. They use absolute elevation, which does not carry over to other flights.
-    groups:
-      G1: [bands]
-      G2: [vi]
-      G3: [bands, vi]
-      G4: [bands, vi, rgb]
-      G5: [bands, vi, dsm, elevation]
-      G6: [bands, vi, rgb, dsm, elevation]
+    bound_features: true
+    # End of quick.
 
 experiments:
   spad: {trait: spad, flights: [march]}

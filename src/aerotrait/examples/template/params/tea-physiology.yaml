@@ -2,7 +2,7 @@
 # photosystem II in tea, at three elevations, under two kinds of farming, in four seasons.
 # Its accuracy says nothing about real fields.
 # For your own data, delete `simulate` and change the files, dates and columns below.
-# A comment that starts with "paper:" is the study's full setting, to replace the line above it.
+# A comment that starts with "paper:" is the study's own setting, to replace the line above it.
 seed: 42
 
 simulate:  # at each elevation, 7 plantations with 5 zones of 2 × 2 m
@@ -23,31 +23,25 @@ defaults:
       bands: [blue, green, red, rededge, nir]
     rgb: {file: "data/flights/simulated/tea-physiology/{trial}_{season}/rgb.tif"}
   experiments:
-    groups: {colour: [rgb], multispectral: [bands, vi]}
+    # Three rankings by eight algorithms, on colour and on multispectral features, in three folds
+    # of zones. For new plantations, add validation: {group: plantation}.
+    study: tea-physiology
+    # Quick: these keys replace the study's. Delete them, up to "End of quick", for its full search.
     selectors:  # each keeps the fewest features that reach 95% of its best R²
       pearson: &ranking {choose: fewest, counts: [2, 5, 10, 20, 55]}
-      # paper: pearson: &ranking {choose: fewest, counts: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54, 55]}
       mrmr: *ranking
       gra: *ranking
     algorithms:
       polynomial: {}
       plsr: {settings: {n_components: 5}}
-      # paper: plsr: {space: {n_components: {low: 2, high: 55, step: 1}}}
       lasso: {}
-      # paper: lasso: {space: {alpha: [0, 0.01, 0.1, 1, 10, 100]}, scale_target: false}
       ridge: {}
-      # paper: ridge: {space: {alpha: [0, 0.01, 0.1, 1, 10, 100]}}
       decision_tree: {}
-      # paper: decision_tree: {space: {max_depth: {low: 4, high: 100, log: true, points: 6}, min_samples_split: {low: 5, high: 50, step: 5}}, settings: {min_samples_leaf: 1}}
       random_forest: {settings: {n_estimators: 50}}
-      # paper: random_forest: {space: {n_estimators: {low: 50, high: 150, step: 25}, max_depth: {low: 3, high: 50, log: true, points: 6}, min_samples_split: {low: 5, high: 50, step: 5}}}
       xgboost: {settings: {n_estimators: 50, learning_rate: 0.1}}
-      # paper: xgboost: {space: {n_estimators: {low: 50, high: 150, step: 25}, max_depth: {low: 3, high: 25, log: true, points: 6}, learning_rate: [0.001, 0.005, 0.01, 0.05, 0.1]}}
       lightgbm: {settings: {n_estimators: 50, learning_rate: 0.1}}
-      # paper: lightgbm: {space: {n_estimators: {low: 50, high: 150, step: 25}, num_leaves: {low: 50, high: 150, step: 10}, learning_rate: [0.001, 0.005, 0.01, 0.05, 0.1]}}
-    # All visits to a zone stay on one side. For new plantations, use {group: plantation}.
-    validation: {scheme: random, folds: 3, beside: []}
-    rule: winner
+    bound_features: true
+    # End of quick.
     errors_by: [season, [elevation, farming], [elevation, farming, season]]
 
 trials:

@@ -1,7 +1,7 @@
 # SIMULATED example: chlorophyll (SPAD) in a nitrogen trial of winter wheat, flown at two stages
 # and from two altitudes. Its accuracy says nothing about real fields.
 # For your own data, delete `simulate` and change the files, dates and columns below.
-# A comment that starts with "paper:" is the study's full setting, to replace the line above it.
+# A comment that starts with "paper:" is the study's own setting, to replace the line above it.
 seed: 42
 
 simulate:
@@ -41,25 +41,22 @@ features:
 
 experiments:
   spad:
-    groups: {spectral: ["band_*_mean", "vi_*_of_means"]}  # indices of the plot's mean bands
+    # Three selectors by four algorithms, on the plot's mean bands and their indices. 80/20, with
+    # five folds inside the 80. All four flights of a plot stay on one side.
+    study: wheat-spad
+    # Quick: these keys replace the study's. Delete them, up to "End of quick", for its full search.
     selectors:
       cfs: {measure: symmetric_uncertainty}
       pearson: {counts: cfs, measure: symmetric_uncertainty}  # as many as CFS keeps
       rfe: {counts: [8, 16]}
-      # paper: rfe: {counts: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22]}
-    tuning: grid  # the study prints no grids, so its full setting is the default grids
     algorithms:
       elastic_net: {}
       random_forest: {settings: {n_estimators: 40}, space: {min_samples_leaf: [1, 4]}}
-      # paper: random_forest: {}
       neural_network: {settings: {hidden_layer_sizes: [8], max_iter: 60}, space: {alpha: [1, 10]}}
-      # paper: neural_network: {}
       xgboost: {settings: {learning_rate: 0.1}, space: {n_estimators: [30, 60]}}
-      # paper: xgboost: {}
-    # 80/20, with five folds inside the 80. All four flights of a plot stay on one side.
-    validation: {scheme: holdout, test_share: 0.2, inner_folds: 5, beside: []}
+    bound_features: true
+    # End of quick.
     treatments: [nitrogen, variety]  # what the model is meant to see, so skill is across them
-    rule: winner
     repeat_over: [stage, altitude]  # also search within each stage, each altitude and each pair
 
 maps:
