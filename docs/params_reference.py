@@ -1,10 +1,12 @@
 """Write docs/reference/params.md from the schema. Run it with `make docs`."""
 
+import ast
 import inspect
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
@@ -72,7 +74,7 @@ def _section(
         declaring = next(base for base in block.__mro__ if key in inspect.get_annotations(base))
         if (first := listed.setdefault(declaring, block)) is block:
             kind = _type(schemas[block.__name__]["properties"][key])
-            cells = (f"`{key}`", kind, _default(field), _meaning(field))
+            cells = (f"`{key}`", kind, _default(field), _meaning(declaring, key, field))
             rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
         else:
             shared[first.__name__].append(f"`{key}`")
@@ -91,9 +93,13 @@ def _summary(block: Block) -> str:
     return " ".join(inspect.cleandoc(block.__doc__ or "").split())
 
 
-def _meaning(field: FieldInfo) -> str:
-    if field.description:
-        return " ".join(field.description.split())
+def _meaning(declaring: type, key: str, field: FieldInfo) -> str:
+    """The docstring under a key. pydantic can read them, but would at every command's start."""
+    (definition,) = ast.parse(inspect.getsource(declaring)).body
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(text)) if name == key:
+                return " ".join(text.split())
     block, _ = next(_blocks_in(field.annotation))
     return _summary(block)
 

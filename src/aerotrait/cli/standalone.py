@@ -20,8 +20,6 @@ from aerotrait.cli.terminal import verb
 
 
 def _indices(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
-    from aerotrait.api.extract import described_indices
-
     found: dict[str, Any] = {}
     for text in texts:
         if named := re.fullmatch(r"([\w, ]+)=(.+)", text):
@@ -29,6 +27,8 @@ def _indices(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...])
             bands = {name: at if names[1:] else None for at, name in enumerate(names, 1)}
             own = {n: given(file=named[2], band=at) for n, at in bands.items() if n != "skip"}
         else:
+            from aerotrait.api.extract import described_indices
+
             own = described_indices(text)
         if twice := sorted(own.keys() & found.keys()):
             raise click.BadParameter(f"{twice[0]} is given twice.")

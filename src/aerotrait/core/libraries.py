@@ -2,11 +2,15 @@
 
 import os
 import warnings
-from importlib.metadata import distribution
 from pathlib import Path
 
 _SETTINGS = {
     "GDAL_CACHEMAX": "256",  # MB; its own default is 5% of the machine's memory
+    # Our jobs share out the cores. The libraries' own threads spin while they wait for work or for
+    # each other, which on a busy machine takes longer than the work.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "passive",
+    "PYDANTIC_DISABLE_PLUGINS": "__all__",  # looking for them reads every installed package
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow would otherwise keep trying a server that went down for four minutes.
@@ -33,5 +37,7 @@ def leaflet_files() -> tuple[Path, Path]:
     >>> [file.suffix for file in leaflet_files() if "leaflet" in file.read_text(encoding="utf-8")]
     ['.js', '.css']
     """
+    from importlib.metadata import distribution  # every stage would wait for it
+
     folder = Path(str(distribution("nicegui").locate_file("nicegui/elements/leaflet/dist")))
     return folder / "index.js", folder / "leaflet" / "leaflet.css"

@@ -27,9 +27,7 @@ from aerotrait.core.remote import ObjectPath, is_address, object_path
 class Settings(BaseModel):
     """A block of params.yaml. The docstring under a key is its entry in the reference."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
