@@ -319,9 +319,9 @@ def _standard(value, key=""):
             return value.upper()
         return str(value) if key in ("positionCoordinateX", "positionCoordinateY") else value
     kept = {k: _standard(v, k) for k, v in value.items() if v is not None and k != "additionalInfo"}
-    return {"method": {"methodName": ""}, "ontologyReference": {"ontologyName": ""}}.get(
-        key, {}
-    ) | kept
+    lacking = {"method": "methodName", "ontologyReference": "ontologyName"}.get(key)
+    lacking = "germplasmPUI" if key == "data" and "accessionNumber" in value else lacking
+    return ({lacking: ""} if lacking else {}) | kept
 
 
 def deltabreed(real_data):

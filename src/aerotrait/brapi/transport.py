@@ -135,7 +135,7 @@ class Transport:
         request = self.session.prepare_request(
             requests.Request(method, url, params=query, json=body)
         )
-        options = self.session.merge_environment_settings(url, {}, True, None, None)
+        options: Any = self.session.merge_environment_settings(url, {}, True, None, None)
         try:
             # The session's own `send` would read the whole body of a redirect, with no limit.
             adapter = self.session.get_adapter(url)
