@@ -14,7 +14,7 @@ from rasterio.windows import Window
 from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery import blocks
 from aerotrait.imagery.header import Header
-from aerotrait.imagery.opening import opened
+from aerotrait.imagery.opening import keeping_small_files, opened
 
 
 @pytest.mark.parametrize("layout", [{"blockysize": 1}, {"tiled": True, "blockxsize": 16}])
@@ -39,6 +39,29 @@ def test_rows_that_are_left_behind_are_closed(tmp_path, monkeypatch, layout):
             assert sum(not file.dataset.closed for file in files) <= 4
     assert 10 < len(files) < 45
     assert all(file.dataset.closed for file in files)
+
+
+def test_a_small_file_is_opened_once_for_a_flight_and_closed_after(tmp_path, monkeypatch):
+    path, datasets, open_anew = write(tmp_path / "c.tif", colours()), [], rasterio.open
+    monkeypatch.setattr(
+        rasterio, "open", lambda *a, **k: datasets.append(open_anew(*a, **k)) or datasets[-1]
+    )
+    monkeypatch.setenv("AEROTRAIT_CORES", "1")
+    extract(tilted_plots(), ["rgb"], rgb=path)
+    assert [dataset.closed for dataset in datasets] == [True]
+
+
+def test_a_kept_file_has_one_reader_at_a_time(tmp_path):
+    path = write(tmp_path / "c.tif", colours())
+    with keeping_small_files(), ThreadPoolExecutor(1) as other:
+        first, second = opened(path, path), opened(path, path)
+        first.close()
+        second.close()
+        with closing(other.submit(opened, path, path).result()) as elsewhere:
+            assert len({first, second, elsewhere}) == 3
+        with closing(opened(path, path)) as again:
+            assert again is first
+    assert first.dataset.closed
 
 
 def test_no_other_thread_sees_a_setting_change(tmp_path, monkeypatch):

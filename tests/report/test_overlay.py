@@ -4,11 +4,12 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
+from PIL import Image
 from rasterio import Affine
 from rasterio.crs import CRS
 
 from aerotrait.imagery.overview import Overview
-from aerotrait.report.overlay import Overlay
+from aerotrait.report.overlay import Overlay, save_picture
 
 WEST, NORTH = 500_000, 5_000_000
 PLOT = shapely.box(WEST + 20, NORTH - 40, WEST + 70, NORTH - 10)
@@ -33,6 +34,16 @@ def test_an_outline_lies_where_its_plot_does(crs):
         left, top, right, _ = extent(blue - red > 200)
         outline = (extent(red - blue > 100) - [left, top] * 2) * 100 / (right - left)
         assert outline == pytest.approx([20, 10, 70, 40], abs=0.35)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (130, 257)])
+def test_a_saved_picture_reads_back_as_it_was(tmp_path, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    save_picture(Image.fromarray(pixels), tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as read:
+        read.verify()
+    with Image.open(tmp_path / "a.png") as read:
+        assert np.array_equal(read, pixels)
 
 
 def test_a_picture_without_plots_says_so_in_red():

@@ -1,6 +1,6 @@
 """Results in plain words. Nothing heavy is imported, so that printing them is quick."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from aerotrait.core.errors import listing
 
@@ -44,6 +44,16 @@ def counted(count: int, noun: str) -> str:
     ('1 plot', '6,197 plots')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short(names: Iterable[object], width: int = 36) -> list[str]:
+    """Labels cut in the middle, so that a long one cannot squeeze out the panel.
+
+    >>> short(["ridge", "north_field_2021"], 9)
+    ['ridge', 'nort…2021']
+    """
+    texts, half = (" ".join(str(name).split()) for name in names), (width - 1) // 2
+    return [text if len(text) <= width else f"{text[:half]}…{text[-half:]}" for text in texts]
 
 
 def said_of(texts: Mapping[str, str]) -> list[tuple[str, str]]:

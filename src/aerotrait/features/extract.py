@@ -15,6 +15,7 @@ from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.features.coverage import enough, families_by_layer, layer_of
 from aerotrait.features.families import formulas_of, obstacle, settings_of
 from aerotrait.features.mosaics import Mosaics
+from aerotrait.imagery.opening import keeping_small_files
 from aerotrait.settings.feature_names import FAMILIES, FeatureName, valid_column
 from aerotrait.settings.schema.features import Recipe
 from aerotrait.settings.schema.layers import INDEX, Layers
@@ -38,6 +39,7 @@ def extract_features(
     return mosaic_features(Mosaics(plots, layers, recipe), families, cache)
 
 
+@keeping_small_files()
 def mosaic_features(
     mosaics: Mosaics,
     families: Sequence[str],

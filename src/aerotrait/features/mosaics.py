@@ -26,6 +26,15 @@ from aerotrait.settings.schema.masks import Mask
 log = logging.getLogger(__name__)
 
 
+def usable(mosaic: Mosaic, layer: Layer, plots: GeoSeries) -> Mosaic:
+    """A layer's mosaic as it is measured. One whose values cannot be right is an error."""
+    if mosaic.swapped:
+        raise AerotraitError(mosaic.swapped)
+    if mosaic.index:
+        return checked_index(mosaic, plots)
+    return checked_height(mosaic, layer, plots) if isinstance(layer, CanopyHeight) else mosaic
+
+
 @dataclass
 class Mosaics:
     """A flight, its plots and a recipe. Layers are those of `coverage.families_by_layer`."""
@@ -131,14 +140,7 @@ class Mosaics:
         """One of the flight's own rasters, without any mask."""
         if key not in self._opened:
             layer = self.layers.rasters()[key]
-            mosaic = open_mosaic(layer, true_crs(self.plots))
-            if mosaic.swapped:
-                raise AerotraitError(mosaic.swapped)
-            if mosaic.index:
-                mosaic = checked_index(mosaic, self.plots)
-            elif isinstance(layer, CanopyHeight):
-                mosaic = checked_height(mosaic, layer, self.plots)
-            self._opened[key] = mosaic
+            self._opened[key] = usable(open_mosaic(layer, true_crs(self.plots)), layer, self.plots)
         return self._opened[key]
 
     def mosaic(self, layer: str, *, everywhere: bool = False) -> Mosaic | None:

@@ -12,6 +12,7 @@ from rasterio.windows import Window
 from aerotrait.imagery.inference import Inference
 from aerotrait.imagery.mosaic import Mosaic, assemble
 from aerotrait.imagery.overview import is_quick
+from aerotrait.imagery.percentiles import percentiles
 from aerotrait.imagery.pixel_grid import true_crs
 from aerotrait.imagery.rasters import Raster, edges
 from aerotrait.imagery.spans import find_spans
@@ -44,9 +45,8 @@ class BandSummary:
 class Description:
     """How a layer is understood."""
 
-    label: str
+    mosaic: Mosaic
     bands: list[BandSummary]
-    scale: float | None
     resolution_m: tuple[float, float]
     crs: str | None
     notes: list[str]
@@ -58,10 +58,10 @@ class Description:
     def lines(self) -> list[str]:
         """The description as text, without the coverage."""
         width, height = (f"{side * 100:.3g}" for side in self.resolution_m)
-        scale = "unknown" if self.scale is None else f"{self.scale:.6g}"
+        scale = "unknown" if self.mosaic.scale is None else f"{self.mosaic.scale:.6g}"
         crs = f'CRS "{self.crs}"' if self.crs else "no CRS"
         return [
-            f"{self.label}: {width} × {height} cm pixels, {crs}, scale {scale}",
+            f"{self.mosaic.label}: {width} × {height} cm pixels, {crs}, scale {scale}",
             *(
                 f"  {b.name}: {b.source}, {b.low:.5g} to {b.high:.5g}, median {b.median:.5g}"
                 for b in self.bands
@@ -77,14 +77,13 @@ def describe(layer: Layer, plots: "GeoSeries | None" = None) -> Description:
     bands = []
     for source in found.images[0]:
         for name, index in zip(source.used, source.indexes, strict=True):
-            values = sample[name] * (found.factor or 1) if len(sample[name]) else [np.nan]
+            values = sample[name] * (found.factor or 1) if len(sample[name]) else np.array([np.nan])
             origin = f"band {index} of {source.header.path.name}"
-            bands.append(BandSummary(name, origin, *np.percentile(values, [1, 50, 99]).tolist()))
+            bands.append(BandSummary(name, origin, *percentiles(values, [1, 50, 99]).tolist()))
     grid = mosaic.images[0].grid
     return Description(
-        label=mosaic.label,
+        mosaic=mosaic,
         bands=bands,
-        scale=mosaic.scale,
         resolution_m=grid.resolution_m(),
         crs=pyproj.CRS(grid.crs).name if grid.crs else None,
         notes=_notes(found, mosaic, {band.name: band.median for band in bands}),

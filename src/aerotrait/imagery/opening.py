@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +24,9 @@ from aerotrait.core.remote import ObjectPath, gdal_access, is_address
 
 Result = TypeVar("Result")
 
+_SMALL_VALUES, _MOST_KEPT = 1 << 21, 8
+_idle: ContextVar[dict[str, "Opened"] | None] = ContextVar("idle", default=None)
+
 # Such a raster gets a message of our own. `catch_warnings` is not safe among threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -31,6 +36,7 @@ class Opened:
 
     def __init__(self, name: object, label: object, settings: dict[str, Any], **options: Any):
         self.label, self._settings, self._aside = label, settings, ThreadPoolExecutor(1)
+        self.kept_as: str | None = None
         self.dataset: DatasetReader = self._run(lambda: rasterio.open(name, **options))
         if self.dataset.driver != "GTiff" or self.dataset.compression == Compression.jpeg:
             # A JPEG block that is cut short is otherwise only a warning, and reads as grey.
@@ -41,6 +47,15 @@ class Opened:
         return self._run(lambda: work(self.dataset, *args, **options))
 
     def close(self) -> None:
+        idle = _idle.get()
+        if (
+            self.kept_as
+            and idle is not None
+            and len(idle) < _MOST_KEPT
+            and self.kept_as not in idle
+        ):
+            idle[self.kept_as] = self
+            return
         self._aside.shutdown()
         self.dataset.close()
 
@@ -53,10 +68,34 @@ class Opened:
             return work()
 
 
+@contextmanager
+def keeping_small_files() -> Iterator[None]:
+    """Meanwhile, this thread opens and decodes a small file once, however often it is read."""
+    token = _idle.set(idle := {})
+    try:
+        yield
+    finally:
+        _idle.reset(token)
+        for file in idle.values():
+            file.close()
+
+
 def opened(
     path: Path, label: object, stamp: dict[str, str] | None = None, **options: Any
 ) -> Opened:
     """Open a raster file, which must still have any `stamp` given."""
+    key = repr((path, label, options))
+    if file := (_idle.get() or {}).pop(key, None):
+        return file
+    file = _opened_anew(path, label, stamp, options)
+    is_small = file.dataset.count * prod(file.dataset.shape) <= _SMALL_VALUES
+    file.kept_as = key if is_small else None
+    return file
+
+
+def _opened_anew(
+    path: Path, label: object, stamp: dict[str, str] | None, options: dict[str, Any]
+) -> Opened:
     found = stamp_of(path) if isinstance(path, ObjectPath) or (stamp and path.exists()) else {}
     if stamp and found != stamp:
         raise AerotraitError(

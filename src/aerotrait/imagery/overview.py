@@ -14,6 +14,7 @@ from rasterio.windows import Window
 from aerotrait.imagery.bands import RGB
 from aerotrait.imagery.lattices import by_rows, read_lattice
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
+from aerotrait.imagery.percentiles import percentiles
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import InMemory, Raster, on_grid
 from aerotrait.settings.schema.layers import Layer, Rgb
@@ -79,7 +80,7 @@ def shown_bands(bands: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _bulk(values: np.ndarray) -> tuple[float, float]:
-    low, high = np.percentile(values, [1, 99]).tolist() if len(values) else (0, 1)
+    low, high = percentiles(values, [1, 99]).tolist() if len(values) else (0, 1)
     return low, high
 
 

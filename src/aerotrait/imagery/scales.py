@@ -8,6 +8,7 @@ from rasterio.enums import ColorInterp
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.imagery.header import Header
+from aerotrait.imagery.percentiles import percentiles
 from aerotrait.imagery.spectra import Sample, unlike_a_field
 from aerotrait.imagery.units import METRES_PER, TO_CELSIUS, elevation_unit
 from aerotrait.settings.schema.layers import Layer, Multispectral, OneBand, Rgb, Surface, Thermal
@@ -77,7 +78,7 @@ def infer_scale(
 
 
 def _brightest(bands: Sample, percentile: float) -> float:
-    return max(float(np.percentile(values, percentile)) for values in bands.values())
+    return max(float(percentiles(values, [percentile])[0]) for values in bands.values())
 
 
 def _white(header: Header, top: float, peak: float) -> int | None:

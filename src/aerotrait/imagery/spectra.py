@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aerotrait.imagery.percentiles import percentiles
 from aerotrait.settings.schema.layers import Multispectral
 
 # The crop may be most of a mosaic, or only its brightest part.
@@ -94,7 +95,7 @@ def swapped_with_nir(layer: Multispectral, sample: Sample, *, calibrated: bool) 
 
     Water is darker in near infrared too, but does not rise towards the red edge.
     """
-    levels = {band: np.percentile(own, _PERCENTILES) for band, own in sample.items() if len(own)}
+    levels = {band: percentiles(own, _PERCENTILES) for band, own in sample.items() if len(own)}
     ratio = _BRIGHTER if calibrated else _BRIGHTER_UNCALIBRATED
     for band, shorter, rise in (("rededge", "red", 1.15), ("red", "green", 2.0)):
         if layer.check_spectrum and {band, shorter, "nir"} <= levels.keys():
@@ -124,7 +125,7 @@ def unlike_a_field(bands: Sample) -> str | None:
     a field is dark, to the level of the near infrared.
     """
     for band, limit in _BRIGHTEST_SOIL.items():
-        if band in bands and (dark := np.percentile(bands[band], 5)) > limit:
+        if band in bands and (dark := percentiles(bands[band], [5])[0]) > limit:
             return f"even its dark parts have {dark:.2f} in {band}"
     red, nir = bands.get("red"), bands.get("nir")
     # Files of single bands whose backgrounds differ are not sampled at the same pixels.

@@ -10,21 +10,20 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import replacing
+from aerotrait.core.parallel import side_by_side
 from aerotrait.core.progress import track
 from aerotrait.core.wording import SIMULATED, counted
 from aerotrait.datasets.joining import match_records
 from aerotrait.datasets.table_flights import table_flight
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.features.indices import pinned
-from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.sentinel.recipe import scene_recipe
 from aerotrait.field.plots.layer import in_metres, read_plots
-from aerotrait.imagery.describe import describe
 from aerotrait.imagery.mosaic import open_mosaic
-from aerotrait.imagery.overview import Overview
 from aerotrait.imagery.sentinel.folders import folder_products
 from aerotrait.imagery.sentinel.pins import Clip
 from aerotrait.imagery.sentinel.products import SCL
+from aerotrait.intake.looking import Look, Seen, look_at
 from aerotrait.intake.previews import Preview
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.placement.aligning.guard import position_problems
@@ -56,8 +55,12 @@ class Findings:
         try:
             yield
         except AerotraitError as error:
-            if not any(problem.endswith(str(error)) for problem in self.problems):
-                self.problems.append(f"{subject}: {error}")
+            self.note(subject, str(error))
+
+    def note(self, subject: str, error: str) -> None:
+        """Write down an error, unless it is there already."""
+        if not any(problem.endswith(error) for problem in self.problems):
+            self.problems.append(f"{subject}: {error}")
 
 
 class Checker:
@@ -87,8 +90,10 @@ class Checker:
                 self._trial(name, trial_plan)
         with replacing(self.project / paths.CHECK) as self.draft:
             self.draft.mkdir()
-            for name in track(params.flights, "Checking flights", len(params.flights)):
-                self._flight(name)
+            looks = list(map(self._look, params.flights))
+            seen = track(side_by_side(look_at, looks), "Checking flights", len(looks))
+            for name, own in zip(params.flights, seen, strict=True):
+                self._flight(name, own)
             found.problems += position_problems(self.project, params)
             for name in params.scenes:
                 with found.noting(f"Scenes {name}"):
@@ -113,27 +118,20 @@ class Checker:
                 self.trials[name] = load_trial(self.project, plan_of(name), plots)
                 self.found.notes += _record_notes(self.trials[name])
 
-    def _flight(self, name: str) -> None:
-        flight, found, views = self.params.flights[name], self.found, {}
-        preview = self.previews.get(flight.trial)
-        found.notes.append(f"Flight {name}: {flight.trial}, {flight.date}")
-        for key, layer in flight.rasters().items():
-            if not _present(layer):
-                continue
-            with found.noting(f"Flight {name}"):
-                described = describe(layer, preview.plots if preview else None)
-                first, *rest = described.lines()
-                found.notes += [f"  {key}: {first}", *(f"  {line}" for line in rest)]
-                if preview and described.coverage is not None:
-                    mosaic = Mosaics(preview.plots, flight, self.params.features).opened(key)
-                    poor = described.coverage.index[described.coverage < flight.min_valid]
-                    lacking = f"; not {listing(poor)}" if len(poor) else ""
-                    count = len(preview.plots)
-                    found.notes.append(f"    covers {count - len(poor)} of {count} plots{lacking}")
-                    if self.draws:
-                        views[key] = preview.views(layer, mosaic, poor, described.quick_overview)
-        if any(views.values()):
-            self._draw(name, f"Flight {name}", flight.trial, views, flight)
+    def _look(self, name: str) -> Look:
+        flight = self.params.flights[name]
+        layers = {key: layer for key, layer in flight.rasters().items() if _present(layer)}
+        title = self._title(f"Flight {name}", flight)
+        picture = self.draft / f"{name}.png" if self.draws else None
+        return Look(layers, flight.min_valid, self.previews.get(flight.trial), title, picture)
+
+    def _flight(self, name: str, seen: Seen) -> None:
+        flight, found = self.params.flights[name], self.found
+        found.notes += [f"Flight {name}: {flight.trial}, {flight.date}", *seen.notes]
+        for error in seen.errors:
+            found.note(f"Flight {name}", error)
+        if seen.drawn:
+            found.pictures.append(self.project / paths.CHECK / f"{name}.png")
         if trial := self.trials.get(flight.trial):
             with found.noting(f"Flight {name}"):
                 trial.excluded(flight.exclude)
@@ -144,12 +142,8 @@ class Checker:
                     self._said[flight.trial].update(lines)
                     found.notes.append(f"  covers {read.covered} of {len(trial.plots)} plots")
 
-    def _draw(
-        self, name: str, title: str, trial: str, views: dict[str, dict[str, Overview]], of: Settings
-    ) -> None:
-        title += f" [{SIMULATED}]" if self.project.is_simulated(of) else ""
-        save_picture(self.previews[trial].sheet(views, title), self.draft / f"{name}.png")
-        self.found.pictures.append(self.project / paths.CHECK / f"{name}.png")
+    def _title(self, words: str, of: Settings) -> str:
+        return f"{words} [{SIMULATED}]" if self.project.is_simulated(of) else words
 
     def _scenes(self, name: str) -> None:
         scene_recipe(source := self.params.scenes[name], self.params.features.formulas)
@@ -207,14 +201,15 @@ class Checker:
 
     def _draw_scene(self, name: str, trial: str, matched: pd.DataFrame, clips: list[Clip]) -> None:
         """The scene that most records take, once for all the experiments."""
-        if (self.draft / f"{name}.{trial}.png").exists():
+        if (picture := self.draft / f"{name}.{trial}.png").exists():
             return
         clip = max(clips, key=lambda clip: (matched["flight"] == clip.scene).sum())
         preview, layer = self.previews[trial], Multispectral(file=clip.path)
         others = preview.plots.index.drop(matched["plot_id"][matched["flight"] == clip.scene])
         views = {str(clip.date): preview.views(layer, open_mosaic(layer), others, whole=True)}
-        title = f"Scenes {name}: {trial}"
-        self._draw(f"{name}.{trial}", title, trial, views, self.params.scenes[name])
+        title = self._title(f"Scenes {name}: {trial}", self.params.scenes[name])
+        save_picture(preview.sheet(views, title), picture)
+        self.found.pictures.append(self.project / paths.CHECK / picture.name)
 
 
 def _present(settings: Settings) -> bool:

@@ -23,12 +23,16 @@ class Preview(Overlay):
     def _centres_m(self) -> pd.DataFrame:
         return in_metres(self.plots).centroid.get_coordinates()
 
+    @cached_property
+    def _usual_ends(self) -> list[gpd.GeoSeries]:
+        return list(self._ends(self._centres_m))
+
     def views(
         self, layer: Layer, mosaic: Mosaic, poor: pd.Index, whole: bool
     ) -> dict[str, Overview]:
         """The `whole` field where that is quick to read, and its two ends, without `poor` plots."""
         views = {"whole": overview_of(layer, mosaic, 900)} if whole else {}
-        for near in self._ends(self._centres_m.drop(poor)):
+        for near in self._ends(self._centres_m.drop(poor)) if len(poor) else self._usual_ends:
             views[f"around plot {near.index[0]}"] = overview_of(layer, mosaic, 700, near)
         return views
 

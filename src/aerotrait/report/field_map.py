@@ -17,7 +17,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from aerotrait.field.plots.shapes import rectangle_sides
+from aerotrait.field.plots.shapes import rectangle_sides, rings
 from aerotrait.report.layers import Layer
 from aerotrait.report.style import (
     COLOURS,
@@ -86,13 +86,6 @@ def field_map(
     else:
         frame_map(axes, max(east - west, (north - south) / 2))
     return figure
-
-
-def rings(shapes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """The outline of every part of some polygons, and the polygon that each belongs to."""
-    parts, owners = shapely.get_parts(shapes, return_index=True)
-    points, part = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
-    return np.split(points, np.flatnonzero(np.diff(part)) + 1), owners[np.unique(part)]
 
 
 def _fails(layer: Layer, flag: str) -> np.ndarray:

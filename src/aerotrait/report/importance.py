@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aerotrait.core.wording import short
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.report.style import (
     COLOURS,
@@ -16,7 +17,6 @@ from aerotrait.report.style import (
     Subject,
     label_rows,
     new_figure,
-    short,
     styled,
 )
 

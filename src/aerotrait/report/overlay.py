@@ -4,6 +4,7 @@ These are pictures without axes, and a project has one for each flight. Pillow d
 fraction of Matplotlib's time.
 """
 
+import struct
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -12,21 +13,25 @@ import geopandas as gpd
 import matplotlib as mpl
 import numpy as np
 import shapely
+from isal import isal_zlib
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import putchunk
 from rasterio import Affine
 from rasterio.crs import CRS
 
+from aerotrait.core.wording import short
+from aerotrait.field.plots.shapes import rings
 from aerotrait.imagery.overview import Overview
 from aerotrait.imagery.pixel_grid import Grid
-from aerotrait.report.field_map import rings
-from aerotrait.report.style import DPI, short
 
 _OUTLINE = "#FFE600"
 _MOST_LABELS, _MOST_PANEL_LABELS = 1200, 40
 _PANEL_PX, _GAP_PX, _HEADING_PX = 610, 12, 40
-_LABEL_PX, _TITLE_PX = 13, 21
+_LABEL_PX, _TITLE_PX, _LABELLED_PLOT_PX = 13, 21, 150
 # Pillow's lines are jagged, so they are drawn this much larger and then reduced.
 _FINER = 2
+# In the words of the PNG format.
+_UP_FILTER, _RGB_OF_8_BITS = 2, (8, 2, 0, 0, 0)
 
 
 class Overlay:
@@ -34,10 +39,12 @@ class Overlay:
 
     def __init__(self, plots: gpd.GeoSeries) -> None:
         self.plots = plots
-        self._shapes_in = cache(self._projected)
+        self._projected: dict[CRS | None, np.ndarray] = {}
 
-    def _projected(self, crs: CRS | None) -> np.ndarray:
-        return Grid(Affine.identity(), crs, 1, 1).locate(self.plots)
+    def _shapes_in(self, crs: CRS | None) -> np.ndarray:
+        if crs not in self._projected:
+            self._projected[crs] = Grid(Affine.identity(), crs, 1, 1).locate(self.plots)
+        return self._projected[crs]
 
     def sheet(self, views: Mapping[str, Mapping[str, Overview]], title: str) -> Image.Image:
         """A row of pictures for each layer."""
@@ -53,7 +60,7 @@ class Overlay:
 
     def labelled(self, view: Overview | None, title: str) -> Image.Image:
         """One large picture with the ID on each plot; with very many plots, on an even sample."""
-        side_px = round(float(np.clip(np.sqrt(len(self.plots)), 9, 24)) * DPI)
+        side_px = round(float(np.clip(np.sqrt(len(self.plots)), 9, 24)) * _LABELLED_PLOT_PX)
         colour = _OUTLINE if view else "black"
         panel = self._panel(view or self._nothing(), side_px, colour, sampled=True)
         page = _page(max(panel.width, _PANEL_PX) + 2 * _GAP_PX, panel.height, title)
@@ -76,7 +83,7 @@ class Overlay:
             _heading(picture, picture.width // 2, picture.height // 2, "No plot lies here", "red")
             return picture
         shapes = grid.to_pixels(shapes[seen], None)
-        picture.paste(colour, mask=_outlines(shapes, picture.size))
+        picture.paste(Image.new("RGB", picture.size, colour), mask=_outlines(shapes, picture.size))
         if sampled or len(seen) <= _MOST_PANEL_LABELS:
             some = np.linspace(0, len(seen) - 1, min(_MOST_LABELS, len(seen))).round().astype(int)
             centres = shapely.get_coordinates(shapely.centroid(shapes[some]))
@@ -94,8 +101,19 @@ def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:
-    """Write a PNG. Imagery hardly gets smaller for the time that more compression takes."""
-    picture.save(path, "PNG", compress_level=1)
+    """Write an RGB picture as a PNG, in which each row is its difference from the one above.
+
+    Pillow would try every filter on every row, which takes five times as long and saves nothing.
+    """
+    pixels = np.asarray(picture).reshape(picture.height, picture.width * 3)
+    rows = np.empty((len(pixels), 1 + pixels.shape[1]), np.uint8)
+    rows[:, 0], rows[0, 1:] = _UP_FILTER, pixels[0]
+    np.subtract(pixels[1:], pixels[:-1], out=rows[1:, 1:])
+    with path.open("wb") as file:
+        file.write(b"\x89PNG\r\n\x1a\n")
+        putchunk(file, b"IHDR", struct.pack(">IIBBBBB", *picture.size, *_RGB_OF_8_BITS))
+        putchunk(file, b"IDAT", isal_zlib.compress(rows.data, 1))
+        putchunk(file, b"IEND")
 
 
 def _enlarged(view: Overview, side_px: int) -> tuple[Image.Image, Grid]:

@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from aerotrait.core.wording import SIMULATED
+from aerotrait.core.wording import SIMULATED, short
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
@@ -75,16 +75,6 @@ def decimals_for(values: pd.Series) -> int:
     """Enough to resolve a hundredth of the plots' spread, which one wild value cannot widen."""
     spread = values.quantile(0.9) - values.quantile(0.1) or values.abs().max()
     return int(np.clip(2 - np.floor(np.log10(spread)), 0, 10)) if spread > 0 else 2
-
-
-def short(names: Iterable[object], width: int = 36) -> list[str]:
-    """Labels cut in the middle, so that a long one cannot squeeze out the panel.
-
-    >>> short(["ridge", "north_field_2021"], 9)
-    ['ridge', 'nort…2021']
-    """
-    texts, half = (" ".join(str(name).split()) for name in names), (width - 1) // 2
-    return [text if len(text) <= width else f"{text[:half]}…{text[-half:]}" for text in texts]
 
 
 def label_rows(axes: Axes, names: Iterable[object], width: int = 36) -> None:

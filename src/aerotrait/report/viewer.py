@@ -14,10 +14,11 @@ import shapely
 from matplotlib.colors import to_hex
 
 from aerotrait.core.wording import SIMULATED
+from aerotrait.field.plots.shapes import rings
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.report.backdrops import GROUND
 from aerotrait.report.field_frame import FieldFrame
-from aerotrait.report.field_map import Z_LIMIT, palette, rings, visible
+from aerotrait.report.field_map import Z_LIMIT, palette, visible
 from aerotrait.report.inlining import packed
 from aerotrait.report.layers import Layer, latest_first
 from aerotrait.report.style import DIVERGING, MISSING, OUT_OF_RANGE, SEQUENTIAL, decimals_for

@@ -112,6 +112,13 @@ def rectangle_sides(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 1]
 
 
+def rings(shapes: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The outline of every part of some polygons, and the polygon that each belongs to."""
+    parts, owners = shapely.get_parts(shapes, return_index=True)
+    points, part = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
+    return np.split(points, np.flatnonzero(np.diff(part)) + 1), owners[np.unique(part)]
+
+
 def _row_directions(shapes: np.ndarray, bearing_deg: float | None) -> np.ndarray:
     """A unit step along each plot: its longer side, or the side nearer to the bearing."""
     one, other = rectangle_sides(shapes)

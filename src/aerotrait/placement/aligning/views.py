@@ -8,6 +8,7 @@ from rasterio.windows import union
 
 from aerotrait.core.digests import array_digest
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
+from aerotrait.imagery.opening import keeping_small_files
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.rasters import InMemory, Patch
 from aerotrait.placement.aligning.site import Site
@@ -51,6 +52,7 @@ def kind_of(layer: Layer | Points) -> str:
     return OTHER if is_other or isinstance(layer, Thermal) else GREEN
 
 
+@keeping_small_files()
 def read_view(site: Site, layer: Layer | Points) -> View:
     mosaic = _gridded(site, layer) if isinstance(layer, Points) else open_mosaic(layer, site.crs)
     windows, whole = site.windows(), union(*site.windows())
