@@ -9,46 +9,70 @@ import numpy as np
 from numba import njit
 
 _MOST_BINS = 2048
+_VALUES_A_BIN = 4
+_HALF_BITS, _LOWER_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
+_ONE_MORE = np.uint64(1 << 32)
 _SAMPLE = 64
 _MOST_WHOLE = 1 << 22  # float32 holds these, and their differences, exactly
 
 
-@njit(nogil=True, cache=True)
 def summarise_runs(values: np.ndarray, ends: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     """What `statistics.summarise` gives, for rows that are laid end to end."""
-    found = np.full((len(ends), 2 + len(quantiles)), np.nan)
-    longest = max(ends[0], np.diff(ends).max() if len(ends) > 1 else 0)
-    bins, ordered = np.empty(longest, np.uint16), np.empty(longest, values.dtype)
-    hits = np.empty(longest + 1, np.uint32)
+    found, longest = np.empty((len(ends), 2 + len(quantiles))), len(values)
+    bins, earlier = np.empty(longest, np.uint16), np.empty(longest, np.uint32)
+    tallies, starts = np.empty(_MOST_BINS + 1, np.uint64), np.empty(_MOST_BINS + 1, np.int64)
+    _summarise(
+        values, ends, quantiles, bins, earlier, tallies, starts, np.empty_like(values), found
+    )
+    return found
+
+
+@njit(nogil=True, cache=True)
+def _summarise(
+    values: np.ndarray,
+    ends: np.ndarray,
+    quantiles: np.ndarray,
+    bins: np.ndarray,
+    earlier: np.ndarray,
+    tallies: np.ndarray,
+    starts: np.ndarray,
+    ordered: np.ndarray,
+    found: np.ndarray,
+) -> None:
     for number in range(len(ends)):
         row, out = values[ends[number - 1] if number else 0 : ends[number]], found[number]
         low, high = _bulk(row)
         n, total, squares = moments(row, low)
-        if n == 0:
+        for at in range(len(out)):
+            out[at] = low if n else np.nan
+        if n == 0 or squares == 0:
+            out[1] *= 0
             continue
         out[0], out[1] = low + total / n, np.sqrt(max(squares / n - (total / n) ** 2, 0.0))
-        if len(quantiles) == 0 or squares == 0:
-            out[2:] = low
+        if len(quantiles) == 0:
             continue
-        own, count = bins[: len(row)], min(_MOST_BINS, len(row) // 2 + 1)
+        count = min(_MOST_BINS, len(row) // _VALUES_A_BIN + 1)
         least, most = _whole_extremes(row) if low % 1 == high % 1 == 0 else (0.0, np.inf)
         # Stored values repeat so often that copying a bin would be slow. With a bin for each
         # whole number, the histogram alone gives the answer.
-        counted, margin = most - least < count, (high - low) / 4
+        counted, margin = most - least < _MOST_BINS and most - least < len(row), (high - low) / 4
+        count = int(most - least) + 1 if counted else count
         low, high = (least, least + count) if counted else (low - margin, high + margin)
-        _assign(row, low, high, count, own)
-        starts = _bin_starts(own, count)
-        if not counted:
-            _collect(row, own, starts, quantiles, hits, ordered)
+        _assign(row, low, high, count, bins)
+        _tally(bins[: len(row)], count, tallies, earlier[: 0 if counted else len(row)], starts)
         for at in range(len(quantiles)):
             rank = (n - 1) * quantiles[at]
-            first, second = int(rank), int(np.ceil(rank))
-            if counted:
-                below, above = least + _bin_of(starts, first), least + _bin_of(starts, second)
-            else:
-                below, above = _ranked(ordered, starts, first), _ranked(ordered, starts, second)
+            below = above = 0.0
+            for place in range(int(rank), int(np.ceil(rank)) + 1):
+                own = _bin_of(starts[: count + 1], place)
+                members = ordered[starts[own] : starts[own + 1]]
+                if counted:
+                    above = least + own
+                else:
+                    _collect(row, own, tallies, earlier, members)
+                    above = _ranked(members, place - starts[own])
+                below = above if place <= rank else below
             out[2 + at] = below + (above - below) * (rank % 1)
-    return found
 
 
 @njit(nogil=True, cache=True)
@@ -104,40 +128,38 @@ def _assign(row: np.ndarray, low: float, high: float, count: int, bins: np.ndarr
 
 
 @njit(nogil=True, cache=True)
-def _bin_starts(bins: np.ndarray, count: int) -> np.ndarray:
-    """Where each bin would start in the sorted row."""
-    starts = np.zeros(count + 1, np.int32)
-    for at in range(len(bins)):
-        starts[bins[at]] += 1
+def _tally(
+    bins: np.ndarray, count: int, tallies: np.ndarray, earlier: np.ndarray, starts: np.ndarray
+) -> None:
+    """Find where each bin would start in the sorted row, and chain its values together.
+
+    A tally holds a bin's size in its upper half, and in its lower the place of its last value.
+    Each value has the place of the `earlier` one, unless that is empty.
+    """
+    for own in range(count + 1):
+        tallies[own] = 0
+    if len(earlier):
+        for at in range(len(bins)):
+            tally = tallies[bins[at]]
+            earlier[at], tallies[bins[at]] = tally, (tally | _LOWER_HALF) + np.uint64(at + 1)
+    else:
+        for at in range(len(bins)):
+            tallies[bins[at]] += _ONE_MORE
     before = 0
-    for at in range(count + 1):
-        starts[at], before = before, before + starts[at]
-    return starts
+    for own in range(count + 1):
+        starts[own] = before
+        before += np.int64(tallies[own] >> _HALF_BITS)
 
 
 @njit(nogil=True, cache=True)
 def _collect(
-    row: np.ndarray,
-    bins: np.ndarray,
-    starts: np.ndarray,
-    quantiles: np.ndarray,
-    hits: np.ndarray,
-    out: np.ndarray,
+    row: np.ndarray, own: int, tallies: np.ndarray, earlier: np.ndarray, members: np.ndarray
 ) -> None:
-    """Copy the bins that hold the quantiles to where they would lie in the sorted row."""
-    wanted = np.zeros(len(starts), np.uint8)
-    for quantile in quantiles:
-        rank = (starts[-1] - 1) * quantile
-        wanted[_bin_of(starts, int(rank))] = wanted[_bin_of(starts, int(np.ceil(rank)))] = 1
-    # Without a branch, which the processor would mispredict at every hit.
-    count = np.uint64(0)
-    for at in range(len(row)):
-        hits[count] = at
-        count += np.uint64(wanted[bins[at]])
-    filled = starts.copy()
-    for hit in hits[:count]:
-        out[filled[bins[hit]]] = row[hit]
-        filled[bins[hit]] += 1
+    """Copy a bin's values, unless that has been done."""
+    place = np.uint32(tallies[own])
+    for at in range(len(members) if tallies[own] else 0):
+        members[at], place = row[place], earlier[place]
+    tallies[own] = 0
 
 
 @njit(nogil=True, cache=True)
@@ -150,14 +172,9 @@ def _bin_of(starts: np.ndarray, rank: int) -> int:
 
 
 @njit(nogil=True, cache=True)
-def _ranked(ordered: np.ndarray, starts: np.ndarray, rank: int) -> float:
-    """The value of a rank, by Hoare's selection within its bin."""
-    own = _bin_of(starts, rank)
-    left, right = starts[own], starts[own + 1] - 1
-    if rank == left:
-        return np.float64(ordered[left : right + 1].min())
-    if rank == right:
-        return np.float64(ordered[left : right + 1].max())
+def _ranked(ordered: np.ndarray, rank: int) -> float:
+    """The value of a rank, by Hoare's selection."""
+    left, right = 0, len(ordered) - 1
     while left < right:
         pivot, up, down = ordered[(left + right) // 2], left, right
         while up <= down:
