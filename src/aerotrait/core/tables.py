@@ -61,10 +61,12 @@ def _as_text(cells: pd.Series) -> pd.Series:
 
 def write_parquet(table: pd.DataFrame, target: Path) -> None:
     """Store a table with the version of its format."""
-    arrow = pa.Table.from_pandas(table, preserve_index=False)
+    arrow = pa.Table.from_pandas(table, preserve_index=False, nthreads=1)
     metadata = {**arrow.schema.metadata, _FORMAT_KEY: str(TABLE_FORMAT).encode()}
+    # Decimals seldom repeat, and finding that out takes five times as long as writing them.
+    repeating = [own.name for own in arrow.schema if not pa.types.is_floating(own.type)]
     with replacing(target) as draft:
-        pq.write_table(arrow.replace_schema_metadata(metadata), draft)
+        pq.write_table(arrow.replace_schema_metadata(metadata), draft, use_dictionary=repeating)
 
 
 def read_parquet(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
@@ -72,7 +74,7 @@ def read_parquet(path: Path, columns: list[str] | None = None) -> pd.DataFrame:
     with pq.ParquetFile(path) as stored:
         version = int((stored.schema_arrow.metadata or {}).get(_FORMAT_KEY, TABLE_FORMAT))
         require_readable(path, version, TABLE_FORMAT)
-        return stored.read(columns).to_pandas()
+        return stored.read(columns, use_threads=False).to_pandas(use_threads=False)
 
 
 def write_layers(layers: Mapping[str, Any], target: Path) -> None:

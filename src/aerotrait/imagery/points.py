@@ -10,10 +10,10 @@ import laspy
 import numpy as np
 import pyproj
 from lazrs import LazrsError
-from numba import njit
 from rasterio import Affine
 from rasterio.crs import CRS
 
+from aerotrait.core.compiling import kernel
 from aerotrait.core.digests import with_sidecars
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.progress import track
@@ -156,7 +156,7 @@ def _cells(grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.asarray(_places(x, y, t.c, t.f, t.a, t.e, grid.height, grid.width))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _places(
     x: np.ndarray, y: np.ndarray, x0: float, y0: float, dx: float, dy: float, rows: int, width: int
 ) -> np.ndarray:
@@ -177,7 +177,7 @@ def _hashes(*coordinates: np.ndarray) -> np.ndarray:
     return mixed
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _draw(cells: np.ndarray, bits: np.ndarray, lots: np.ndarray, drawn: np.ndarray) -> None:
     for at in range(len(cells)):
         if cells[at] >= 0:
@@ -185,7 +185,7 @@ def _draw(cells: np.ndarray, bits: np.ndarray, lots: np.ndarray, drawn: np.ndarr
             drawn[cells[at]] = min(drawn[cells[at]], ticket)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _keep_highest(cells: np.ndarray, z: np.ndarray, starts: np.ndarray, heaps: np.ndarray) -> None:
     """Each cell has a heap with its lowest value first, which a higher point replaces."""
     for at in range(len(cells)):
@@ -204,7 +204,7 @@ def _keep_highest(cells: np.ndarray, z: np.ndarray, starts: np.ndarray, heaps: n
         heaps[first + place] = z[at]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _between_lowest_two(heaps: np.ndarray, starts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     found = np.full(len(shares), np.nan, np.float32)
     for cell in range(len(shares)):

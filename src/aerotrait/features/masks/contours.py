@@ -5,7 +5,8 @@ stepping at once. In float32 and in this order of operations it gives scikit-ima
 """
 
 import numpy as np
-from numba import njit
+
+from aerotrait.core.compiling import inner, kernel
 
 _HALF, _ONE, _TINY = np.float32(0.5), np.float32(1), np.float32(1e-16)
 _TIME_STEP = np.float32(0.5)
@@ -29,7 +30,7 @@ def _mean(image: np.ndarray, weights: np.ndarray) -> np.float32:
     return np.float32((image * weights).sum() / (weights.sum() or 1))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _step(
     image: np.ndarray,
     level: np.ndarray,
@@ -66,6 +67,6 @@ def _step(
         following[0, at], following[-1, at] = following[1, at], following[-2, at]
 
 
-@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@inner()
 def _weight(across: np.float32, down: np.float32) -> np.float32:
     return np.float32(_ONE / np.sqrt(_TINY + across * across + down * down))

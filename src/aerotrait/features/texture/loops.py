@@ -4,14 +4,14 @@ A grey image is uint16, and a pixel that is left out holds `levels`, one past th
 """
 
 import numpy as np
-from numba import njit
 
-_kernel = njit(cache=True, nogil=True, error_model="numpy")
+from aerotrait.core.compiling import inner, kernel
+
 _LOG2 = np.log2(np.maximum(np.arange(1024), 1))
 _TOLERANCE = 1e-9
 
 
-@_kernel
+@kernel
 def quantise(
     values: np.ndarray, inside: np.ndarray, lowest: float, highest: float, levels: int
 ) -> tuple[np.ndarray, float]:
@@ -28,7 +28,7 @@ def quantise(
     return grey, clipped / max(kept, 1)
 
 
-@_kernel
+@kernel
 def cooccurrences(grey: np.ndarray, levels: int, distance: int) -> np.ndarray:
     """Pairs across, down and along both diagonals. Left-out pixels fill a last row and column."""
     rows, columns = grey.shape
@@ -53,7 +53,7 @@ def cooccurrences(grey: np.ndarray, levels: int, distance: int) -> np.ndarray:
     return counts
 
 
-@_kernel
+@kernel
 def haralick_features(counts: np.ndarray) -> np.ndarray:
     """The 14 features, averaged over the directions that have pairs."""
     features, one, found = np.zeros(14), np.zeros(14), 0
@@ -77,7 +77,7 @@ def haralick_features(counts: np.ndarray) -> np.ndarray:
     return features
 
 
-@_kernel
+@kernel
 def features_of_runs(
     image: np.ndarray,
     counted: np.ndarray,
@@ -102,7 +102,7 @@ def features_of_runs(
     return table
 
 
-@_kernel
+@inner()
 def _cut_out(
     image: np.ndarray, counted: np.ndarray, runs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -121,14 +121,14 @@ def _cut_out(
     return values, inside
 
 
-@_kernel
+@inner()
 def _copy(source: np.ndarray, target: np.ndarray, length: int) -> None:
     """Numba compiles and runs this loop much faster than an assignment to a slice."""
     for at in range(length):
         target[at] = source[at]
 
 
-@_kernel
+@inner()
 def _used_levels(table: np.ndarray) -> np.ndarray:
     levels = len(table) - 1
     seen = np.zeros(levels, np.uint32)
@@ -141,7 +141,7 @@ def _used_levels(table: np.ndarray) -> np.ndarray:
     return np.flatnonzero(seen)
 
 
-@_kernel
+@inner()
 def _features(joint: np.ndarray, total: float, used: np.ndarray, out: np.ndarray) -> np.ndarray:
     size = used[-1] + 1
     marginal, sums, gaps = np.zeros(size), np.zeros(2 * size), np.zeros(size)
@@ -174,7 +174,7 @@ def _features(joint: np.ndarray, total: float, used: np.ndarray, out: np.ndarray
     return marginal
 
 
-@_kernel
+@inner()
 def _moments(shares: np.ndarray) -> tuple[float, float, float]:
     mean = variance = entropy = 0.0
     for value in range(len(shares)):
@@ -186,12 +186,12 @@ def _moments(shares: np.ndarray) -> tuple[float, float, float]:
     return mean, variance, entropy
 
 
-@_kernel
+@inner()
 def _log2_of_count(count: float) -> float:
     return _LOG2[int(count)] if count < len(_LOG2) else np.log2(count)
 
 
-@_kernel
+@inner()
 def _maximal_correlation(joint: np.ndarray, total: float, marginal: np.ndarray) -> float:
     # Haralick's Q is similar to the square of the symmetric matrix p(i, j) / √(p(i) p(j)). With
     # its eigenvalue 1 taken out, the root of Q's second eigenvalue is the largest one left.
@@ -206,7 +206,7 @@ def _maximal_correlation(joint: np.ndarray, total: float, marginal: np.ndarray) 
     return _spectral_radius(joint)
 
 
-@_kernel
+@inner()
 def _spectral_radius(matrix: np.ndarray) -> float:
     """By Lanczos's method: finding all eigenvalues would cost more than the other 13 features."""
     size = len(matrix)
@@ -235,7 +235,7 @@ def _spectral_radius(matrix: np.ndarray) -> float:
     return radius
 
 
-@_kernel
+@inner()
 def _tridiagonal_radius(diagonal: np.ndarray, off_squared: np.ndarray, size: int) -> float:
     """By bisection: x exceeds it when x - T and x + T both have positive pivots."""
     low, high = 0.0, 1.0
@@ -249,7 +249,7 @@ def _tridiagonal_radius(diagonal: np.ndarray, off_squared: np.ndarray, size: int
     return low
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@inner(fastmath={"reassoc"})
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for at in range(len(a)):
@@ -257,7 +257,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@_kernel
+@kernel
 def window_measures(grey: np.ndarray, levels: int, radius: int, shift: int) -> np.ndarray:
     rows, columns = grey.shape
     out = np.full((8, rows, columns), np.nan, np.float32)
@@ -282,7 +282,7 @@ def window_measures(grey: np.ndarray, levels: int, radius: int, shift: int) -> n
     return out
 
 
-@_kernel
+@inner()
 def _window(
     pairs: np.ndarray, n: int, counts: np.ndarray, logs: np.ndarray, closeness: np.ndarray
 ) -> tuple[float, ...]:

@@ -1,8 +1,8 @@
 """The pixels of plots, copied out of a window run by run, compiled."""
 
 import numpy as np
-from numba import njit
 
+from aerotrait.core.compiling import kernel
 from aerotrait.imagery.rasters import Patch
 from aerotrait.imagery.spans import Spans
 
@@ -28,7 +28,7 @@ def count_in_plots(mask: np.ndarray, spans: Spans) -> np.ndarray:
     return spans.by_plot(_tally(mask.ravel().view(np.uint8), spans.start, spans.length))
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _tally(mask: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     found = np.empty(len(starts), np.int64)
     for run in range(len(starts)):
@@ -39,7 +39,7 @@ def _tally(mask: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndar
     return found
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _copy(
     band: np.ndarray,
     mask: np.ndarray,

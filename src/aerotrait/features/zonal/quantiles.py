@@ -6,7 +6,8 @@ values.
 """
 
 import numpy as np
-from numba import njit
+
+from aerotrait.core.compiling import inner, kernel
 
 _MOST_BINS = 2048
 _VALUES_A_BIN = 4
@@ -27,7 +28,7 @@ def summarise_runs(values: np.ndarray, ends: np.ndarray, quantiles: np.ndarray) 
     return found
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _summarise(
     values: np.ndarray,
     ends: np.ndarray,
@@ -75,7 +76,7 @@ def _summarise(
             out[2 + at] = below + (above - below) * (rank % 1)
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def _whole_extremes(row: np.ndarray) -> tuple[float, float]:
     """The lowest and highest value if all are whole numbers, and otherwise an endless range."""
     least, most, others = np.int32(_MOST_WHOLE), np.int32(-_MOST_WHOLE), np.int32(0)
@@ -86,7 +87,7 @@ def _whole_extremes(row: np.ndarray) -> tuple[float, float]:
     return (0.0, np.inf) if others else (np.float64(least), np.float64(most))
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def _bulk(row: np.ndarray) -> tuple[float, float]:
     """The second lowest and second highest of a sample, which ignore a ratio's wild values."""
     lowest = low = np.inf
@@ -103,7 +104,7 @@ def _bulk(row: np.ndarray) -> tuple[float, float]:
     return low, high
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def moments(row: np.ndarray, pivot: float) -> tuple[int, float, float]:
     """The count of finite values, and the sums of their deviations and squared deviations."""
     n, total, squares = 0, 0.0, 0.0
@@ -116,7 +117,7 @@ def moments(row: np.ndarray, pivot: float) -> tuple[int, float, float]:
     return n, total, squares
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def _assign(row: np.ndarray, low: float, high: float, count: int, bins: np.ndarray) -> None:
     """Put each value in a bin, never a larger one in a lower bin. One more takes the missing."""
     origin, per_unit = np.float32(low), np.float32(count / max(high - low, 1e-30))
@@ -127,7 +128,7 @@ def _assign(row: np.ndarray, low: float, high: float, count: int, bins: np.ndarr
         bins[at] = np.int32(place) if abs(row[at]) < np.float32(np.inf) else np.int32(count)
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def _tally(
     bins: np.ndarray, count: int, tallies: np.ndarray, earlier: np.ndarray, starts: np.ndarray
 ) -> None:
@@ -151,7 +152,7 @@ def _tally(
         before += np.int64(tallies[own] >> _HALF_BITS)
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def _collect(
     row: np.ndarray, own: int, tallies: np.ndarray, earlier: np.ndarray, members: np.ndarray
 ) -> None:
@@ -162,7 +163,7 @@ def _collect(
     tallies[own] = 0
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def _bin_of(starts: np.ndarray, rank: int) -> int:
     low, high = 0, len(starts) - 1
     while high - low > 1:
@@ -171,7 +172,7 @@ def _bin_of(starts: np.ndarray, rank: int) -> int:
     return low
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def _ranked(ordered: np.ndarray, rank: int) -> float:
     """The value of a rank, by Hoare's selection."""
     left, right = 0, len(ordered) - 1

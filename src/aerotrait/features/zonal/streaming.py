@@ -7,8 +7,8 @@ wanted ranks lie. The second counts those buckets by the lower 16 bits, which gi
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from aerotrait.core.compiling import kernel
 from aerotrait.features.zonal.quantiles import moments
 
 _HALF = np.arange(1 << 16, dtype=np.uint32)
@@ -83,13 +83,13 @@ def _single(values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values, np.float32)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _count_upper(bits: np.ndarray, counts: np.ndarray) -> None:
     for at in range(len(bits)):
         counts[np.uint16(bits[at] >> 16)] += 1
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _count_lower(bits: np.ndarray, row_of: np.ndarray, counts: np.ndarray) -> None:
     # Without a branch, which the processor would mispredict at every hit.
     hits, found = np.empty(len(bits) + 1, np.uint32), np.uint64(0)
