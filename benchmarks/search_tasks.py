@@ -8,6 +8,11 @@ import pandas as pd
 from timing import HERE, timed
 
 SEED = 42
+# The default algorithms for a quantity and for classes, with forests that nothing bounds.
+WHOLE_FORESTS = (
+    ["weighted_ridge", "weighted_gp", "extra_trees"],
+    ["weighted_logistic", "random_forest"],
+)
 
 
 def contest(script, work, folder, table, task):

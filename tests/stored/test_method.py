@@ -59,7 +59,7 @@ def defaults():
     """What a search takes from the catalogue, and so does not show in a model's settings."""
     found = {name: repr([each.settings, each.space]) for name, each in ALGORITHMS.items()}
     for classify in (False, True):
-        names = [each.name for each in algorithms_of(Search(), classify)]
+        names = [(each.name, each.settings) for each in algorithms_of(Search(), classify)]
         found[f"classify {classify}"] = repr(names + resamplers_of(Search(), classify))
     return found
 

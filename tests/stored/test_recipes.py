@@ -91,7 +91,8 @@ def test_only_the_paths_that_format_1_knew_name_our_estimators():
     )
 
 
-def test_upgrading_keeps_a_model_and_forcing_it_makes_no_new_version(project):
+def test_upgrading_keeps_a_model_and_forcing_it_makes_no_new_version(project, monkeypatch):
+    monkeypatch.setattr(identity, "METHOD", 1)  # that of the archive: another trains anew
     before, registered = contents(project / "models/trained"), versions()
     assert identity.is_current(ProjectFolder(), "yield")
     stages(project, "scan")

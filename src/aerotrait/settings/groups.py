@@ -1,7 +1,8 @@
 """Feature families, and the groups of them that experiments compare."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from fnmatch import translate
 
 from aerotrait.core.errors import AerotraitError, suggestion
 from aerotrait.settings.feature_names import FAMILIES, RELATIVE, FeatureName
@@ -69,7 +70,8 @@ def _families_named(member: str) -> Sequence[str]:
 def _matching(member: str, columns: list[str]) -> list[str]:
     if families := _families_named(member):
         return [column for column in columns if family_of(column) in families]
-    return [column for column in columns if column == member or fnmatchcase(column, member)]
+    fits = re.compile(translate(member)).match
+    return [column for column in columns if column == member or fits(column)]
 
 
 def _require_matches(group: str, matches: dict[str, list[str]], columns: list[str]) -> None:

@@ -4,10 +4,13 @@ import math
 import numpy as np
 import pytest
 from modelling.planted import binned, linear, quick, small
+from scipy.special import comb
 
 from aerotrait.modelling.experiment import run_experiment
 from aerotrait.modelling.model.fitted import Ensemble
+from aerotrait.modelling.model.predictors import Network, Predictor
 from aerotrait.modelling.results.explanations import model_shap, shuffling_loss
+from aerotrait.modelling.results.shapley import shap_values
 
 KINDS = ["plsr", "svr", "weighted_gp", "polynomial", "knn", "random_forest", "xgboost", "lightgbm"]
 KINDS += ["neural_network", "sklearn.svm.NuSVR"]
@@ -67,10 +70,35 @@ def test_sampled_shap_values_are_near_the_definition():
     np.testing.assert_allclose(model_shap(model, row, 0)[0, :, 0], exact, atol=0.02)
 
 
+def test_the_shap_values_of_a_wide_kernel_are_near_the_definition():
+    width, samples = 12, linear(80, width=12)
+    predictor = model_of(samples, ["svr"]).members[0].fitted.predictor
+    subsets = np.array(list(itertools.product([0, 1], repeat=width)))
+    # A subset's output counts for the features in it, and against the others.
+    sizes = subsets.sum(axis=1, keepdims=True) - subsets
+    weights = (2 * subsets - 1) / (width * comb(width - 1, sizes))
+    rows = samples.X[:5]
+    exact = [predictor.predict(subsets * row)[:, 0] @ weights for row in rows]
+    found = shap_values(predictor, rows, 0)[:, :, 0]
+    np.testing.assert_allclose(found, exact, atol=0.02 * np.abs(exact).max())
+    np.testing.assert_allclose(found.sum(axis=1), np.sum(exact, axis=1))
+
+
+@pytest.mark.parametrize("scale", [0, 1e-3, 0.1, 0.3, 3])
+def test_a_kernel_shuffled_by_its_series_equals_predicting_again(scale):
+    rng = np.random.default_rng(0)
+    X, orders = rng.normal(size=(20, 6)), rng.random((4, 20)).argsort()
+    centres, curvature = rng.normal(size=(6, 15)), -scale * rng.random((6, 1))
+    first = -2 * curvature * centres, (curvature * centres**2).sum(axis=0)
+    kernel = Network(*first, "identity", curvature, "exp", 0, rng.normal(size=(15, 1)), np.ones(1))
+    blocks = [np.array(each) for each in ([0], [1], [2, 3], [5])]
+    expected = Predictor.shuffled(kernel, X, blocks, orders)
+    np.testing.assert_allclose(kernel.shuffled(X, blocks, orders), expected, rtol=1e-10)
+
+
 def test_tree_shap_values_equal_xgboosts_own():
     import xgboost
 
-    from aerotrait.modelling.results.shapley import shap_values
     from aerotrait.modelling.search.conversion import portable
 
     X, y = linear().X, linear().y

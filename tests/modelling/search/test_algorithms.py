@@ -1,7 +1,9 @@
 """One contract for every registered algorithm, and our own estimators against scikit-learn's."""
 
+import itertools
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.metrics import r2_score
+from sklearn.metrics.pairwise import rbf_kernel
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, write_json
@@ -113,7 +116,12 @@ def test_a_classifier_without_probabilities_votes(tmp_path):
     [
         (ensemble.RandomForestRegressor, ForestRegressor, {}),
         (ensemble.ExtraTreesRegressor, ForestRegressor, {"bootstrap": False, "splitter": "random"}),
-        (ensemble.RandomForestClassifier, ForestClassifier, {}),
+        (ensemble.RandomForestRegressor, ForestClassifier, {}),
+        (
+            partial(ensemble.RandomForestRegressor, max_samples=25),
+            ForestRegressor,
+            {"max_rows": 25},
+        ),
     ],
 )
 def test_forests_equal_those_of_scikit_learn(theirs, ours, extra):
@@ -125,11 +133,32 @@ def test_forests_equal_those_of_scikit_learn(theirs, ours, extra):
         "min_samples_leaf": 2,
         "random_state": 7,
     }
-    expected = theirs(**settings).fit(samples.X, samples.y)
+    expected = theirs(**settings).fit(samples.X, samples.truth.squeeze())
     found = ours(**settings, **extra).fit(samples.X, samples.y)
     method = "predict_proba" if classify else "predict"
-    np.testing.assert_allclose(getattr(found, method)(new), getattr(expected, method)(new))
+    np.testing.assert_allclose(getattr(found, method)(new), expected.predict(new))
     np.testing.assert_allclose(found.feature_importances_, expected.feature_importances_)
+
+
+def test_a_forest_for_classes_splits_by_gini_impurity():
+    samples, new = binned(linear(300, noise=1)), linear(seed=1).X
+    # Uneven weights and large leaves leave no ties, which rounding would break.
+    weights = np.random.default_rng(0).uniform(1, 3, 300)
+    settings = {"n_estimators": 5, "bootstrap": False, "max_depth": 2, "min_samples_leaf": 30}
+    ours, theirs = (
+        kind(**settings, max_features=None, random_state=0).fit(samples.X, samples.y, weights)
+        for kind in (ForestClassifier, ensemble.RandomForestClassifier)
+    )
+    np.testing.assert_allclose(ours.predict_proba(new), theirs.predict_proba(new))
+
+
+@pytest.mark.parametrize("bootstrap", [True, False])
+def test_each_tree_grows_on_its_own_draw_of_rows(bootstrap):
+    samples = linear(400, width=4)
+    forest = ForestRegressor(30, bootstrap, max_rows=50, random_state=0).fit(samples.X, samples.y)
+    assert {tree.weighted_n_node_samples[0] for tree in forest.trees_} == {50}
+    means = [tree.value[0, 0, 0] for tree in forest.trees_]
+    assert np.std(means) == pytest.approx(samples.y.std() / np.sqrt(50), rel=0.4)
 
 
 def test_the_gaussian_process_equals_that_of_scikit_learn():
@@ -139,6 +168,20 @@ def test_the_gaussian_process_equals_that_of_scikit_learn():
     theirs = GaussianProcessRegressor(kernel, alpha=ours.noise_, optimizer=None)
     expected = theirs.fit(samples.X, samples.y - samples.y.mean()).predict(new) + samples.y.mean()
     np.testing.assert_allclose(ours.predict(new), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_length_scale_and_noise_are_the_likeliest_of_the_grid(seed):
+    samples = linear(40, width=3, noise=0.3 * 3**seed, seed=seed)
+    y = samples.y + 3 * np.sin(seed * samples.X[:, 2])
+    ours, y = GaussianProcess().fit(samples.X, y), y - y.mean()
+
+    def cost(gamma, noise):
+        covariance = rbf_kernel(samples.X, gamma=gamma / 3) + noise * np.eye(40)
+        return 40 * np.log(y @ np.linalg.solve(covariance, y)) + np.linalg.slogdet(covariance)[1]
+
+    grid = itertools.product([1 / 32, 1 / 8, 1 / 2, 2], np.logspace(-4, 2, 31))
+    assert (ours.gamma_, ours.noise_) == min(grid, key=lambda pair: cost(*pair))
 
 
 def test_a_gaussian_process_on_few_centres_still_learns_from_all_rows():

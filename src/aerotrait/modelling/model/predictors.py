@@ -15,6 +15,10 @@ from aerotrait.core.formats import current_skops
 
 _ALL = slice(None)
 _CELLS_AT_ONCE = 1 << 22
+_CACHED = 1 << 16
+_FACTORIALS = np.cumprod([1.0, *range(1, 31)])
+# How far out the series of exp is exact to rounding with 2, 3, ... 30 of its terms.
+_REACHES = (1e-15 * _FACTORIALS[2:]) ** (1 / np.arange(2, 31))
 _TRUSTED_PACKAGES = ("sklearn", "numpy", "scipy", "xgboost", "lightgbm", "collections")
 
 
@@ -82,17 +86,51 @@ class Network(Predictor):
     output_weights: np.ndarray | None = None
     output_bias: np.ndarray | None = None
 
+    @property
+    def is_rbf(self) -> bool:
+        """Whether it is a weighted sum of Gaussian bells, one around each centre."""
+        return (self.activation, self.link) == ("exp", "identity")
+
     def predict(self, X: np.ndarray) -> np.ndarray:
         parts = np.array_split(X, 1 + len(X) * len(self.bias) // _CELLS_AT_ONCE)
         return np.concatenate([self._finish(self._share(part) + self.bias) for part in parts])
 
     def shuffled(self, X: np.ndarray, blocks: list[np.ndarray], orders: np.ndarray) -> np.ndarray:
-        results, first = [], self._share(X) + self.bias
+        first = self._share(X) + self.bias
+        terms = np.exp(first) * np.ravel(self.output_weights) if self.is_rbf else None
+        parts = np.array_split(orders, min(len(orders), 1 + len(orders) * first.size // _CACHED))
+        results = []
         for block in blocks:
-            share = self._share(X, block)
-            rest = first - share
-            results.append([self._finish(rest + share[order]) for order in orders])
+            if terms is not None and (count := self._powers_needed(X, block)):
+                results.append(self._by_series(terms, X[:, block[0]], block[0], orders, count))
+            else:
+                share = self._share(X, block)
+                rest = first - share
+                results.append(np.concatenate([self._finish(rest + share[part]) for part in parts]))
         return np.array(results)
+
+    def _powers_needed(self, X: np.ndarray, block: np.ndarray) -> int:
+        """How many powers make `_by_series` exact to rounding, or 0 if it does not apply."""
+        if len(block) > 1:
+            return 0
+        reach = np.ptp(X[:, block[0]]) * np.abs(self.weights[block[0]]).max()
+        return 0 if reach > _REACHES[-1] else 2 + int(np.searchsorted(_REACHES, reach))
+
+    def _by_series(
+        self, terms: np.ndarray, values: np.ndarray, column: int, orders: np.ndarray, count: int
+    ) -> np.ndarray:
+        """A kernel machine's outputs with one column shuffled, from its rows × centres `terms`.
+
+        A step in that column multiplies each term by exp(weight × step). As a power series, the
+        sum over the centres is taken once for all orders, and needs no exponential.
+        """
+        weights = self.weights[column].astype(np.float64)
+        powers = np.vander(weights, count, increasing=True) / _FACTORIALS[:count]
+        shuffled = values[orders]
+        total = np.polynomial.polynomial.polyval(shuffled - values, powers.T @ terms.T, False)
+        if self.curvature is not None:
+            total *= np.exp(self.curvature[column, 0] * (shuffled**2 - values**2))
+        return total[:, :, None] + self.output_bias
 
     def along(self, row: np.ndarray, order: np.ndarray) -> np.ndarray:
         values = row[order, None]

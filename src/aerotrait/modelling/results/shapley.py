@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import exprel
 
 from aerotrait.modelling.model.predictors import Network, Predictor, linked
 
@@ -10,6 +11,7 @@ from aerotrait.modelling.model.predictors import Network, Predictor, linked
 _WALK_BUDGET = 1e8
 _TREE_BUDGET = 4e9
 _MOST_WALKS = 64
+_MANY_FEATURES = 12
 
 
 def shap_values(predictor: Predictor, X: np.ndarray, seed: int) -> np.ndarray:
@@ -23,6 +25,8 @@ def shap_values(predictor: Predictor, X: np.ndarray, seed: int) -> np.ndarray:
     width = len(predictor.bias) if isinstance(predictor, Network) else X.shape[1]
     if isinstance(predictor, Network) and predictor.activation == predictor.link == "identity":
         return X[:, :, None] * predictor.weights
+    if isinstance(predictor, Network) and predictor.is_rbf and X.shape[1] >= _MANY_FEATURES:
+        return _bell_values(predictor, X)
     pairs = int(np.clip(_WALK_BUDGET / (X.size * width), 2, _MOST_WALKS)) // 2
     rng = np.random.default_rng(seed)
     return np.array([_walked(predictor, row, pairs, rng) for row in X])
@@ -45,6 +49,19 @@ def _walked(
     orders += [order[::-1] for order in orders]
     steps = [np.diff(predictor.along(row, order), axis=0)[np.argsort(order)] for order in orders]
     return np.mean(steps, axis=0)
+
+
+def _bell_values(network: Any, X: np.ndarray) -> np.ndarray:
+    """Share out each bell's change by what each feature adds to its exponent.
+
+    Shapley's values tend to this as the features grow many, and it takes two matrix products.
+    """
+    squares = X**2 * network.curvature[:, 0]
+    moved = X @ network.weights + squares.sum(axis=1, keepdims=True)
+    # The mean height of the bell on the way, written so that nothing overflows.
+    heights = np.exp(network.bias + np.maximum(moved, 0)) * exprel(-np.abs(moved))
+    slopes = heights * network.output_weights[:, 0]
+    return (X * (slopes @ network.weights.T) + squares * slopes.sum(axis=1)[:, None])[:, :, None]
 
 
 def _tree_values(trees: Any, X: np.ndarray) -> np.ndarray:

@@ -122,6 +122,9 @@ ALGORITHMS = {
 }
 DEFAULT_REGRESSORS = ("weighted_ridge", "weighted_gp", "extra_trees")
 DEFAULT_CLASSIFIERS = ("weighted_logistic", "random_forest")
+# The default search averages several forests with other models, so that each can be small.
+_SMALL_FOREST = {"n_estimators": 100, "max_rows": 500}
+_DEFAULT_SETTINGS = {"extra_trees": _SMALL_FOREST, "random_forest": _SMALL_FOREST}
 
 NONE = "none"
 SELECTORS = (NONE, "pearson", "rfe", "cfs", "mrmr", "gra")
@@ -150,7 +153,9 @@ def is_ours(path: str) -> bool:
 def algorithms_of(search: Search, classify: bool) -> list[Algorithm]:
     """The algorithms that the search names, or the default ones."""
     defaults = DEFAULT_CLASSIFIERS if classify else DEFAULT_REGRESSORS
-    return search.algorithms or [Algorithm(name=name) for name in defaults]
+    return search.algorithms or [
+        Algorithm(name=name, settings=_DEFAULT_SETTINGS.get(name, {})) for name in defaults
+    ]
 
 
 def resamplers_of(search: Search, classify: bool) -> list[str]:

@@ -16,6 +16,7 @@ from aerotrait.modelling.search.setups import family
 # Left child, right child (negative at a leaf), feature, threshold, nodes × outputs, cover.
 Tree = tuple[Any, Any, Any, Any, np.ndarray, Any]
 _ROWS_CHECKED = 200
+_MANY_WEIGHTS = 20_000
 
 
 def portable(estimator: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> Predictor:
@@ -32,10 +33,18 @@ def portable(estimator: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> Pr
         predictor = convert(estimator, X, y, n_classes)
         found = predictor.predict(rows)
         if found.shape == expected.shape and np.allclose(found, expected, rtol=1e-4, atol=1e-4):
-            return predictor
+            return _compact(predictor, rows, found)
     wrapped = Wrapped.of(_as_librarys(estimator), n_classes)
     wrapped.predict(rows)  # An estimator that cannot be loaded again fails now, not next season.
     return wrapped
+
+
+def _compact(predictor: Predictor, rows: np.ndarray, outputs: np.ndarray) -> Predictor:
+    """Large weights in single precision, which halves a model, unless the outputs would show it."""
+    if not isinstance(predictor, Network) or predictor.weights.size < _MANY_WEIGHTS:
+        return predictor
+    single = replace(predictor, weights=predictor.weights.astype(np.float32))
+    return single if np.allclose(single.predict(rows), outputs, rtol=0, atol=1e-6) else predictor
 
 
 def _as_librarys(estimator: Any) -> Any:
@@ -136,7 +145,8 @@ def _forest(estimator: Any, X: np.ndarray, y: np.ndarray, n_classes: int) -> Pre
     trees = []
     for tree in grown:
         splits = tree.children_left, tree.children_right, tree.feature, tree.threshold
-        trees.append((*splits, tree.value[:, 0] / len(grown), tree.weighted_n_node_samples))
+        values = tree.value.reshape(tree.node_count, -1) / len(grown)
+        trees.append((*splits, values, tree.weighted_n_node_samples))
     return _joined(trees)
 
 

@@ -1,7 +1,7 @@
 """Estimators where scikit-learn's own are too slow for a search, or too strict for small folds."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import sklearn
@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import BayesianRidge, Ridge, RidgeCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 
 class CappedPLS(PLSRegression):
@@ -78,9 +78,10 @@ class Forest(BaseEstimator):
 
     On a few hundred rows most of a forest's time goes into cloning, seeding and checking an
     estimator for each tree. This one grows every tree with the same estimator.
-    """
 
-    _grower: ClassVar[Any]
+    With `max_rows`, each tree grows on its own random draw of that many rows, so that time and
+    size stop growing with the samples.
+    """
 
     n_estimators: int = 100
     bootstrap: bool = True
@@ -90,15 +91,16 @@ class Forest(BaseEstimator):
     max_leaf_nodes: int | None = None
     min_samples_split: int = 2
     min_samples_leaf: int = 1
+    max_rows: int | None = None
     random_state: int | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         if self.n_estimators < 1:
             raise ValueError("n_estimators must be at least 1")
         settings = self.get_params()
-        del settings["n_estimators"], settings["bootstrap"]
+        del settings["n_estimators"], settings["bootstrap"], settings["max_rows"]
         rng, X = np.random.RandomState(), np.asfortranarray(X, dtype=np.float32)
-        grower = self._grower(**{**settings, "random_state": rng})
+        grower = DecisionTreeRegressor(**{**settings, "random_state": rng})
         seeds = np.random.RandomState(self.random_state).randint(2**31 - 1, size=self.n_estimators)
         self.trees_: list[Any] = []
         for seed in seeds:
@@ -111,18 +113,20 @@ class Forest(BaseEstimator):
     def _weights(
         self, rng: np.random.RandomState, seed: int, n: int, weights: np.ndarray | None
     ) -> np.ndarray | None:
-        if not self.bootstrap:
+        count = min(n, self.max_rows or n)
+        if count == n and not self.bootstrap:
             return weights
         rng.seed(seed)
-        drawn = (
-            rng.randint(0, n, n) if weights is None else rng.choice(n, n, p=weights / weights.sum())
-        )
-        return np.bincount(drawn, minlength=n).astype(np.float64)
+        if not self.bootstrap:
+            drawn = np.bincount(rng.permutation(n)[:count], minlength=n)
+            return drawn * (1.0 if weights is None else weights)
+        chances = None if weights is None else weights / weights.sum()
+        return np.bincount(rng.choice(n, count, p=chances), minlength=n).astype(np.float64)
 
     def average(self, X: np.ndarray, n_estimators: int | None = None) -> np.ndarray:
         """The mean output of the first `n_estimators` trees, as rows × outputs."""
         X, trees = np.ascontiguousarray(X, dtype=np.float32), self.trees_[:n_estimators]
-        return np.divide(sum(tree.predict(X) for tree in trees), len(trees))
+        return np.divide(sum(tree.predict(X) for tree in trees), len(trees)).reshape(len(X), -1)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -132,16 +136,19 @@ class Forest(BaseEstimator):
 class ForestRegressor(RegressorMixin, Forest):
     """A forest for a quantity."""
 
-    _grower = DecisionTreeRegressor
-
     def predict(self, X: np.ndarray, n_estimators: int | None = None) -> np.ndarray:
         return self.average(X, n_estimators)[:, 0]
 
 
 class ForestClassifier(ClassifierMixin, Forest):
-    """A forest for classes numbered from 0."""
+    """A forest for classes numbered from 0.
 
-    _grower = DecisionTreeClassifier
+    Gini impurity is the variance of the classes' indicators, so regression trees on those split by
+    the same rule. A classification tree would spend half its time checking the labels.
+    """
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        return super().fit(X, np.equal.outer(y, np.unique(y)).astype(np.float64), sample_weight)
 
     def predict_proba(self, X: np.ndarray, n_estimators: int | None = None) -> np.ndarray:
         return self.average(X, n_estimators)

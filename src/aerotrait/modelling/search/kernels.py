@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.linalg import blas, cho_solve, cholesky, lapack
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 
 # Noise variances to compare, relative to the signal's.
 _NOISES = np.logspace(-4, 2, 31)
+# Enough to factor a kernel whose centres coincide, and far below any noise.
+_JITTER = 1e-9
+_LAPACK_BLOCK = 32
 
 
 def relevance(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -26,43 +29,57 @@ def relevance(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.sqrt(shares / shares.sum() / variance)
 
 
-def _likeliest(values: np.ndarray, projections: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """Minus twice the log likelihood of the best noise ratio, and that ratio.
+def _path(matrix: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """vᵀ(M + noise I)⁻¹v and log det(M + noise I) at every noise ratio, from one decomposition.
 
-    `values` are eigenvalues of the kernel, and `projections` the squares of y along their vectors.
-    Those left out are zero.
+    Reducing M to three diagonals takes a quarter as long as finding its eigenvectors. With v as a
+    border, the same rotation turns v into the first axis, so that only one pivot bears on it.
     """
-    variances = np.maximum(values, 0) + _NOISES[:, None]
-    rest = max(y @ y - projections.sum(), 0) / _NOISES
-    amplitude = np.maximum((projections / variances).sum(axis=1) + rest, 1e-300) / len(y)
-    costs = len(y) * np.log(amplitude) + np.log(variances).sum(axis=1)
-    costs += (len(y) - len(values)) * np.log(_NOISES)
+    bordered = np.zeros((len(vector) + 1,) * 2, order="F")
+    bordered[1:, 0], bordered[1:, 1:] = vector, matrix.T
+    room = _LAPACK_BLOCK * len(bordered)
+    _, diagonal, beside, *_ = lapack.dsytrd(bordered, lower=True, lwork=room, overwrite_a=True)
+    # The matrices of all ratios are factored as the blocks of one, each from its last row up.
+    links = np.tile(np.append(beside[:0:-1], 0), len(_NOISES))[:-1]
+    pivots = lapack.dpttrf((diagonal[:0:-1] + _NOISES[:, None]).ravel(), links)[0]
+    pivots = pivots.reshape(len(_NOISES), -1)
+    return beside[0] ** 2 / pivots[:, -1], np.log(pivots).sum(axis=1)
+
+
+def _likeliest(misfit: np.ndarray, log_determinant: np.ndarray, n: int) -> tuple[float, float]:
+    """Minus twice the log likelihood of the best noise ratio, and that ratio."""
+    costs = n * np.log(np.maximum(misfit, 1e-300) / n) + log_determinant
     return float(costs.min()), float(_NOISES[costs.argmin()])
 
 
-def _dual(
-    values: np.ndarray, vectors: np.ndarray, y: np.ndarray
-) -> tuple[float, float, np.ndarray]:
-    """The cost, noise ratio and dual coefficients. A kernel's spectrum serves every noise ratio."""
-    along = vectors.T @ y
-    cost, noise = _likeliest(values, along**2, y)
-    return cost, noise, vectors @ (along / (np.maximum(values, 0) + noise))
+def _factor(matrix: np.ndarray, noise: float) -> np.ndarray:
+    return cholesky(matrix + noise * np.eye(len(matrix)), lower=True, check_finite=False)
+
+
+def _solved(matrix: np.ndarray, noise: float, vector: np.ndarray) -> np.ndarray:
+    return cho_solve((_factor(matrix, noise), True), vector, check_finite=False)
 
 
 def _ridge(X: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
     """The noise ratio and coefficients, through the smaller of the two Gram matrices."""
-    if X.shape[1] >= len(X):
-        _, noise, dual = _dual(*np.linalg.eigh(X @ X.T), y)
-        return noise, X.T @ dual
-    values, vectors = _above_rounding(*np.linalg.eigh(X.T @ X))
-    along = vectors.T @ (X.T @ y)
-    _, noise = _likeliest(values, along**2 / values, y)
-    return noise, vectors @ (along / (values + noise))
+    n, width = X.shape
+    if width >= n:
+        kernel = X @ X.T
+        _, noise = _likeliest(*_path(kernel, y), n)
+        return noise, X.T @ _solved(kernel, noise, y)
+    gram, along = X.T @ X, X.T @ y
+    explained, log_determinant = _path(gram, along)
+    log_determinant += (n - width) * np.log(_NOISES)
+    _, noise = _likeliest((y @ y - explained) / _NOISES, log_determinant, n)
+    return noise, _solved(gram, noise, along)
 
 
-def _above_rounding(values: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    real = values > 1e-12 * values[-1]
-    return values[real], vectors[:, real]
+def _squared_distances(X: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    distances = X @ centres.T
+    distances *= -2
+    distances += np.einsum("ij,ij->i", X, X)[:, None]
+    distances += np.einsum("ij,ij->i", centres, centres)
+    return distances
 
 
 class WeightedRidge(RegressorMixin, BaseEstimator):
@@ -100,22 +117,27 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         X, y = X * self.factors_, y - y.mean()
         some = np.random.default_rng(self.random_state).permutation(len(X))[: self.max_centres]
         self.centres_ = X[some]
-        distances = euclidean_distances(self.centres_, squared=True)
-        spectra = {gamma: np.linalg.eigh(np.exp(-gamma * distances)) for gamma in self._GAMMAS}
-        fits = {gamma: _dual(*spectrum, y[some]) for gamma, spectrum in spectra.items()}
+        distances = _squared_distances(self.centres_, self.centres_)
+        paths = {gamma: _path(np.exp(-gamma * distances), y[some]) for gamma in self._GAMMAS}
+        fits = {gamma: _likeliest(*path, len(some)) for gamma, path in paths.items()}
         self.gamma_ = min(fits, key=lambda gamma: fits[gamma][0])
-        _, self.noise_, self.dual_coef_ = fits[self.gamma_]
-        if len(some) < len(X):
-            values, vectors = _above_rounding(*spectra[self.gamma_])
-            whitening = vectors / np.sqrt(values)
-            basis = rbf_kernel(X, self.centres_, gamma=self.gamma_) @ whitening
-            self.noise_, coefficients = _ridge(basis, y)
-            self.dual_coef_ = whitening @ coefficients
+        kernel, self.noise_ = np.exp(-self.gamma_ * distances), fits[self.gamma_][1]
+        if len(some) == len(X):
+            self.dual_coef_ = _solved(kernel, self.noise_, y[some])
+            return self
+        whitening = lapack.dtrtri(_factor(kernel, _JITTER), lower=True)[0]
+        basis = blas.dtrmm(1, whitening, self._kernel(X).T, lower=True, overwrite_b=True).T
+        self.noise_, coefficients = _ridge(basis, y)
+        self.dual_coef_ = coefficients @ whitening
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        kernel = rbf_kernel(X * self.factors_, self.centres_, gamma=self.gamma_)
-        return kernel @ self.dual_coef_ + self.intercept_
+        return self._kernel(X * self.factors_) @ self.dual_coef_ + self.intercept_
+
+    def _kernel(self, scaled: np.ndarray) -> np.ndarray:
+        exponents = _squared_distances(scaled, self.centres_)
+        exponents *= -self.gamma_
+        return np.exp(exponents, out=exponents)
 
 
 class WeightedLogistic(ClassifierMixin, BaseEstimator):
