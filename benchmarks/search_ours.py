@@ -29,7 +29,9 @@ def three_folds(table):
 
 def candidates(table, task):
     from aerotrait.settings.project import ProjectFolder
+    from aerotrait.settings.schema.traits import Trait
     from aerotrait.tracking.card import Card
+    from aerotrait.tracking.origin import Origin
     from aerotrait.tracking.runs import log_experiment
     from aerotrait.tracking.store import open_store
 
@@ -38,11 +40,10 @@ def candidates(table, task):
     result = run_experiment(samples_of(table), search, SEED, Path("cache"))
     names = dict.fromkeys(["name", "trait_name", "digest", "data_digest", "commit"], "bench")
     card = Card.model_construct(
-        **names, search=search, seed=SEED, metrics=result.metrics, simulated=True
+        **names, trait=Trait(), search=search, seed=SEED, metrics=result.metrics, simulated=True
     )
-    Path("outputs").mkdir()
     with open_store(ProjectFolder()) as store:
-        log_experiment(store, card, result.runs, Path("outputs"))
+        log_experiment(store, card, Origin(), result, None)
     return result.metrics["nested"]["rmse"]
 
 

@@ -27,6 +27,7 @@ _PUBLIC = {
     "edit": "api.edit",
     "grid": "api.grid",
     "records": "api.records",
+    "export_model": "api.versions",
     "extract": "api.extract",
     "indices": "api.indices",
     "models": "api.versions",

@@ -1,4 +1,4 @@
-"""The one name of ours that a stored model holds: MLflow loads it through this module."""
+"""The one name of ours that a stored model holds: it is loaded through this module."""
 
 from pathlib import Path
 

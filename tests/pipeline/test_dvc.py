@@ -24,6 +24,8 @@ from projects import (
     small_project,
 )
 
+import aerotrait
+
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dvc")]
 
 
@@ -54,9 +56,15 @@ def project(original, tmp_path):
     return shutil.copytree(original, tmp_path / "copy")
 
 
+def head(project):
+    return shell(project, "git", "rev-parse", "HEAD").stdout.strip()
+
+
 def test_runs_name_the_commit_and_git_holds_no_data(original):
     first = shell(original, "git", "rev-list", "--max-parents=0", "HEAD").stdout.strip()
-    assert client(original).get_model_version("spad", "1").tags["git_commit"] == first
+    (version,) = aerotrait.models("spad", project=original)
+    assert (version.commit, version.revision) == (first, head(original))
+    assert "data/records/book.csv.dvc" in version.changes
     tracked = shell(original, "git", "ls-files").stdout.split()
     assert {"data/flights/april.dvc", "data/records/book.csv.dvc", "dvc.lock"} <= set(tracked)
     assert not [name for name in tracked if name.endswith((".tif", ".csv", ".parquet", ".npz"))]
@@ -94,7 +102,10 @@ def test_a_changed_field_book_extracts_nothing_and_checkout_brings_the_old_back(
     assert aliases(project, "height")["champion"] == 2
     commit(project)
 
-    shell(project, "git", "checkout", "--quiet", "HEAD~1")
+    first, second = aerotrait.models("height", project=project)
+    assert (second.commit, second.revision) == (first.revision, head(project))
+    assert second.changes == "data/records/book.csv.dvc"
+    shell(project, "git", "checkout", "--quiet", first.revision)
     shell(project, "dvc", "checkout")
     assert [contents(project / folder) for folder in folders] == before
 
@@ -131,6 +142,7 @@ def test_a_clone_gets_the_results_and_the_registry(original, tmp_path):
     assert aliases(clone, "spad") == aliases(original, "spad")
     source = client(clone).get_model_version("spad", "1").source
     assert source.startswith(clone.as_uri())
+    assert client(clone).get_model_version("spad", "1").tags["dvc_revision"] == head(original)
     pd.testing.assert_frame_equal(
         *(pd.read_csv(p / "outputs/maps/march/plots.csv") for p in (clone, original))
     )

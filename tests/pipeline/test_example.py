@@ -52,7 +52,7 @@ def test_it_is_labelled_as_simulated(finished):
     assert client(finished).get_model_version("spad", "1").tags["simulated"] == "true"
 
 
-def test_every_candidate_and_validation_is_a_run_under_the_parent(finished):
+def test_every_candidate_is_a_run_under_the_parent(finished):
     tracking = client(finished)
     experiment = [tracking.get_experiment_by_name("height").experiment_id]
     (parent,) = tracking.search_runs(experiment, "tags.level = 'experiment'")
@@ -60,19 +60,15 @@ def test_every_candidate_and_validation_is_a_run_under_the_parent(finished):
     found = {
         tuple(r.data.params[k] for k in ("algorithm", "group", "validation")) for r in children
     }
-    assert found >= {
-        (algorithm, group, validation)
-        for algorithm in ("bayesian_ridge", "plsr")
-        for group in ("G1", "G5")
-        for validation in ("random", "spatial", "nested")
-    }
+    assert found == {(a, g, "spatial") for a in ("bayesian_ridge", "plsr") for g in ("G1", "G5")}
     assert {run.data.tags["data_digest"] for run in children} == {parent.data.tags["data_digest"]}
     spatial = "params.validation = 'spatial'"
     best = tracking.search_runs(experiment, spatial, order_by=["metrics.rmse"])[0]
-    text = mlflow.artifacts.load_text(f"{best.info.artifact_uri}/predictions.csv")
-    held_out = pd.read_csv(StringIO(text))
-    error = held_out["predicted"] - held_out["observed"]
-    assert best.data.metrics["rmse"] == pytest.approx(np.sqrt((error**2).mean()))
+    for prefix in ("", "random_"):
+        text = mlflow.artifacts.load_text(f"{best.info.artifact_uri}/{prefix}predictions.csv")
+        held_out = pd.read_csv(StringIO(text))
+        error = held_out["predicted"] - held_out["observed"]
+        assert best.data.metrics[f"{prefix}rmse"] == pytest.approx(np.sqrt((error**2).mean()))
 
 
 def test_the_parent_run_holds_the_figures(finished):

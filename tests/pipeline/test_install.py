@@ -24,9 +24,8 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("distribute", [wheel, git_url])
-def test_the_example_runs_from_an_installed_copy(distribute, tmp_path):
+def installed_copy(distribute, tmp_path):
+    """The variables of a shell that has aerotrait installed in that way."""
     source, home = tmp_path / "source", tmp_path / "environment"
     shutil.copytree(REPOSITORY / "src", source / "src")
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
@@ -44,6 +43,13 @@ def test_the_example_runs_from_an_installed_copy(distribute, tmp_path):
 
     where = shell(tmp_path, "python", "-c", "import aerotrait; print(aerotrait.__file__)", env=env)
     assert where.stdout.startswith(str(home))
+    return env
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("distribute", [wheel, git_url])
+def test_the_example_runs_from_an_installed_copy(distribute, tmp_path):
+    env = installed_copy(distribute, tmp_path)
     shell(tmp_path, "aerotrait", "init", "study", "--example", "soybean-traits", env=env)
     if distribute is git_url:
         assert "No problems" in shell(tmp_path / "study", "aerotrait", "check", env=env).stdout

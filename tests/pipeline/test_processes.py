@@ -43,18 +43,18 @@ def wait_for(condition, process):
         time.sleep(0.02)
 
 
+def is_listening(port):
+    with socket.socket() as caller:
+        return caller.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def serving(project, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     server = start(project, *arguments, "--port", port)
-
-    def listening():
-        with socket.socket() as caller:
-            return caller.connect_ex(("127.0.0.1", port)) == 0
-
     try:
-        wait_for(listening, server)
+        wait_for(lambda: is_listening(port), server)
         family = psutil.Process(server.pid).children(recursive=True)
         sockets = [
             c for process in family for c in process.net_connections() if c.status == "LISTEN"
@@ -112,6 +112,8 @@ def test_the_ui_lists_the_runs_on_loopback(project):
     query = {"experiment_ids": [experiment], "filter": "params.validation = 'spatial'"}
     with serving(project, "ui") as address:
         answer = post(f"{address}/api/2.0/mlflow/runs/search", json.dumps(query))
+        with DIRECT.open(address) as page:
+            assert b"machine_learning" in page.read()
     assert len(answer["runs"]) == 4
 
 

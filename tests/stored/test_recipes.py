@@ -106,9 +106,9 @@ def test_upgrading_keeps_a_model_and_forcing_it_makes_no_new_version(project, mo
 
     assert "Comparing" in stages(project, "train lodging", "register")
     assert versions() == registered
-    texts = b"".join(map(unpacked, contents(project / "models/trained/lodging").values()))
+    texts = b"".join(map(unpacked, contents(project / "models/trained/lodging" / CONTENT).values()))
     assert b"KNeighborsClassifier" in texts
-    assert set(re.findall(rb"aerotrait\.[\w.]+", texts)) == {b"aerotrait.stored_model"}
+    assert not re.findall(rb"aerotrait\.[\w.]+", texts)
     assert not re.findall(rb"Neighbours|Network|Wrapped|Preparation|Decoding|Calibration", texts)
     features = pd.read_parquet(EXPECTED / "lodging-1-features.parquet")
     answers = mlflow.pyfunc.load_model("models/trained/lodging").predict(features)

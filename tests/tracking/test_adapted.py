@@ -69,6 +69,9 @@ def test_a_version_has_its_lineage_and_leaves_its_parent_alone(twice):
     assert [version.tags[key] for key in ("parent", "trial", "records")] == ["spad/1", "next", "30"]
     run = client(project).get_run(version.run_id).data
     assert run.tags["mlflow.parentRunId"] == client(project).get_model_version("spad", "1").run_id
+    assert "adapted_r2" in run.metrics and "r2" not in run.metrics
+    used = client(project).get_run(version.run_id).inputs.dataset_inputs
+    assert {"data/records/next.csv", "next"} < {each.dataset.name for each in used}
     assert run.metrics["parent_bias"] == pytest.approx(-8, abs=1.5)
     assert (
         "from spad/1 to the trial next, by 12 measured plots" in command(project, "models").output

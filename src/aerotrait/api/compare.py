@@ -19,7 +19,9 @@ from aerotrait.settings import paths
 from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.groups import DEFAULT_GROUPS
 from aerotrait.settings.params import parse_settings
+from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.search import Search
+from aerotrait.tracking.origin import now_ms
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,7 @@ def compare(
     output: Path | str | None = None,
     seed: int = 42,
     trust: bool | Sequence[str] = False,
+    project: Path | str | None = None,
     **settings: Any,
 ) -> Result:
     """Find the model that best predicts one column of a table from others, and how well it does.
@@ -74,6 +77,8 @@ def compare(
         Seeds every random step.
     trust : bool or list of str
         Gross typing errors are left out, except on these plots.
+    project : path, optional
+        A project in whose MLflow store to log the runs, under "compare TRAIT".
     **settings
         An experiment's keys in params.yaml, such as `algorithms`, and a field book's `sheet`,
         `where`, `missing`, `encoding`, `separator` and `decimal`.
@@ -96,6 +101,9 @@ def compare(
     >>> result.model.predict(pd.DataFrame({"ndvi": [0.6]}))["value"].round().tolist()
     [60.0]
     """
+    started_ms, home = now_ms(), None if project is None else ProjectFolder.at(project)
+    if home:
+        home.require()
     reading = {key: settings.pop(key) for key in _READING if key in settings}
     if group:
         given = settings.get("validation") or {}
@@ -119,4 +127,8 @@ def compare(
     if output is not None:
         with adding_to(Path(output), keep=[own.settings.file]) as draft:
             write_results(result, Subject(trait), draft)
+    if home:
+        from aerotrait.pipeline.registering.comparisons import log_comparison  # it imports MLflow
+
+        log_comparison(home, table, trait, samples, search, seed, result, started_ms)
     return result

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.processes import running
+from aerotrait.pipeline.registering.revisions import refresh
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking import front
 from aerotrait.tracking.location import registry_location
 from aerotrait.tracking.mirror import refill_all
 from aerotrait.tracking.resolving import NAME_A_VERSION, resolve
@@ -39,15 +41,16 @@ def ui(port: int = 5000, *, project: Path | str = ".") -> None:
         raise AerotraitError("The runs are on the server in MLFLOW_TRACKING_URI. Open it directly.")
     _require_free(port)
     with open_store(home) as store:
-        refill_all(store)
-    page = f"http://{LOOPBACK}:{port}/#/experiments?workflowType=machine_learning"
+        refresh(store)
+    page = f"http://{LOOPBACK}:{port}/#/experiments"
     log.info("The MLflow UI is at %s. Stop it with Ctrl+C.", page)
-    # With its default workers and job runners, the UI takes 16 processes and 3 GB.
+    # `mlflow ui` would take 16 processes and 3 GB, with its workers and job runners.
     settings = {
-        "MLFLOW_BACKEND_STORE_URI": registry_location(home).uri,
+        "MLFLOW_TRACKING_URI": registry_location(home).uri,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }
-    _run_mlflow(["ui", "--workers", "1", "--host", LOOPBACK, "--port", str(port)], settings)
+    place = ["--host", LOOPBACK, "--port", str(port), "--log-level", "warning"]
+    _run_mlflow(["uvicorn", "--factory", f"{front.__name__}:app", *place], settings)
 
 
 def serve(model: str, port: int = 5001, *, project: Path | str = ".") -> None:
@@ -80,7 +83,7 @@ def serve(model: str, port: int = 5001, *, project: Path | str = ".") -> None:
     log.info("Serving %s at http://%s:%d/invocations. Stop it with Ctrl+C.", source, LOOPBACK, port)
     place = ["--host", LOOPBACK, "--port", str(port)]
     _run_mlflow(
-        ["models", "serve", "--model-uri", source, "--env-manager", "local", *place],
+        ["mlflow", "models", "serve", "--model-uri", source, "--env-manager", "local", *place],
         {"MLFLOW_TRACKING_URI": registry_location(home).uri},
     )
 
@@ -94,7 +97,7 @@ def _require_free(port: int) -> None:
         ) from None
 
 
-def _run_mlflow(arguments: list[str], settings: dict[str, str]) -> None:
-    with running(["mlflow", *arguments], settings) as server:
+def _run_mlflow(module: list[str], settings: dict[str, str]) -> None:
+    with running(module, settings) as server:
         if server.wait() > 0:
             raise AerotraitError("MLflow's server stopped with the error above.")

@@ -7,12 +7,14 @@ from typing import Literal
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.pipeline.registering.promotion import CONSIDERED_TAG, UNDECIDED, consider
+from aerotrait.pipeline.registering.revisions import refresh
 from aerotrait.settings import paths
 from aerotrait.settings.plans import TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.maps import ModelReference
 from aerotrait.tracking.mirror import mirror, refill_all
 from aerotrait.tracking.registry import CHAMPION, Registered, registered_names
+from aerotrait.tracking.resolving import NAME_A_VERSION, resolve
 from aerotrait.tracking.store import open_store
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,8 @@ class Version:
     commit: str
     parent: str
     trial: str
+    changes: str
+    revision: str
 
 
 def models(name: str | None = None, *, project: Path | str = ".") -> list[Version]:
@@ -49,7 +53,8 @@ def models(name: str | None = None, *, project: Path | str = ".") -> list[Versio
     -------
     list of Version
         Each with its `name`, `version`, `aliases`, `pinned`, `accuracy`, `decision`,
-        `data_digest` and `commit`. One that was adapted to a `trial` has its `parent`, and is
+        `data_digest` and `commit`, the `changes` on top of that commit, and the `revision`: the
+        commit that holds its data. One that was adapted to a `trial` has its `parent`, and is
         `rolled_back` while maps show that in its place.
 
     Examples
@@ -60,7 +65,7 @@ def models(name: str | None = None, *, project: Path | str = ".") -> list[Versio
     home = ProjectFolder.at(project)
     home.require()
     with open_store(home) as store:
-        refill_all(store)
+        refresh(store)
         names = [ModelReference.parse(name).name] if name else registered_names(store)
         return [version for each in names for version in _versions(Registered(store, each))]
 
@@ -106,6 +111,45 @@ def promote(
         mirror(model)
 
 
+def export_model(model: str, output: Path | str, *, project: Path | str = ".") -> Path:
+    """Write a registered model as a folder that runs without the project and without aerotrait.
+
+    Use it to hand a model to a server or a colleague. It is an MLflow model, with the code that it
+    needs and its libraries in requirements.txt. It holds the measurements that it learned from.
+
+    Parameters
+    ----------
+    model : str
+        NAME for its champion, NAME@alias or NAME/3.
+    output : path
+        A new or empty folder.
+    project : path
+        The project's folder; the working folder by default.
+
+    Returns
+    -------
+    Path
+        The folder.
+
+    Examples
+    --------
+    >>> folder = aerotrait.export_model("spad", "nursery/spad-model", project="nursery")
+    >>> "aerotrait" in (folder / "requirements.txt").read_text()
+    False
+    """
+    from aerotrait.tracking.exporting import export
+
+    home, folder = ProjectFolder.at(project), Path(output).expanduser()
+    home.require()
+    with open_store(home) as store:
+        refresh(store)
+        (entry,) = resolve(store, [model])
+        if entry.version is None:
+            raise AerotraitError(f"{model} cannot be exported: {entry.reason} {NAME_A_VERSION}")
+        export(Registered(store, entry.name), entry.version, folder)
+    return folder
+
+
 def _warn_of_old_parent(model: Registered, version: int) -> None:
     if "parent" not in (tags := model.versions()[version].tags):
         return
@@ -143,7 +187,15 @@ def _lift_pin(model: Registered) -> None:
 def _versions(model: Registered) -> list[Version]:
     model.require()
     aliases, pinned, aside = model.aliases(), model.is_pinned(), model.is_set_aside()
-    texts = ("accuracy", "decision", "data_digest", "git_commit", "parent", "trial")
+    texts: tuple[str, ...] = (
+        "accuracy",
+        "decision",
+        "data_digest",
+        "git_commit",
+        "parent",
+        "trial",
+    )
+    texts += ("git_changes", "dvc_revision")
     return [
         Version(
             model.name,

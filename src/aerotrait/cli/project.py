@@ -84,13 +84,27 @@ def suggest(settings: dict[str, Any], **options: Any) -> None:
 
 @click.command()
 @click.argument("name", required=False)
-def models(name: str | None) -> None:
-    """List the registered versions."""
+@click.option(
+    "--export",
+    type=OUTPUT_FOLDER,
+    metavar="DIR",
+    help="Write NAME, NAME@alias or NAME/3 as a folder that runs without aerotrait.",
+)
+def models(name: str | None, export: Path | None) -> None:
+    """List the registered versions, or export one."""
+    if export:
+        if not name:
+            raise click.UsageError("Name the model to export, as in `models height --export DIR`.")
+        click.echo(f"Wrote {verb('export_model')(name, export)}. Its README.md says how to run it.")
+        return
     for row in verb("models")(name):
         aliases = "".join(f" @{alias}" for alias in row.aliases)
         state = " (rolled back to its parent)" if row.rolled_back else " (pinned)" * row.pinned
         click.echo(f"{row.name}/{row.version}{aliases}{state}")
-        click.echo(f"  {row.accuracy}\n  data {row.data_digest[:8]}, commit {row.commit[:11]}")
+        held = (
+            "not committed" if row.revision == "uncommitted" else f"in commit {row.revision[:11]}"
+        )
+        click.echo(f"  {row.accuracy}\n  data {row.data_digest[:8]}, {held}")
         click.echo(f"  {row.decision}")
 
 

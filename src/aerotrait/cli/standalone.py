@@ -100,6 +100,7 @@ def extract(output: Path, settings: dict[str, Any], **options: Any) -> None:
 @click.option("--tuning", metavar="METHOD", help="fixed, grid or tpe.")
 @click.option("--validation", metavar="SCHEME", help="Such as random, spatial or holdout.")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1))
+@click.option("--project", type=OUTPUT_FOLDER, metavar="DIR", help="Log the runs to its MLflow.")
 @settings_option("rule=winner, validation.buffer_m=3, sheet=2024")
 @click.option("-o", "--output", type=OUTPUT_FOLDER, metavar="DIR", required=True)
 def compare(settings: dict[str, Any], **options: Any) -> None:

@@ -79,6 +79,17 @@ def input_digest(path: Path, cache_dir: Path | None = None) -> str:
     return _combined(path, lambda file: _file_digest(file, cache_dir))
 
 
+def dvc_digest(folder: Path) -> str:
+    """The digest by which dvc.lock knows a folder."""
+    files = sorted((file.relative_to(folder).as_posix(), file) for file in member_files(folder))
+    listed = [{"md5": _md5(file.read_bytes()), "relpath": name} for name, file in files]
+    return _md5(json.dumps(listed).encode())
+
+
+def _md5(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()
+
+
 def has_digest(path: Path, digest: str) -> bool:
     """Whether an input has a digest that was stored, perhaps beside a model of format 1."""
     if not path.exists():
@@ -171,12 +182,17 @@ def code_digest(module: str) -> str:
 
     Comments, docstrings and the names of modules do not count.
     """
+    return digest_of(sorted(set(map(_linked, modules_behind(module)))))
+
+
+def modules_behind(module: str) -> dict[str, Path]:
+    """The files of one of our modules and of all of ours that it imports, at any depth."""
     reached, queue = {module}, [module]
     while queue:
         fresh = _loaded_with(queue.pop()) - reached
         reached |= fresh
         queue += fresh
-    return digest_of(sorted(set(map(_linked, reached))))
+    return {name: _modules()[name] for name in sorted(reached)}
 
 
 def users_code_digest(package: str) -> str:

@@ -19,6 +19,9 @@ MODEL_FORMAT = 2
 CARD_FORMAT = 2
 MIRROR_FORMAT = 1
 
+OUR_PACKAGE = __name__.partition(".")[0]
+"""The code that a model carries has another name than aerotrait."""
+
 Stored = dict[str, Any]
 
 _PREDICTORS_OF_FORMAT_1 = {"Network": "network", "Trees": "trees", "Wrapped": "skops"}
@@ -57,7 +60,7 @@ def current_parts(parts: dict[str, Stored]) -> dict[str, Stored]:
 
 def current_modules(text: str) -> str:
     """Import paths with our estimators where they are today."""
-    return _MODULES_OF_FORMAT_1.sub(r"aerotrait.modelling.search.\1", text)
+    return _MODULES_OF_FORMAT_1.sub(rf"{OUR_PACKAGE}.modelling.search.\1", text)
 
 
 def current_skops(data: bytes) -> bytes:

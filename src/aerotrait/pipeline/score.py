@@ -10,19 +10,22 @@ from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.origin import now_ms
 from aerotrait.varieties.analysis import Analysis
 
 
 def score_map(project: ProjectFolder, name: str) -> None:
-    plan = MapPlan.read(project, name)
+    plan, started_ms = MapPlan.read(project, name), now_ms()
     with drafting(project, name) as (models, resolved, draft):
         plot_map = make_map(project, plan, models, resolved)
         write_map(plot_map, draft)
-        _keep_analyses(project, plot_map, draft)
+        _keep_analyses(project, plot_map, draft, started_ms)
     announce(plot_map.result, project / paths.MAPS / name)
 
 
-def _keep_analyses(project: ProjectFolder, plot_map: PlotMap, folder: Path) -> None:
+def _keep_analyses(
+    project: ProjectFolder, plot_map: PlotMap, folder: Path, started_ms: int
+) -> None:
     """For MLflow, and for the selections, which go by today's units and classes.
 
     The traits share their files. Only a trait's second model needs a second folder.
@@ -37,4 +40,5 @@ def _keep_analyses(project: ProjectFolder, plot_map: PlotMap, folder: Path) -> N
         Analysis.joined(filter(None, parts)).write(folder / paths.ANALYSIS / str(number))
     if plot_map.analyses:
         trials = plot_map.variety_table("trials")
-        log_tables(project, f"map {plot_map.plan.name}", trials, folder, plot_map.simulated)
+        name, survey = f"map {plot_map.plan.name}", plot_map.plan.survey
+        log_tables(project, name, trials, folder, plot_map.simulated, survey, started_ms)

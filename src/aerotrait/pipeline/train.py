@@ -16,13 +16,16 @@ from aerotrait.features.texture.pixel_sizes import shared_pixel_m
 from aerotrait.modelling.experiment import Result, run_experiment
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.pipeline.identity import card_of, keeps_model
+from aerotrait.pipeline.registering.sources import origin_of
 from aerotrait.report.experiment_files import write_results
 from aerotrait.report.forecast_figure import forecast_figure, forecast_sentence
 from aerotrait.report.style import Subject, save_figure
 from aerotrait.settings import paths
-from aerotrait.settings.plans import TrainingPlan
+from aerotrait.settings.plans import SamplesPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.card import CONTENT
 from aerotrait.tracking.location import runs_location
+from aerotrait.tracking.origin import Origin, now_ms
 from aerotrait.tracking.packaged import PackagedModel
 from aerotrait.tracking.runs import log_experiment
 from aerotrait.tracking.store import open_store
@@ -34,6 +37,7 @@ def train(project: ProjectFolder, name: str) -> None:
     plan, table = TrainingPlan.read(project, name), SampleTable.read(project / paths.SAMPLES / name)
     if keeps_model(project, plan):
         return
+    started_ms = now_ms()
     subject = Subject(plan.trait_name, plan.trait.unit, plan.simulated)
     with about(f"Experiment {name}"):
         pixel_m = shared_pixel_m(table.texture_pixels, plan.recipe.texture)
@@ -49,8 +53,9 @@ def train(project: ProjectFolder, name: str) -> None:
         trained = _learned_from(project, name, table)
         packaged = PackagedModel(card, result.model, result.predictions, trained)
         packaged.save(model, example=table.features.head(2))
+        (origin := _origin(project, name, started_ms)).write(model / CONTENT)
         with open_store(project, runs_location(project)) as store:
-            log_experiment(store, card, result.runs, outputs)
+            log_experiment(store, card, origin, result, outputs)
     log.info("%s: %s", name, card.metrics.headline)
 
 
@@ -88,6 +93,12 @@ def _forecasts(
     result.tables["forecasts"], result.metrics["forecast"] = found, forecast_sentence(found)
     log.info("%s: %s", plan.name, result.metrics.forecast)
     return {"forecasts": forecast_figure(found, subject)}
+
+
+def _origin(project: ProjectFolder, name: str, started_ms: int) -> Origin:
+    own = SamplesPlan.read(project, name)
+    surveys = [own.survey, *([own.labelling.samples.survey] if own.labelling else [])]
+    return origin_of(project, started_ms, *surveys, inputs=own.inputs)
 
 
 def _learned_from(project: ProjectFolder, name: str, table: SampleTable) -> pd.DataFrame:

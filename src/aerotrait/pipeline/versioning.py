@@ -6,11 +6,12 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from aerotrait.core.digests import member_files
+from aerotrait.core.digests import digest_of, dvc_digest, member_files
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
@@ -18,6 +19,8 @@ from aerotrait.settings.project import ProjectFolder
 log = logging.getLogger(__name__)
 
 _WRITTEN_WITHIN_S = 1
+# As many as fit on a Windows command line.
+_COMMITS_SEARCHED = 500
 
 
 def start_repository(folder: Path) -> None:
@@ -62,6 +65,71 @@ def reproduce_alone(project: ProjectFolder, stage: str) -> None:
 def git_commit(project: ProjectFolder) -> str:
     """The commit that the project's folder is at."""
     return _git(project.root, "rev-parse", "--verify", "--quiet", "HEAD").strip() or "uncommitted"
+
+
+def git_changes(project: ProjectFolder) -> list[str]:
+    """The files that differ from that commit, or are new, besides those that a run writes."""
+    own = ("--", ".", ":!dvc.lock", f":!{paths.OUTPUTS}")
+    changed = _git(project.root, "diff", "-z", "--name-only", "--relative", "HEAD", *own)
+    new = _git(
+        project.root,
+        "ls-files",
+        "-z",
+        "--others",
+        "--exclude-standard",
+        "--directory",
+        "--no-empty-directory",
+        *own,
+    )
+    return sorted(filter(None, (changed + new).split("\0")))
+
+
+def data_state(project: ProjectFolder) -> str:
+    """What tells a commit of today's settings and data: its dvc.lock, and its files under data/.
+
+    dvc.lock alone would not do, since an input can be added to DVC after the last run.
+    """
+    root, listed = project.root, ("ls-files", "-z", "--exclude-standard")
+    names = _git(root, *listed, "--", "data") + _git(root, *listed, "-o", "--", "data/*.dvc")
+    files = [name for name in names.split("\0") if name and (root / name).is_file()]
+    lines = "".join(f"{(root / name).absolute()}\n" for name in files)
+    blobs = _git(root, "hash-object", "--stdin-paths", given=lines).split()
+    return (
+        f"{dvc_digest(project / paths.PLAN)[:16]}+{_inputs(dict(zip(files, blobs, strict=False)))}"
+    )
+
+
+def commits_holding(project: ProjectFolder, states: Collection[str]) -> dict[str, str]:
+    """The first commit in each of these states that has one, oldest first.
+
+    A state is one of `data_state`, or else only a digest in dvc.lock.
+    """
+    root, history = project.root, (f"--max-count={_COMMITS_SEARCHED}", "--reverse", "HEAD")
+    commits = _git(root, "rev-list", *history, "--", "dvc.lock", "data").split() if states else []
+    if not commits:
+        return {}
+    digests = "".join(f"{state.partition('+')[0]}\n" for state in states)
+    hits = _git(
+        root, "grep", "--no-color", "-oF", "-f", "-", *commits, "--", "dvc.lock", given=digests
+    )
+
+    @cache
+    def inputs_at(commit: str) -> str:
+        lines = filter(None, _git(root, "ls-tree", "-rz", commit, "--", "data").split("\0"))
+        entries = (line.split("\t", 1) for line in lines)
+        return _inputs({name: about.split()[2] for about, name in entries})
+
+    found: dict[str, str] = {}
+    for commit, digest in ((hit[: hit.find(":")], hit.rpartition(":")[2]) for hit in hits.split()):
+        for state in (each for each in states if each.startswith(digest) and each not in found):
+            if state == digest or state == f"{digest}+{inputs_at(commit)}":
+                found[state] = commit
+    return found
+
+
+def _inputs(blobs: Mapping[str, str]) -> str:
+    """The digest of DVC's pointers, and of the inputs that git holds itself."""
+    return digest_of(sorted(each for each in blobs.items() if "/.git" not in each[0]))[:8]
 
 
 def committed_file(project: ProjectFolder, path: Path) -> bytes | None:
@@ -123,11 +191,12 @@ def _widest_free(file: Path, entry: Path, in_git: list[Path]) -> Path | None:
     return None
 
 
-def _git(root: Path, *arguments: str) -> str:
+def _git(root: Path, *arguments: str, given: str = "") -> str:
     """What git prints, or nothing outside a repository."""
-    return subprocess.run(
-        ["git", *arguments], cwd=root, capture_output=True, encoding="utf-8"
-    ).stdout
+    command = ["git", "--no-optional-locks", *arguments]
+    # As bytes, or Windows would end the lines that it is given in its own way.
+    done = subprocess.run(command, cwd=root, capture_output=True, input=given.encode())
+    return done.stdout.decode(errors="replace")
 
 
 def _dvc(arguments: list[str], folder: Path) -> None:

@@ -16,7 +16,7 @@ from aerotrait.core.files import write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.modelling.model.adapted import Adapted
 from aerotrait.tracking.card import CARD, Lineage
-from aerotrait.tracking.packaged import Answer, refusal, save_pyfunc
+from aerotrait.tracking.packaged import Answer, new_model, refusal
 
 KEYS = ["flight", "plot_id"]
 _TABLES = ("shown", "plain", "records")
@@ -52,15 +52,12 @@ class Adaptation:
 
     def save(self, folder: Path) -> None:
         inputs = Schema([ColSpec("string", name, name != "flight") for name in ("trial", *KEYS)])
-
-        def write(content: Path) -> None:
-            write_json(self.lineage.model_dump(mode="json"), content / CARD)
-            for name in _TABLES:
-                write_parquet(getattr(self, name).reset_index(), content / f"{name}.parquet")
-            for number, flight in enumerate(self.lineage.flights):
-                self.learned[flight].save(content / f"learned-{number}.npz")
-
-        save_pyfunc(folder, write, inputs, self.shown.dropna(subset="value").head(2))
+        content = new_model(folder, inputs, self.shown.dropna(subset="value").head(2))
+        write_json(self.lineage.model_dump(mode="json"), content / CARD)
+        for name in _TABLES:
+            write_parquet(getattr(self, name).reset_index(), content / f"{name}.parquet")
+        for number, flight in enumerate(self.lineage.flights):
+            self.learned[flight].save(content / f"learned-{number}.npz")
 
     @classmethod
     def load(cls, content: Path) -> Self:

@@ -20,6 +20,7 @@ from aerotrait.settings.schema.traits import Trait
 # Inside an MLflow model's folder.
 CONTENT = Path("data/content")
 CARD = "card.json"
+CODE = "code.zip"
 
 
 StoredMetrics = Annotated[

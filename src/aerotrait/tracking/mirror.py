@@ -3,19 +3,24 @@
 import logging
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
-from urllib.request import url2pathname
+
+from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.formats import MIRROR_FORMAT, require_readable
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.tracking.card import CARD, CONTENT
-from aerotrait.tracking.registry import AUTOMATIC_TAG, CHAMPION, Registered
-from aerotrait.tracking.store import Store
+from aerotrait.tracking.card import CARD, CODE, CONTENT
+from aerotrait.tracking.origin import GIT_TAGS
+from aerotrait.tracking.registry import AUTOMATIC_TAG, CHAMPION, PORTABLE_TAG, Registered
+from aerotrait.tracking.resolved import copy_of_results
+from aerotrait.tracking.runs import COMPARISON
+from aerotrait.tracking.store import Store, local_path
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +29,8 @@ _INDEX = "registry.json"
 _SEEN_TAG = "aerotrait.seen"
 _SEEN_LENGTH = 10
 _PIN_TAG = "aerotrait.pin"
+# Each store works these out. In the copy, every commit would call for another.
+_NOT_COPIED = (*GIT_TAGS, PORTABLE_TAG)
 
 
 def mirrored_names(project: ProjectFolder) -> list[str]:
@@ -72,24 +79,46 @@ def mirror(model: Registered) -> None:
     folder = model.store.project / paths.REGISTRY_COPY / model.name
     versions = {n: v for n, v in model.versions().items() if "digest" in v.tags}
     for number, version in versions.items():
-        if not (target := folder / version.tags["digest"]).exists():
+        target = folder / version.tags["digest"]
+        if not (target / CODE if PORTABLE_TAG in version.tags else target).exists():
             with model.files(number) as files, replacing(target) as draft:
-                shutil.copytree(files, draft)
+                shutil.copytree(files, draft, copy_function=shutil.copyfile)
+        if not model.is_adapted:
+            _copy_results(model, version)
     index = {
         "format": MIRROR_FORMAT,
         "description": entry.description or "",
         "tags": model.tags(),
         "aliases": {alias: n for alias, n in model.aliases().items() if n in versions},
         "versions": {
-            number: {"tags": dict(sorted(v.tags.items())), "description": v.description or ""}
+            number: {"tags": _copied_tags(v), "description": v.description or ""}
             for number, v in versions.items()
         },
     }
     write_json(index, folder / _INDEX)
     kept = {version.tags["digest"] for version in versions.values()}
     for stale in folder.iterdir():
-        if stale.is_dir() and stale.name not in kept:
+        if stale.is_dir() and stale.stem not in kept:
             shutil.rmtree(stale)
+
+
+def _copied_tags(version: ModelVersion) -> dict[str, str]:
+    return {key: value for key, value in sorted(version.tags.items()) if key not in _NOT_COPIED}
+
+
+def _copy_results(model: Registered, version: ModelVersion) -> None:
+    """The figures of its run, and its table of candidates."""
+    target = copy_of_results(model.store.project, model.name, version.tags["digest"])
+    if target.exists():
+        return
+    run_id, client = str(version.run_id), model.client
+    with suppress(MlflowException):  # the run may have been removed for good
+        names = [file.path for file in client.list_artifacts(run_id)]
+        if wanted := [name for name in names if name.endswith(".png") or name == COMPARISON]:
+            with replacing(target) as draft:
+                draft.mkdir()
+                for name in wanted:
+                    client.download_artifacts(run_id, name, str(draft))
 
 
 def _restore(model: Registered, number: int, copied: dict[str, Any], folder: Path) -> None:
@@ -148,12 +177,15 @@ def _follow_pin(model: Registered, index: dict[str, Any]) -> None:
 
 def _restore_lost_files(model: Registered, folder: Path) -> None:
     """Put back the files of versions that outlived a deleted mlruns/."""
-    for version in model.versions().values() if model.store.artifact_root else ():
-        address = urlparse(str(version.source))
-        copy, target = folder / version.tags.get("digest", "none"), Path(url2pathname(address.path))
-        if address.scheme == "file" and copy.is_dir() and not target.exists():
+    for number, version in model.versions().items() if model.store.artifact_root else ():
+        digest, target = version.tags.get("digest", "none"), local_path(str(version.source))
+        if target and (folder / digest).is_dir() and not target.exists():
+            if (results := copy_of_results(model.store.project, model.name, digest)).is_dir():
+                shutil.copytree(results, target.parent, dirs_exist_ok=True)
+            if PORTABLE_TAG in version.tags and not (folder / digest / CODE).exists():
+                model.client.delete_model_version_tag(model.name, str(number), PORTABLE_TAG)
             with replacing(target) as draft:
-                shutil.copytree(copy, draft)
+                shutil.copytree(folder / digest, draft)
 
 
 def _mark_seen(model: Registered) -> None:

@@ -1,18 +1,15 @@
 """A trained model in MLflow's format, with its card. Maps and servers predict through it alike."""
 
-import warnings
-from collections.abc import Callable
+import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
-import mlflow
 import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature, infer_signature
+from mlflow.models import Model, ModelSignature, infer_signature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
@@ -21,11 +18,12 @@ from aerotrait.core.files import write_json
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.features.season.lining import flight_columns
 from aerotrait.features.season.stacked import LABELS, stacked_season
+from aerotrait.modelling.model.predictors import Predictor
 from aerotrait.modelling.model.trait_model import TraitModel
 from aerotrait.tracking.card import CARD, CONTENT, Card
-from aerotrait.tracking.quiet import only_mlflows_errors
+from aerotrait.tracking.carried import USERS_CODE
+from aerotrait.tracking.carrying import write_wrapping
 
-_ENTRY_POINT = "aerotrait.stored_model"
 _ESTIMATOR = "estimator"
 _TRAINED = "trained.parquet"
 _OUT_OF_FOLD = "out_of_fold.parquet"
@@ -53,13 +51,13 @@ class PackagedModel:
             inputs += [ColSpec("double", name, required=False) for name in flown]
             inputs += [ColSpec(AnyType(), name, required=False) for name in LABELS]
 
-        def write(content: Path) -> None:
-            write_json(self.card.model_dump(mode="json"), content / CARD)
-            write_parquet(self.out_of_fold, content / _OUT_OF_FOLD)
-            write_parquet(self.trained, content / _TRAINED)
-            self.estimator.save(content / _ESTIMATOR)
-
-        save_pyfunc(folder, write, Schema([*inputs]), self.predict(example))
+        content = new_model(
+            folder, Schema([*inputs]), self.predict(example), _predictors(self.estimator)
+        )
+        write_json(self.card.model_dump(mode="json"), content / CARD)
+        write_parquet(self.out_of_fold, content / _OUT_OF_FOLD)
+        write_parquet(self.trained, content / _TRAINED)
+        self.estimator.save(content / _ESTIMATOR)
 
     @classmethod
     def load(cls, content: Path) -> Self:
@@ -71,20 +69,36 @@ class PackagedModel:
         )
 
 
-def save_pyfunc(
-    folder: Path, write: Callable[[Path], None], inputs: Schema, answers: pd.DataFrame
-) -> None:
-    """An MLflow model of the files that `write` puts in the folder that it is given."""
-    with TemporaryDirectory() as scratch, warnings.catch_warnings(), only_mlflows_errors():
-        warnings.filterwarnings("ignore", ".*input example was not provided")
-        write(content := Path(scratch) / CONTENT.name)
-        mlflow.pyfunc.save_model(
-            str(folder),
-            loader_module=_ENTRY_POINT,
-            data_path=str(content),
-            signature=ModelSignature(inputs, infer_signature(answers).inputs),
-            pip_requirements=[f"aerotrait=={version('aerotrait')}"],
-        )
+def new_model(
+    folder: Path, inputs: Schema, answers: pd.DataFrame, predictors: Iterable[Predictor] = ()
+) -> Path:
+    """Start an MLflow model, and give the folder for its content."""
+    model = Model(signature=ModelSignature(inputs, infer_signature(answers).inputs))
+    write_wrapping(folder, model, predictors)
+    (folder / CONTENT).mkdir(parents=True)
+    return folder / CONTENT
+
+
+def rewrap(stored: Path, folder: Path) -> list[str]:
+    """Today's code and requirements for the content of a model of any release.
+
+    Gives the modules of the user's that it needs, and that cannot be found here.
+    """
+    is_trained = (estimator := stored / CONTENT / _ESTIMATOR).exists()
+    if (stored / USERS_CODE).exists():
+        # The user's code may have changed or gone since, so it keeps what it was trained with.
+        files = (file for file in stored.iterdir() if file.is_file())
+        folder.mkdir(exist_ok=True)
+        for file in files:
+            shutil.copyfile(file, folder / file.name)
+        return []
+    predictors = _predictors(TraitModel.load(estimator)) if is_trained else []
+    return write_wrapping(folder, Model.load(str(stored)), predictors)
+
+
+def _predictors(model: TraitModel) -> list[Predictor]:
+    ensembles = (model.final, *model.fold_models)
+    return [member.fitted.predictor for each in ensembles for member in each.members]
 
 
 class Answer(pd.DataFrame):

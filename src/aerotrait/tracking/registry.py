@@ -12,7 +12,9 @@ from mlflow.exceptions import MlflowException
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.settings.schema.maps import ModelReference
-from aerotrait.tracking.card import CONTENT, Card, read_card
+from aerotrait.tracking import descriptions
+from aerotrait.tracking.card import CODE, CONTENT, Card, Lineage, read_card
+from aerotrait.tracking.origin import Origin
 from aerotrait.tracking.runs import run_of_model
 from aerotrait.tracking.store import Store
 
@@ -23,6 +25,8 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 # The version that the pipeline made champion. Any other champion was chosen by a person.
 AUTOMATIC_TAG = "aerotrait.automatic_champion"
+# On a version that carries its code. Any other has yet to be upgraded.
+PORTABLE_TAG = "aerotrait.portable"
 # On an adapted model: whether a person has chosen that maps show its parent's own values.
 _SET_ASIDE_TAG = "aerotrait.rolled_back"
 
@@ -86,15 +90,24 @@ class Registered:
         card = read_card(folder / CONTENT)
         if (existing := self.version_with(card.digest)) is not None:
             return existing
-        if self.entry() is None:
-            self.client.create_registered_model(self.name)
-        run_id = run_of_model(self.store, card)
-        self.client.log_artifacts(run_id, str(folder), "model")
+        self.describe(card)
+        run_id, origin = run_of_model(self.store, card, folder), Origin.read(folder / CONTENT)
+        self.store.attach(run_id, folder, "model")
         source = f"{self.client.get_run(run_id).info.artifact_uri}/model"
+        tags = card.tags() | (tags or {}) | origin.git_tags(card.commit)
+        tags |= {PORTABLE_TAG: "true"} if (folder / CODE).exists() else {}
+        description = description or descriptions.of_version(card, origin)
         created = self.client.create_model_version(
-            self.name, source, run_id, {**card.tags(), **(tags or {})}, description=description
+            self.name, source, run_id, tags, description=description
         )
         return int(created.version)
+
+    def describe(self, card: Card | Lineage) -> None:
+        """Enter the name if it is new, and describe it unless someone has."""
+        if (entry := self.entry()) is None:
+            self.client.create_registered_model(self.name, description=descriptions.of_model(card))
+        elif not entry.description:
+            self.client.update_registered_model(self.name, descriptions.of_model(card))
 
     def is_pinned(self) -> bool:
         return has_pin(self.aliases(), self.tags())

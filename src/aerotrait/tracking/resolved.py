@@ -56,6 +56,11 @@ def copy_of_model(project: ProjectFolder, name: str, digest: str) -> Path:
     return project / paths.REGISTRY_COPY / name / digest
 
 
+def copy_of_results(project: ProjectFolder, name: str, digest: str) -> Path:
+    """A version's figures and its table of candidates, from which its run can be made again."""
+    return project / paths.REGISTRY_COPY / name / f"{digest}.results"
+
+
 def latest_trainings(project: ProjectFolder) -> list[LatestTraining]:
     found = []
     for name, own in read_json(project / paths.STANDING).items():

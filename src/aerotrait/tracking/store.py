@@ -1,16 +1,20 @@
 """The MLflow store of a project: mlflow.db and mlruns/, or wherever MLFLOW_TRACKING_URI points."""
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import requests
 import sqlalchemy
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import ViewType
+from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.pool import NullPool
@@ -19,9 +23,11 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.core.redaction import without_secrets
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.descriptions import NOTE_TAG
 from aerotrait.tracking.location import ARTIFACTS, DATABASE, Location, registry_location
 from aerotrait.tracking.quiet import only_mlflows_errors
 
+KIND_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 _ROOT_TAG = "aerotrait.artifact_root"
 _CONNECT_S, _ANSWER_S = 5, 30
 _DATABASES = ("postgresql", "mysql")
@@ -43,19 +49,52 @@ class Store:
     artifact_root: str | None
     """Where a project's own store keeps files. A server decides that for itself."""
 
-    def experiment_id(self, name: str) -> str:
+    def experiment_id(self, name: str, description: str = "") -> str:
         """The MLflow experiment of that name, made or brought back from the bin if need be."""
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None:
-            # Without this kind, the UI opens on its pages for language models.
-            tags = {"mlflow.experimentKind": "custom_model_development"}
+            tags = KIND_TAGS | ({NOTE_TAG: description} if description else {})
             if self.artifact_root is None:
                 return str(self.client.create_experiment(name, tags=tags))
             tags[_ROOT_TAG] = self.artifact_root
             return str(self.client.create_experiment(name, f"{self.artifact_root}/{name}", tags))
         if experiment.lifecycle_stage == "deleted":
             self.client.restore_experiment(experiment.experiment_id)
+        if description and not experiment.tags.get(NOTE_TAG):
+            self.client.set_experiment_tag(experiment.experiment_id, NOTE_TAG, description)
         return str(experiment.experiment_id)
+
+    def runs(self, experiments: list[str], query: str, most: int = 50_000) -> list[Run]:
+        """The latest first."""
+        return list(self.client.search_runs(experiments, query, max_results=most))
+
+    def local_files(self, run_id: str) -> Path | None:
+        """The folder of a run's artifacts, in a project's own store."""
+        uri = self.client.get_run(run_id).info.artifact_uri if self.artifact_root else ""
+        return local_path(uri)
+
+    def attach(self, run_id: str, folder: Path, under: str = "") -> None:
+        """Give a run a folder's files. A project's own store takes no more room for them."""
+        if (home := self.local_files(run_id)) is None:
+            self.client.log_artifacts(run_id, str(folder), under or None)
+        else:
+            shutil.copytree(folder, home / under, copy_function=_link, dirs_exist_ok=True)
+
+
+def local_path(uri: str) -> Path | None:
+    address = urlparse(uri)
+    host = f"//{address.netloc}" if address.netloc else ""
+    return Path(url2pathname(host + address.path)) if address.scheme == "file" else None
+
+
+def _link(source: str, target: str) -> None:
+    """Results are replaced and never rewritten, so they can share their bytes."""
+    Path(target).unlink(missing_ok=True)
+    if not source.endswith(".csv"):  # people do save over those
+        with suppress(OSError):  # FAT and some shared drives have no links
+            os.link(source, target)
+            return
+    shutil.copyfile(source, target)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from aerotrait.core.errors import AerotraitError, listing
-from aerotrait.core.formats import current_skops
+from aerotrait.core.formats import OUR_PACKAGE, current_skops
 
 _ALL = slice(None)
 _CELLS_AT_ONCE = 1 << 22
@@ -182,8 +182,9 @@ class Wrapped(Predictor):
     def _estimator(self) -> Any:
         import skops.io
 
-        data, packages = self.stored.tobytes(), (*_TRUSTED_PACKAGES, self.package)
-        data = current_skops(data) if self.package == "aerotrait" else data
+        data, packages = self.stored.tobytes(), {*_TRUSTED_PACKAGES, self.package}
+        if self.package == "aerotrait":
+            data, packages = current_skops(data), {*packages, OUR_PACKAGE}
         types = skops.io.get_untrusted_types(data=data)
         if foreign := [name for name in types if name.partition(".")[0] not in packages]:
             raise AerotraitError(

@@ -12,9 +12,12 @@ from tempfile import TemporaryDirectory
 
 from aerotrait.core.digests import digest_of, input_digest
 from aerotrait.core.errors import AerotraitError, about
+from aerotrait.pipeline.registering.sources import origin_of
 from aerotrait.pipeline.versioning import git_commit
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.schema.maps import ModelReference
+from aerotrait.tracking.card import CONTENT
+from aerotrait.tracking.origin import now_ms
 from aerotrait.tracking.quiet import unsaid
 from aerotrait.tracking.registry import CHALLENGER, CHAMPION, Registered
 from aerotrait.tracking.resolved import (
@@ -102,14 +105,22 @@ def _register(store: Store, plan: MapPlan, entry: ResolvedModel) -> Iterator[Ada
     from aerotrait.maps.adaptations import adaptation_of
     from aerotrait.maps.mapping import adaptable, load_models
 
+    started_ms = now_ms()
     (model,) = load_models(store, [entry])
     for scores in adaptable(store.project, plan, model):
         if (found := adaptation_of(plan, model, scores, git_commit(store.project))) is None:
             continue
         own, registered = found.lineage, Registered(store, found.lineage.name)
         if (version := registered.version_with(own.digest)) is None:
+            trials, flights = (
+                {own.trial: plan.survey.trials[own.trial]},
+                plan.survey.flights_of(own.trial),
+            )
+            survey = plan.survey.model_copy(update={"trials": trials, "flights": flights})
+            origin = origin_of(store.project, started_ms, survey, inputs=plan.inputs)
             with TemporaryDirectory() as scratch:
                 found.save(Path(scratch, "model"))
+                origin.write(Path(scratch, "model", CONTENT))
                 version = registered.add(Path(scratch, "model"))
             log.info("%s/%d: %s", own.name, version, own.origin)
         yield AdaptedVersion(own.trial, own.name, version, own.digest)

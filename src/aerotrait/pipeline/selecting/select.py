@@ -15,8 +15,9 @@ from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.pipeline.sheets.of_varieties import selection_sheet
 from aerotrait.pipeline.versioning import committed_file, git_commit
 from aerotrait.settings import paths
-from aerotrait.settings.plans import SelectionPlan
+from aerotrait.settings.plans import SelectionPlan, Survey, TrialPlan
 from aerotrait.settings.project import ProjectFolder
+from aerotrait.tracking.origin import now_ms
 from aerotrait.varieties.analysis import Analysis
 from aerotrait.varieties.results.frames import VarietyTables
 from aerotrait.varieties.results.wording import caution_lines, selection_lines, trial_lines
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 def select(project: ProjectFolder, name: str) -> None:
     plan, folder = SelectionPlan.read(project, name), project / paths.SELECTIONS / name
+    started_ms = now_ms()
     with about(f"Selection {name}"), replacing(folder) as draft:
         folders = [project / paths.TRIALS / trial for trial in plan.trials]
         summaries = [read_json(own / paths.SUMMARY) for own in folders]
@@ -43,7 +45,9 @@ def select(project: ProjectFolder, name: str) -> None:
         write_parquet(selection_sheet(found).table, draft / workbooks.SHOWN)
         summary = {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
         write_json(summary, draft / paths.SUMMARY)
-        log_tables(project, f"selection {name}", found.trials, draft, plan.simulated)
+        survey = Survey(trials={n: TrialPlan.read(project, n) for n in plan.trials}, flights={})
+        title = f"selection {name}"
+        log_tables(project, title, found.trials, draft, plan.simulated, survey, started_ms)
     log.info("%s: %s", name, lines[0])
 
 

@@ -21,9 +21,10 @@ from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.pipeline.selecting.workbooks import estimate_tables, write_tables
 from aerotrait.settings import paths
 from aerotrait.settings.feature_names import FeatureName
-from aerotrait.settings.plans import AnalysisPlan
+from aerotrait.settings.plans import AnalysisPlan, Survey
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.selections import FLOWN_TRAITS, Selection
+from aerotrait.tracking.origin import now_ms
 from aerotrait.varieties.analysis import Analysis, Visit, analyse_traits
 from aerotrait.varieties.covariates import Covariates
 from aerotrait.varieties.layout import Layout
@@ -41,7 +42,7 @@ Flown = Mapping[dt.date, pd.DataFrame]
 
 def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dict[str, Any]:
     """Write the trial's files, and give its summary."""
-    trial = load_trial(project, plan.trial)
+    started_ms, trial = now_ms(), load_trial(project, plan.trial)
     cautions = list(nameless_lines(trial.name, trial.plots, trial.excluded()))
     if (layout := with_varieties(trial.layout, trial.excluded())) is None:
         return {"lines": [], "cautions": cautions, "absent": f"{trial.name} has only one variety."}
@@ -71,7 +72,11 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
         lines += _draw(written["curves"], written["dates"], plan, folder)
     if analysis:
         cautions += caution_lines(found)
-        log_tables(project, f"trial {trial.name}", found.trials, folder, plan.simulated)
+        name, survey = (
+            f"trial {plan.name}",
+            Survey(trials={plan.name: plan.trial}, flights=plan.flights),
+        )
+        log_tables(project, name, found.trials, folder, plan.simulated, survey, started_ms)
     return {"lines": lines, "cautions": cautions, "simulated": plan.simulated}
 
 
