@@ -1,9 +1,8 @@
 """The MLflow store of a project: mlflow.db and mlruns/, or wherever MLFLOW_TRACKING_URI points."""
 
-import os
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,12 +72,19 @@ class Store:
         uri = self.client.get_run(run_id).info.artifact_uri if self.artifact_root else ""
         return local_path(uri)
 
-    def attach(self, run_id: str, folder: Path, under: str = "") -> None:
-        """Give a run a folder's files. A project's own store takes no more room for them."""
-        if (home := self.local_files(run_id)) is None:
-            self.client.log_artifacts(run_id, str(folder), under or None)
-        else:
-            shutil.copytree(folder, home / under, copy_function=_link, dirs_exist_ok=True)
+    def attach(self, run_id: str, folder: Path, under: str = "", only: Sequence[str] = ()) -> None:
+        """Give a run a folder's files, or `only` those with some suffixes.
+
+        A project's own store takes no more room for them.
+        """
+        home = self.local_files(run_id)
+        for file in folder.rglob("*"):
+            if file.is_file() and (file.suffix in only or not only):
+                place = under / file.parent.relative_to(folder)
+                if home:
+                    _link(file, home / place / file.name)
+                else:
+                    self.client.log_artifact(run_id, str(file), "/".join(place.parts) or None)
 
 
 def local_path(uri: str) -> Path | None:
@@ -87,12 +93,13 @@ def local_path(uri: str) -> Path | None:
     return Path(url2pathname(host + address.path)) if address.scheme == "file" else None
 
 
-def _link(source: str, target: str) -> None:
+def _link(source: Path, target: Path) -> None:
     """Results are replaced and never rewritten, so they can share their bytes."""
-    Path(target).unlink(missing_ok=True)
-    if not source.endswith(".csv"):  # people do save over those
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    if source.suffix != ".csv":  # people do save over those
         with suppress(OSError):  # FAT and some shared drives have no links
-            os.link(source, target)
+            target.hardlink_to(source.resolve())
             return
     shutil.copyfile(source, target)
 

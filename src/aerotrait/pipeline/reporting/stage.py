@@ -169,4 +169,4 @@ def _attach_figures(
         with open_store(project) as store:
             for card, part in parts:
                 run = run_of_model(store, card)
-                store.attach(run, files / part, f"report/{part}")
+                store.attach(run, files / part, f"report/{part}", only=(".png", ".svg"))
