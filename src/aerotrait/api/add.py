@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from aerotrait.brapi.fetching import Fetched
 from aerotrait.core.errors import AerotraitError, raise_all
+from aerotrait.core.remote import is_address
 from aerotrait.field.tables.cells import is_table, is_vector
 from aerotrait.imagery.byproducts import written_by_software
 from aerotrait.intake.aligning import align_added
@@ -17,6 +19,10 @@ from aerotrait.intake.proposing.proposal import propose
 from aerotrait.intake.questions import Ask, Questions, UnsaidError, as_names
 from aerotrait.intake.scenes import add_scenes
 from aerotrait.intake.sowing import set_true_sowing
+from aerotrait.intake.studies.adding import add_studies
+from aerotrait.intake.studies.choosing import fetch_studies, trials_of
+from aerotrait.intake.studies.layers import give_layer
+from aerotrait.intake.studies.staging import Staging
 from aerotrait.intake.table_features import add_table_flights
 from aerotrait.intake.tables.sorting import add_table_plots, possible_layers, sort_tables
 from aerotrait.pipeline.versioning import version_inputs
@@ -54,7 +60,9 @@ def add(
         What the files cannot say: `trial`, `name` (of one flight), `date`, `sown`, `bands`, `id`,
         `layer`, `size_m`, `tags`, `kind`, `index`, `replace`, `variety`, `rep`, `block`, `row`,
         `column`, `keep` and `learn`, as the command's options; the lists `traits` and `checks`;
-        and `units`, `better` and `weights`, each a dict by trait.
+        and `units`, `better` and `weights`, each a dict by trait. For a breeding database:
+        `brapi`, its address; `study`, one name or ID or a list; and `refresh`, to fetch the
+        project's studies again. The token is read from AEROTRAIT_BRAPI_TOKEN.
 
     Returns
     -------
@@ -70,13 +78,17 @@ def add(
     ([], 'plots.geojson')
     """
     home = ProjectFolder.at(project)
+    if any(map(is_address, files)):
+        raise AerotraitError("A PATH is on this machine. Give a database's address with --brapi.")
     given = [Path(file) for file in files]
     raise_all([f"{path} does not exist. Correct the path." for path in given if not path.exists()])
     questions = Questions(ask)
+    studies = None
     while True:
         draft = Draft(home, parse_settings(Hints, hints), questions)
+        studies = fetch_studies(draft) if studies is None else studies
         try:
-            _decide(draft, given, in_place)
+            _decide(draft, given, in_place, studies)
             break
         except UnsaidError as lack:
             # Nothing has been changed yet, so with the answer all can be decided again.
@@ -94,18 +106,24 @@ def add(
     return draft.added
 
 
-def _decide(draft: Draft, given: list[Path], in_place: bool) -> None:
+def _decide(draft: Draft, given: list[Path], in_place: bool, studies: list[Fetched]) -> None:
     sown = draft.hints.sown
-    if sown and draft.layers and (draft.trial in draft.layers or not given):
+    linked = trials_of(draft, studies, given)
+    if len(linked) == 1:
+        [draft.trial] = linked
+    if sown and draft.layers and (draft.trial in draft.layers or not (given or linked)):
         set_true_sowing(draft, draft.only_trial("--sown"), sown)
-    if given:
-        _take_in(draft, given, in_place)
+    staged = [Staging(draft, trial, study) for trial, study in linked.items()]
+    for own in staged:
+        own.tell(draft)
+    if given or staged:
+        _take_in(draft, given, in_place, staged)
     if sown:
         set_true_sowing(draft, trial := draft.only_trial("--sown"), sown)
         draft.added.done.append(f"Trial {trial}: sown on {sown}.")
     add_layers_as_books(draft)
     if draft.layers or not given:
-        propose(draft, bool(given))
+        propose(draft, bool(given or staged))
 
 
 def _next_step(draft: Draft) -> str:
@@ -120,13 +138,16 @@ def _next_step(draft: Draft) -> str:
     return "`aerotrait check`, to see how the files are read."
 
 
-def _take_in(draft: Draft, given: list[Path], in_place: bool) -> None:
+def _take_in(draft: Draft, given: list[Path], in_place: bool, staged: list[Staging]) -> None:
     scenes = add_scenes(draft, given, in_place)
     named = [path for path in given if path.is_file() and path not in scenes]
     inside = [path for path in _users_files(draft, given) if path not in scenes]
     flown, books = sort_tables(draft, named, inside)
     add_plots(draft, possible_layers(draft, named, flown), inside)
+    for own in staged:
+        give_layer(draft, own)
     add_table_plots(draft, flown, books)
+    add_studies(draft, staged)
     add_books(
         draft,
         books,
@@ -137,7 +158,7 @@ def _take_in(draft: Draft, given: list[Path], in_place: bool) -> None:
     add_flights(draft, given, scenes, in_place)
     for point in draft.ledger.left_out(named):
         draft.ask(point, *named)
-    draft.added.left_out = draft.ledger.left_out(given)
+    draft.added.left_out += draft.ledger.left_out(given)
     if not draft.added.done:
         points = draft.added.open_points or ["No flight, plot layer or field book is there."]
         raise AerotraitError("\n".join([*points, *draft.added.left_out]))

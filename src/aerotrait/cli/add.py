@@ -1,7 +1,6 @@
 """The command that takes a user's files in."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -11,7 +10,10 @@ from aerotrait.cli.terminal import verb
 
 
 @click.command()
-@click.argument("files", metavar="PATH...", nargs=-1, type=Path)
+@click.argument("files", metavar="PATH...", nargs=-1)
+@click.option("--brapi", metavar="ADDRESS", help="A breeding database to take a study from.")
+@click.option("--study", metavar="NAME", multiple=True, help="Once for each, by name or ID.")
+@click.option("--refresh", is_flag=True, help="Fetch the studies again, and show what changed.")
 @click.option("--trial", metavar="NAME", help="The trial they belong to, or a new trial's name.")
 @click.option("--date", metavar="YYYY-MM-DD", help="The day of one flight.")
 @click.option("--name", metavar="NAME", help="The name of one flight.")
@@ -50,11 +52,11 @@ from aerotrait.cli.terminal import verb
 @click.option("--keep", type=float, help="The share of the varieties to keep, or their number.")
 @click.option("--learn", is_flag=True, default=None, help="Let the models learn from --trial too.")
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing, as in a script.")
-def add(files: tuple[Path, ...], yes: bool, **options: Any) -> None:
+def add(files: tuple[str, ...], yes: bool, **options: Any) -> None:
     """Add flights, scenes, tables, plot layers and field books, and propose what to learn.
 
     On a terminal it asks what the files do not say. Without a PATH, the options apply to what the
-    project has.
+    project has. A breeding database's token is read from AEROTRAIT_BRAPI_TOKEN.
     """
     hints = given(**options)
     if not files and not any(hints.values()):

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -108,5 +109,15 @@ def read_output(file: Path, text: Iterable[str]) -> pd.DataFrame:
     """One of our CSV files, with these columns as text and without the quotes against formulas."""
     table = pd.read_csv(file, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values="")
     for name in table.select_dtypes("str"):
-        table[name] = table[name].str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)
+        table[name] = unguarded(table[name])
     return table
+
+
+def guarded(text: str) -> str:
+    """Text as our CSV files hold it."""
+    return re.sub(_FORMULA, "'", text)
+
+
+def unguarded(texts: pd.Series) -> pd.Series:
+    """Cells of one of our CSV files, without the quotes against formulas."""
+    return texts.str.replace(r"^'([=+\-@\t\r])", r"\1", regex=True)

@@ -26,7 +26,7 @@ from aerotrait.settings.schema.trials import FieldBook
 def add_books(draft: Draft, named: list[Table], inside: list[Path]) -> None:
     """Add the books that are `named`, or else the one `inside` the folders."""
     tables = list(filter(is_table, inside))
-    if draft.hints.replace and len(named) != 1:
+    if draft.hints.replace and len(named) != 1 and not draft.hints.fetches:
         raise AerotraitError("--replace is for one field book, given by name.")
     for path in tables:
         if draft.intake.same(path, *(book.file for own in draft.books.values() for book in own)):
@@ -171,7 +171,7 @@ def _rename_plots(draft: Draft, trial: str, book: Path, join: Join) -> None:
         layer.skip or (settings and settings.exclude) or any(f.exclude or f.table for f in flights)
     )
     overruled = draft.hints.id and join.layer != draft.hints.id
-    if draft.books[trial] or excluding or overruled:
+    if ((draft.books[trial] or excluding) and trial not in draft.reshaped) or overruled:
         raise AerotraitError(
             f"{book} goes with the {listing(join.layer)} of {layer.file}, but trial {trial} names "
             f"its plots by {listing(layer.id)}. Give the book a column of those, and name it with "

@@ -11,6 +11,8 @@ import geopandas as gpd
 from pydantic import Field
 from ruamel.yaml import YAML
 
+from aerotrait.brapi.stored import LAYER, book_file
+from aerotrait.brapi.variables import Scale
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.field.plots.layer import read_plots
 from aerotrait.field.tables.names import name_key
@@ -57,6 +59,13 @@ class Hints(Settings):
     checks: Texts | None = None
     keep: float | None = None
     learn: bool = False
+    brapi: str | None = None
+    study: Texts | None = None
+    refresh: bool = False
+
+    @property
+    def fetches(self) -> bool:
+        return bool(self.brapi is not None or self.study or self.refresh)
 
 
 @dataclass
@@ -89,6 +98,10 @@ class Draft:
         """The trial that was named, or whose plot layer was given."""
         self.started: list[str] = []
         """The trials that tables have just started."""
+        self.reshaped: dict[str, PlotLayer] = {}
+        """The trials whose study's table has just given way to a plot layer, with that table."""
+        self.scales: dict[tuple[str, int], dict[str, Scale]] = {}
+        """For the books that have just been fetched, the scales of their variables."""
         self.sown = {name: own.sown for name, own in self.params.trials.items() if own.sown}
         tables = (flight.table for flight in self.params.flights.values())
         shapeless = (layer for layer in self.layers.values() if layer.shapeless)
@@ -126,13 +139,25 @@ class Draft:
         written = self.editor.get("trials", trial, "records") or [{} for _ in self.books[trial]]
         return list(written) if isinstance(written, list) else [written]
 
-    def set_in_book(self, trial: str, at: int, key: str, mapping: dict[str, Any]) -> None:
-        """Replace the `tags` or `columns` of one of a trial's books."""
+    def set_in_book(self, trial: str, at: int, key: str, value: Any) -> None:
+        """Replace a key, such as `tags` or `columns`, of one of a trial's books."""
         entries, books = self.book_entries(trial), self.books[trial]
-        entries[at][key] = mapping
-        books[at] = FieldBook(**dict(books[at]) | {key: mapping})
+        entries[at][key] = value
+        books[at] = FieldBook(**dict(books[at]) | {key: value})
         if not self.editor.get("trials", trial, "records"):
             self.editor.set(("trials", trial, "records"), entries)
+
+    def study_book(self, trial: str) -> int | None:
+        """The position of the book that an earlier `add` took from a breeding database."""
+        own = self.params.trials.get(trial)
+        files = [book.file for book in own.records] if own else []
+        file = book_file(own.brapi) if own and own.brapi else None
+        return files.index(file) if file and file in files else None
+
+    def awaits_shapes(self, trial: str | None) -> bool:
+        """Whether a trial has only the rows and columns that its study gave."""
+        own = self.params.trials.get(trial or "")
+        return bool(own and own.brapi and own.plots.shapeless and own.plots.file.stem == LAYER)
 
     def plots(self, trial: str) -> gpd.GeoDataFrame:
         if trial not in self._plots:

@@ -25,7 +25,10 @@ def add_plots(draft: Draft, files: list[Path], inside: list[Path]) -> None:
     """Add the layer among the `files` given by name, or else the one `inside` the folders."""
     guesses = {path: recognise_layer(path) for path in files if is_vector(path)}
     vectors = list(filter(is_vector, inside))
-    if not guesses and not (draft.trial in draft.layers if draft.trial else draft.layers):
+    meant = draft.trial or (next(iter(draft.layers)) if len(draft.layers) == 1 else None)
+    awaited = draft.awaits_shapes(meant)
+    has_layer = draft.trial in draft.layers if draft.trial else draft.layers
+    if not guesses and (awaited or not has_layer):
         guesses = _one_of(draft, _layers_among(vectors))
         guesses = guesses or _tables_of_points(files, bool(draft.hints.size_m))
     for path in vectors:
@@ -45,6 +48,9 @@ def add_plots(draft: Draft, files: list[Path], inside: list[Path]) -> None:
             draft.trial = same[0]
         if draft.trial in same:
             draft.added.done.append(f"{path} is the plot layer of trial {draft.trial} already.")
+        elif meant and awaited:
+            draft.trial, draft.reshaped[meant] = meant, draft.layers[meant]
+            _start_trial(draft, path, guess)
         elif draft.trial in draft.layers and draft.layers[draft.trial].shapeless:
             raise AerotraitError(
                 f"Trial {draft.trial} has its plots from a table. To give them shapes, name "

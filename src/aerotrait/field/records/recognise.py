@@ -66,7 +66,7 @@ class Guess:
         rows, book = self.sheet.rows, FieldBook(file=Path(), id=["unknown"])
         if long := long_columns(self.sheet, book):
             groups = rows[long[1]].groupby(rows[long[0]], sort=False)
-            return [str(name) for name, texts in groups if name and _is_measured(texts)]
+            return [str(name) for name, texts in groups if name and is_measured(texts)]
         return [] if self.is_field_map else measured_columns(self.sheet, self.id or [])
 
     def has_shapes(self, kind: str) -> bool:
@@ -172,7 +172,7 @@ def _only_label(sheet: Sheet) -> list[str] | None:
     return labels if len(labels) == 1 else None
 
 
-def _is_measured(texts: pd.Series) -> bool:
+def is_measured(texts: pd.Series) -> bool:
     """Whether cells hold numbers, or dates that differ between plots as those of heading do."""
     filled = first_values(texts[~is_missing(texts)])
     numbers = len(filled) and filled.str.fullmatch(NUMBER_LIKE.pattern).mean() > 0.8
@@ -188,6 +188,6 @@ def measured_columns(sheet: Sheet, ids: list[str]) -> list[str]:
         if heading in ids or key in _NOT_TRAITS or key.endswith("dbid") or at in dates:
             continue
         name = (sheet.subheadings[at] if brapi else "") or trait_heading(sheet, at)
-        if name and name not in names and _is_measured(sheet.rows[at]):
+        if name and name not in names and is_measured(sheet.rows[at]):
             names.append(name)
     return names

@@ -59,7 +59,8 @@ def name_and_unit(heading: str) -> tuple[str, str]:
     """
     bare, stated = split_unit(heading)
     if bare != heading:
-        return bare, as_unit(stated)
+        # Breedbase has the unit before its ontology term: Grain yield - kg/ha|CO_321:0001218.
+        return (bare, as_unit(stated)) if stated else name_and_unit(bare)
     for gap in re.finditer(r"(?:[\s_.,-]+in)?[\s_.,-]+|(?=%)|(?<=[a-z])(?=[A-Z])", heading):
         start, rest = heading[: gap.start()], heading[gap.end() :]
         key = re.sub(r"[\s_./]+(?:per[\s_.]+)?", "/", rest.lower())

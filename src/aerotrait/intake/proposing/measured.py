@@ -1,19 +1,24 @@
 """The measured columns of a trial's books, each read as the pipeline would read it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
+from aerotrait.brapi.stored import read_variables
+from aerotrait.brapi.variables import Scale, scales
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.rules import is_most
+from aerotrait.core.tables import guarded
 from aerotrait.features.table_names import feature_names
 from aerotrait.field.records.events import holds_dates
-from aerotrait.field.records.layouts import trait_sources
+from aerotrait.field.records.layouts import trait_names, trait_sources
 from aerotrait.field.records.measurements import understand_book
 from aerotrait.field.records.readings import Source
-from aerotrait.field.records.recognise import Guess
+from aerotrait.field.records.recognise import Guess, is_measured
 from aerotrait.field.records.values import likely_codes
 from aerotrait.field.tables.columns import is_running
 from aerotrait.field.tables.headings import variety_tag
@@ -40,6 +45,8 @@ class Column:
     """Its book's position among the trial's."""
     sheet: Sheet
     heading: str
+    scale: Scale | None = None
+    """What a breeding database says of it."""
 
     @property
     def book(self) -> FieldBook:
@@ -86,19 +93,34 @@ class Column:
         codes = sorted(numbers[likely_codes(numbers)].unique())
         return [int(code) if code % 1 == 0 else float(code) for code in codes]
 
+    @property
+    def stated(self) -> dict[str, Any]:
+        """The keys of a trait that its scale gives."""
+        names = self.scale.classes if self.scale else []
+        limits = self.scale.range if self.scale else []
+        keys = {"range": limits, "classes": {name: [guarded(name)] for name in names}}
+        return {key: value for key, value in keys.items() if value}
+
     @cached_property
     def objection(self) -> str:
         """Why it is not taken for a trait unless the user names it."""
         if self.is_dates:
             return "" if meanings.is_event(self.heading) else "dates"
-        counts = len(self._texts) >= FEWEST_PLOTS and is_running(self._texts)
-        if meanings.is_label(self.heading) or (counts and self._texts.iloc[0] in ("0", "1")):
+        if self.scale is None and self._is_label():
             return "labels"
-        if self.heading in self.book.tags.values() or self._is_dealt():
-            return "labels"
+        if self.scale and self.scale.kind == "nominal":
+            return "categories that have no order"
+        if self.scale and not (self.scale.classes or is_measured(self._texts)):
+            return "text"
         if feature_names([self.heading])[self.heading].family in ("bands", "vi", "rgb"):
             return "bands or indices"
         return "all one value" if self._texts.nunique() == 1 else ""
+
+    def _is_label(self) -> bool:
+        counts = len(self._texts) >= FEWEST_PLOTS and is_running(self._texts)
+        if meanings.is_label(self.heading) or (counts and self._texts.iloc[0] in ("0", "1")):
+            return True
+        return self.heading in self.book.tags.values() or self._is_dealt()
 
     def _is_dealt(self) -> bool:
         if meanings.is_known(self.heading) or self.unit or len(self._sources) != 1:
@@ -116,9 +138,12 @@ class Column:
         sown = None if is_stand_in(draft, trial) else draft.sown.get(trial)
         if self.is_dates and not sown:
             return f"Its dates are read as days after sowing. Give {how_to_say(trial)}."
-        trait = Trait(column=self.heading, unit=self.unit, missing=self.codes)
+        trait = Trait(column=self.heading, unit=self.unit, missing=self.codes, **self.stated)
         try:
             table = understand_book(self._plain, {self.heading: trait}, sown).table
+            if trait.classes:
+                places = {name: float(at) for at, name in enumerate(trait.classes)}
+                table = table.assign(value=table["value"].map(places))
         except AerotraitError as error:
             return str(error).partition("\n")[0]
         if table["date"].notna().any() and has_stand_in_dates(draft, trial):
@@ -165,11 +190,21 @@ class Measured:
         book = self.draft.books[trial][at]
         asked = [text.rpartition("=")[2] for text in self.draft.hints.traits or ()]
         only = self.draft.given_books.get((trial, at))
+        known = self._scales(trial, at)
         for sheet in sheets_of(book):
-            names = _traits_in(sheet, book) if only is None else only
+            names = trait_names(sheet, book) if known else only
+            names = _traits_in(sheet, book) if names is None else names
             named = (sheet.headings[i] for name in asked for i in matching(name, sheet.headings))
             for heading in dict.fromkeys([*names, *named]):
-                yield Column(self.draft, trial, at, sheet, heading)
+                yield Column(self.draft, trial, at, sheet, heading, known.get(heading))
+
+    def _scales(self, trial: str, at: int) -> dict[str, Scale]:
+        """By heading, as the book spells it."""
+        found, own = self.draft.scales.get((trial, at), {}), self.draft.params.trials.get(trial)
+        if not found and own and own.brapi and at == self.draft.study_book(trial):
+            with suppress(AerotraitError):
+                found = scales(read_variables(own.brapi.variables))
+        return {guarded(name): scale for name, scale in found.items()}
 
 
 def _traits_in(sheet: Sheet, book: FieldBook) -> list[str]:

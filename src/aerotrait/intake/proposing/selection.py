@@ -102,6 +102,7 @@ class Selecting:
             index = [name for name, weight in weights.items() if weight]
             if joining := [t for t in self.taggers if t not in trials and self._joins(t, index)]:
                 entry["trials"] = trials = trials + joining
+                entry |= self._stated_checks(own, joining)
             weights = weights and self._with_new_traits(weights, trials)
         if hints.weights:
             weights = dict.fromkeys(weights, 0.0) | self._weights(hints.weights)
@@ -110,6 +111,12 @@ class Selecting:
         if hints.checks:
             entry["checks"] = self._checks(hints.checks, trials)
         return entry | ({} if hints.keep is None else {"keep": _read_keep(hints.keep)})
+
+    def _stated_checks(self, own: Selection, joining: list[str]) -> dict[str, Any]:
+        """A breeding database's checks are no guess, so they join with their trial."""
+        linked = (trial for trial in joining if self.learning.params.trials[trial].brapi)
+        checks = [*own.checks, *(name for trial in linked for name in self._varieties(trial)[1])]
+        return {"checks": list(dict.fromkeys(checks))} if {*checks} != {*own.checks} else {}
 
     def _with_new_traits(self, weights: dict[str, float], trials: list[str]) -> dict[str, float]:
         traits = self.traits

@@ -132,7 +132,8 @@ class Traits:
         draft, heading = self.draft, column.heading
         if column.records is None:
             self.unread.append(name)
-            draft.ask(f"{heading} is no trait yet. {column.fault} Then add its book again.")
+            again = "`aerotrait add --refresh`" if column.scale else "add its book again"
+            draft.ask(f"{heading} is no trait yet. {column.fault} Then {again}.")
             return
         taken = {*self.all, *RESERVED_TAGS, *FLOWN_TRAITS}
         names = (name, meanings.as_key(heading), *(f"{name}_{n}" for n in range(2, len(taken) + 3)))
@@ -147,7 +148,8 @@ class Traits:
             asked = draft.questions.answer(question, guess or NEITHER, lambda t: [_read_better(t)])
             better = asked[0] if asked else guess
             self.directed += [name] * (better not in (guess, None))
-        keys = {"column": heading, "unit": unit, "missing": column.codes, "better": better}
+        keys = {"column": heading, "unit": unit, **column.stated}
+        keys |= {"missing": column.codes, "better": better}
         entry = {key: value for key, value in keys.items() if value not in ("", [], None)}
         self.sections.set("traits", name, value=entry)
         self.all[name] = parse_settings(Trait, entry)

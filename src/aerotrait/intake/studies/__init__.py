@@ -1,0 +1,1 @@
+"""Taking in a study from a breeding database."""
