@@ -111,6 +111,7 @@ def _decide(draft: Draft, given: list[Path], in_place: bool, studies: list[Fetch
     linked = trials_of(draft, studies, given)
     if len(linked) == 1:
         [draft.trial] = linked
+        draft.hints = draft.hints.model_copy(update={"trial": draft.trial})
     if sown and draft.layers and (draft.trial in draft.layers or not (given or linked)):
         set_true_sowing(draft, draft.only_trial("--sown"), sown)
     staged = [Staging(draft, trial, study) for trial, study in linked.items()]
