@@ -338,7 +338,8 @@ def test_a_refresh_shows_what_changed_and_keeps_what_the_user_wrote(server):
     earlier, was, seen = BOOK.read_bytes(), yields(server), server.database["observations"]
     seen[1] |= {"value": "222", "observationDbId": "overwritten"}
     del seen[2]
-    measure(server, server.database["variables"][0], [333], units(server)[3:], collector="second")
+    later = {"observationTimeStamp": "2025-08-06T09:00:00Z"}
+    measure(server, server.database["variables"][0], [333], units(server)[3:], **later)
     server.database["variables"][0]["observationVariableName"] = "Renamed"
     units(server)[4]["germplasmName"] = "L99"
     text = said(aerotrait.add(refresh=True))
