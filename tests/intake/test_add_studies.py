@@ -158,11 +158,13 @@ def test_a_server_that_ignores_filters_mixes_no_studies_and_brings_each_ones_che
 @pytest.mark.parametrize("searches", [True, False])
 def test_observations_come_by_search_or_with_their_units(server, searches):
     server.database.search_waits = 0
+    names = [own.pop("germplasmName") for own in units(server)]
     server.database.lacks = {"GET observations", "GET variables/70"}
     server.database.lacks |= set() if searches else {"POST search/observations"}
     add(server)
     assert read()["yield"].tolist() == yields(server)
     assert load_params().traits["yield"].unit == "g/m2"
+    assert pd.read_csv(BOOK)["germplasmName"].tolist() == names
 
 
 def test_a_layer_of_the_users_is_joined_by_what_it_has(server):

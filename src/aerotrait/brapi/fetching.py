@@ -96,10 +96,15 @@ def fetch_study(client: Client, about: Record) -> Fetched:
     ]
     planned = map(text, items(about, "observationVariableDbIds"))
     used = {*planned, *(text(own, "observationVariableDbId") for own in observations)} - {""}
-    nameless = any(text(u, "germplasmDbId") and not text(u, "germplasmName") for u in units)
-    germplasm = (nameless and _if_offered(lambda: client.find("germplasm", studyDbId=study))) or []
-    names = {text(own, "germplasmDbId"): text(own, "germplasmName") for own in germplasm}
-    return Fetched(client.address, about, units, observations, _variables(client, used), names)
+    variables, names = _variables(client, used), _germplasm(client, study, units)
+    return Fetched(client.address, about, units, observations, variables, names)
+
+
+def _germplasm(client: Client, study: str, units: list[Record]) -> dict[str, str]:
+    if all(text(own, "germplasmName") for own in units if text(own, "germplasmDbId")):
+        return {}
+    found = _if_offered(lambda: client.find("germplasm", studyDbId=study))
+    return {text(own, "germplasmDbId"): text(own, "germplasmName") for own in found or ()}
 
 
 def _observations(client: Client, study: str) -> list[Record]:

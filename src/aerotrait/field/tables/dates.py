@@ -94,7 +94,9 @@ def split_date(heading: str) -> tuple[str, str]:
 
 
 def _days(texts: pd.Series) -> pd.Series:
-    return texts.str.replace(_TIME, "", regex=True).str.replace(_WEEKDAY, "", regex=True)
+    distinct = texts.drop_duplicates()  # a long table repeats each many times
+    days = distinct.str.replace(_TIME, "", regex=True).str.replace(_WEEKDAY, "", regex=True)
+    return days.set_axis(distinct).reindex(texts).set_axis(texts.index)
 
 
 def _meanings(text: str, order: str | None) -> dict[str, dt.date]:
