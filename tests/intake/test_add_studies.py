@@ -139,6 +139,7 @@ def test_the_studies_are_listed_until_one_is_named(server):
     assert list(load_params().trials) == ["South25"]
 
 
+@pytest.mark.thorough
 def test_a_server_that_ignores_filters_mixes_no_studies_and_brings_each_ones_checks(server):
     server.database.ignores, server.database.largest_page = {"studyDbId", "studyName"}, 5
     for own in units(server, "South25"):
@@ -156,6 +157,7 @@ def test_a_server_that_ignores_filters_mixes_no_studies_and_brings_each_ones_che
 
 
 @pytest.mark.parametrize("searches", [True, False])
+@pytest.mark.thorough
 def test_observations_come_by_search_or_with_their_units(server, searches):
     server.database.search_waits = 0
     names = [own.pop("germplasmName") for own in units(server)]
@@ -167,6 +169,7 @@ def test_observations_come_by_search_or_with_their_units(server, searches):
     assert pd.read_csv(BOOK)["germplasmName"].tolist() == names
 
 
+@pytest.mark.thorough
 def test_a_layer_of_the_users_is_joined_by_what_it_has(server):
     names = [own["observationUnitName"] for own in units(server)]
     added = add(server, layer(server, id=range(1, 13), label=names))
@@ -204,6 +207,7 @@ def test_with_several_trials_the_study_does_not_guess_its_own(server):
         add(server)
 
 
+@pytest.mark.thorough
 def test_shapes_come_when_the_server_has_them_and_the_users_changes_to_them_stay(server):
     def draw(shift):
         for own in positions(server):
@@ -222,6 +226,7 @@ def test_shapes_come_when_the_server_has_them_and_the_users_changes_to_them_stay
     assert file.read_bytes() == edited
 
 
+@pytest.mark.thorough
 def test_points_get_quadrats_and_latitudes_that_come_first_are_turned(server):
     for own in positions(server):
         point = plot_shape(own.pop("positionCoordinateY"), own["positionCoordinateX"], "Point")
@@ -234,6 +239,7 @@ def test_points_get_quadrats_and_latitudes_that_come_first_are_turned(server):
     assert plots.to_crs(32614).area.tolist() == pytest.approx([0.25] * 12, rel=0.01)
 
 
+@pytest.mark.thorough
 def test_plots_without_an_x_are_named_and_never_given_a_place(server):
     positions(server)[0]["positionCoordinateX"] = None
     assert "1 plot of the study that have no place on the server: 101" in said(add(server))
@@ -296,6 +302,7 @@ def test_scales_give_units_limits_classes_and_dates(server):
     assert list(load_params().traits["colour"].classes) == ["1", "2"]
 
 
+@pytest.mark.thorough
 def test_visits_keep_the_observers_day_and_odd_values_are_pointed_out(server):
     height = server.database["variables"][1]
     measure(server, height, range(20, 32), observationTimeStamp="2025-06-03T23:30:00-07:00")
