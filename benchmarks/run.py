@@ -24,6 +24,8 @@ TARGETS = {
     "layouts": extraction.layouts,
     "area": extraction.area,
     "candidates": search.candidates,
+    "search": search.default_search,
+    "rfe": search.elimination,
     "grids": search.grids,
     "added": search.added_algorithm,
     "commands": pipeline.commands,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from search_ours import three_folds
-from search_tasks import contest
+from search_tasks import WHOLE_FORESTS, contest
 from timing import heading, timed
 
 from aerotrait.core.parallel import cores
@@ -66,7 +66,7 @@ def candidates(bench):
     heading(f"{label}, three schemes, logged to MLflow")
     speed_up, ours, theirs = _race(bench, "candidates", table, task, "scikit-learn")
     print(f"Nested RMSE {ours:.3f} against {theirs:.3f}")
-    bench.at_least(f"{label}, faster than scikit-learn", speed_up, 2)
+    bench.at_least(f"{label}, faster than scikit-learn", speed_up, 4)
     bench.at_most(f"{label}, difference in nested RMSE", abs(ours / theirs - 1) * 100, 2, "%")
 
 
@@ -139,7 +139,34 @@ def _compare_simulated(label, count, *options, classes=False):
     with tempfile.TemporaryDirectory() as folder:
         table.to_csv(Path(folder) / "table.csv", index=False, float_format="%.5f")
         timing = _compare(folder, *options, *(["--classify"] if classes else []))
-    timing.show(f"{label}, {count:,} samples")
+    return timing.show(f"{label}, {count:,} samples")
+
+
+def _with_whole_forests(count, classes=False):
+    names = ",".join(WHOLE_FORESTS[classes])
+    return _compare_simulated("with whole forests", count, "--algorithms", names, classes=classes)
+
+
+def default_search(bench):
+    """Against its algorithms with unbounded forests. Below `full`, the largest is scaled up."""
+    heading("The default search: aerotrait compare")
+    targets = bench.pick(quick={60: 3, 120: 5, 600: 8}, standard={235: 3, 2350: 5, 10_000: 8})
+    whole_s_a_sample = None
+    for count, target in targets.items():
+        ours = _compare_simulated("the default", count)
+        if bench.size == "full" or count < max(targets):
+            whole_s_a_sample = _with_whole_forests(count).wall_s / count
+        work = f"Default search of {count:,}, faster than with whole forests"
+        bench.at_least(work, whole_s_a_sample * count / ours.wall_s, target)
+    bench.at_most(f"Default search of {count:,}, peak memory", ours.peak_mb, 1500, " MB")
+
+
+def elimination(bench):
+    table = simulated(bench.pick(quick=300, standard=1880))
+    heading(f"rfe on one training set of {len(table):,} × 289")
+    _, ours_s, theirs_s = _race(bench, "elimination", table, {}, "scikit-learn")
+    print(f"Without imports, {ours_s:.2f} s against {theirs_s:.2f} s")
+    bench.at_least("rfe, faster than with scikit-learn's forests", theirs_s / ours_s, 4)
 
 
 def many_samples(bench):
@@ -148,10 +175,9 @@ def many_samples(bench):
     boosted = ["--set", "algorithms={ridge: {}, lightgbm: {settings: {n_estimators: 30}}}"]
     for count in bench.pick(quick=[300], standard=[1000, 10_000]):
         _compare_simulated("ridge and LightGBM", count, *boosted, *one_group)
-    for count in bench.pick(quick=[60], standard=[235], full=[235, 2350, 10_000]):
-        _compare_simulated("the default search", count)
-    for count in bench.pick(quick=[], standard=[], full=[235, 2350]):
+    for count in bench.pick(quick=[60], standard=[235], full=[235, 2350]):
         _compare_simulated("the default search for classes", count, classes=True)
+        _with_whole_forests(count, classes=True)
     resampled = ["--algorithms", "weighted_logistic", "--resamplers", RESAMPLERS, *one_group]
     for count in bench.pick(quick=[100], standard=[235, 2350], full=[235, 2350, 10_000]):
         _compare_simulated("five resamplers", count, *resampled, classes=True)

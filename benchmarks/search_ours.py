@@ -13,6 +13,7 @@ from aerotrait.modelling.search.candidates import list_candidates
 from aerotrait.modelling.search.fitter import Fitter
 from aerotrait.modelling.search.fitting import Dataset
 from aerotrait.modelling.search.folds import split
+from aerotrait.modelling.search.selectors import Table, recursive_elimination
 from aerotrait.modelling.search.tuning import Study, run_studies
 from aerotrait.settings.schema.search import Search, Validation
 
@@ -61,6 +62,12 @@ def grids(table, task):
     return found
 
 
+def elimination(table, task):
+    samples, started = samples_of(table), time.perf_counter()
+    recursive_elimination(Table(samples.X, samples.y, seed=SEED))
+    return time.perf_counter() - started
+
+
 def experiment(table, task):
     return run_experiment(samples_of(table), Search(**task), SEED).metrics["nested"]["rmse"]
 
@@ -70,4 +77,4 @@ def stored_model(table, task):
 
 
 if __name__ == "__main__":
-    perform(candidates, grids, experiment, stored_model)
+    perform(candidates, grids, elimination, experiment, stored_model)

@@ -108,5 +108,15 @@ def grids(table, task):
     return found
 
 
+def elimination(table, task):
+    """The seconds to drop a fifth of the features at a time, by forests of 100 trees."""
+    X, started = table.filter(like="_").to_numpy(), time.perf_counter()
+    forest = RandomForestRegressor(**FOREST | {"n_estimators": 100})
+    while (width := X.shape[1]) > 1:
+        importance = forest.fit(X, table["y"]).feature_importances_
+        X = X[:, np.argsort(importance)[max(1, width // 5) :]]
+    return time.perf_counter() - started
+
+
 if __name__ == "__main__":
-    perform(candidates, grids)
+    perform(candidates, grids, elimination)

@@ -59,7 +59,8 @@ def defaults():
     """What a search takes from the catalogue, and so does not show in a model's settings."""
     found = {name: repr([each.settings, each.space]) for name, each in ALGORITHMS.items()}
     for classify in (False, True):
-        names = [(each.name, each.settings) for each in algorithms_of(Search(), classify)]
+        sized = (algorithms_of(Search(), classify, count) for count in (50, 500, 5000))
+        names = [(each.name, each.settings) for own in sized for each in own]
         found[f"classify {classify}"] = repr(names + resamplers_of(Search(), classify))
     return found
 

@@ -126,11 +126,11 @@ def grid_values(values: list[Any] | Range) -> list[Any]:
 
 
 def list_candidates(
-    search: Search, groups: dict[str, np.ndarray], classify: bool
+    search: Search, groups: dict[str, np.ndarray], classify: bool, n_samples: int = 0
 ) -> list[Candidate]:
     """Every candidate, in the fixed order that breaks ties."""
     selectors = search.selectors or [Selector(name=NONE)]
-    algorithms = algorithms_of(search, classify)
+    algorithms = algorithms_of(search, classify, n_samples)
     combinations = itertools.product(groups, selectors, resamplers_of(search, classify), algorithms)
     candidates = []
     for group, selector, resampler, algorithm in combinations:

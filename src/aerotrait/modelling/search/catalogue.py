@@ -122,9 +122,11 @@ ALGORITHMS = {
 }
 DEFAULT_REGRESSORS = ("weighted_ridge", "weighted_gp", "extra_trees")
 DEFAULT_CLASSIFIERS = ("weighted_logistic", "random_forest")
-# The default search averages several forests with other models, so that each can be small.
-_SMALL_FOREST = {"n_estimators": 100, "max_rows": 500}
-_DEFAULT_SETTINGS = {"extra_trees": _SMALL_FOREST, "random_forest": _SMALL_FOREST}
+# The default search averages several forests with other models, so each can be small. From this
+# many samples on, it has these trees for a quantity and for classes. On real trials, a few trees on
+# all rows do better than many on a part, so `max_rows` only bounds the size of the largest models.
+_DEFAULT_TREES = {0: (200, 200), 100: (50, 100), 1000: (25, 50)}
+_DEFAULT_MAX_ROWS = 10_000
 
 NONE = "none"
 SELECTORS = (NONE, "pearson", "rfe", "cfs", "mrmr", "gra")
@@ -150,12 +152,13 @@ def is_ours(path: str) -> bool:
     return path.startswith("aerotrait.")
 
 
-def algorithms_of(search: Search, classify: bool) -> list[Algorithm]:
-    """The algorithms that the search names, or the default ones."""
-    defaults = DEFAULT_CLASSIFIERS if classify else DEFAULT_REGRESSORS
-    return search.algorithms or [
-        Algorithm(name=name, settings=_DEFAULT_SETTINGS.get(name, {})) for name in defaults
-    ]
+def algorithms_of(search: Search, classify: bool, n_samples: int = 0) -> list[Algorithm]:
+    """The algorithms that the search names, or the default ones for this many samples."""
+    *others, forest = DEFAULT_CLASSIFIERS if classify else DEFAULT_REGRESSORS
+    trees = _DEFAULT_TREES[max(least for least in _DEFAULT_TREES if least <= n_samples)]
+    size = {"n_estimators": trees[classify], "max_rows": _DEFAULT_MAX_ROWS}
+    defaults = [*(Algorithm(name=name) for name in others), Algorithm(name=forest, settings=size)]
+    return search.algorithms or defaults
 
 
 def resamplers_of(search: Search, classify: bool) -> list[str]:

@@ -41,7 +41,7 @@ def run_search(
     samples to refit on, where that is not all. `in_full` holds out varieties and trials too.
     """
     classes = samples.classes or []
-    candidates = list_candidates(search, _groups(samples, search), bool(classes))
+    candidates = list_candidates(search, _groups(samples, search), bool(classes), len(samples))
     categorical = _categorical(samples, search)
     data = Dataset(samples.X, samples.y, len(classes), categorical, seed, search.bound_features)
     validation = resolve(search.validation, samples)
