@@ -80,10 +80,10 @@ class Site:
     @cached_property
     def tiles(self) -> np.ndarray:
         """The row and column of each tile. Of very many, those that lie furthest apart."""
-        with_plots = np.unique(self._cells(self.centres)[0], axis=0)
+        with_plots = self._tiles_at(self.centres)
         if len(with_plots) <= _MOST_TILES:
             steps = REACH_M * 0.7 * np.array([0, 1, -1, 1j, -1j])
-            near = np.unique(self._cells(np.add.outer(self.centres, steps).ravel())[0], axis=0)
+            near = self._tiles_at(np.add.outer(self.centres, steps).ravel())
             return near if len(near) <= _MOST_TILES else with_plots
         chosen, distance = [0], np.full(len(with_plots), np.inf)
         while len(chosen) < _MOST_TILES:
@@ -108,21 +108,30 @@ class Site:
     def sampled(self, tiles: np.ndarray, places: np.ndarray) -> np.ndarray:
         """The values of stacks of tiles at some places, with NaN where there is no tile."""
         number, inside = self._numbered(places)
-        return np.where(number < 0, np.nan, tiles[..., number, inside[..., 0], inside[..., 1]])
+        flat = tiles.reshape(*tiles.shape[:-3], -1)
+        found = flat.take(number * math.prod(self.tile_shape) + inside, axis=-1)
+        return np.where(number < 0, np.nan, found)
 
     def shows(self, places: np.ndarray) -> np.ndarray:
         return np.asarray(self._numbered(places)[0] >= 0)
 
     def _numbered(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cell, inside = self._cells(places)
+        """Each place's tile or -1, and its pixel there, counted through the tile."""
+        (rows, columns), (row, column) = self.tile_shape, self._pixels(places)
+        down, across = row // rows, column // columns
         # The tiles are in order, row by row.
-        known, asked = ((own[..., 0].astype(int) << 32) + own[..., 1] for own in (self.tiles, cell))
-        number = np.searchsorted(known, asked).clip(max=len(known) - 1)
+        known, asked = (self.tiles[:, 0] << 32) + self.tiles[:, 1], (down << 32) + across
+        number = np.searchsorted(known[:-1], asked)
+        inside = (row - down * rows) * columns + column - across * columns
         return np.where(known[number] == asked, number, -1), inside
 
-    def _cells(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        pixels = np.stack((~self.to_metres @ (places.real, places.imag))[::-1], axis=-1)
-        return np.divmod(np.floor(pixels).astype(np.int32), np.array(self.tile_shape, np.int32))
+    def _pixels(self, places: np.ndarray) -> list[np.ndarray]:
+        """Their rows and columns."""
+        found = ~self.to_metres @ (places.real, places.imag)
+        return [np.floor(own).astype(np.int32).astype(np.int64) for own in found[::-1]]
+
+    def _tiles_at(self, places: np.ndarray) -> np.ndarray:
+        return np.unique(np.column_stack(self._pixels(places)) // self.tile_shape, axis=0)
 
     @cached_property
     def _sides(self) -> np.ndarray:
