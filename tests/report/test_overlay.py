@@ -9,7 +9,8 @@ from rasterio import Affine
 from rasterio.crs import CRS
 
 from aerotrait.imagery.overview import Overview
-from aerotrait.report.overlay import Overlay, save_picture
+from aerotrait.report.overlay import Overlay
+from aerotrait.report.png import save_picture
 
 WEST, NORTH = 500_000, 5_000_000
 PLOT = shapely.box(WEST + 20, NORTH - 40, WEST + 70, NORTH - 10)
@@ -36,14 +37,15 @@ def test_an_outline_lies_where_its_plot_does(crs):
         assert outline == pytest.approx([20, 10, 70, 40], abs=0.35)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (130, 257)])
+@pytest.mark.parametrize("shape", [(1, 1, 3), (1, 9, 4), (9, 1, 3), (130, 257, 4)])
 def test_a_saved_picture_reads_back_as_it_was(tmp_path, shape):
-    pixels = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
-    save_picture(Image.fromarray(pixels), tmp_path / "a.png")
+    pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    save_picture(Image.fromarray(pixels), tmp_path / "a.png", 150)
     with Image.open(tmp_path / "a.png") as read:
         read.verify()
     with Image.open(tmp_path / "a.png") as read:
         assert np.array_equal(read, pixels)
+        assert read.info["dpi"] == pytest.approx((150, 150), abs=0.1)
 
 
 def test_a_picture_without_plots_says_so_in_red():

@@ -21,7 +21,8 @@ from aerotrait.imagery.overview import Overview, overview_of
 from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.recognise import any_layer, for_crop
 from aerotrait.placement.fitting.outcome import UnsettledError
-from aerotrait.report.overlay import Overlay, save_picture, stacked
+from aerotrait.report.overlay import Overlay, stacked
+from aerotrait.report.png import save_picture
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.schema.layers import Layer
 from aerotrait.settings.schema.trials import PlotLayer

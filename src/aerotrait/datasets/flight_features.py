@@ -50,7 +50,7 @@ def stored_features(project: ProjectFolder, name: str) -> pd.DataFrame:
 
 
 def feature_columns(table: pd.DataFrame, families: Sequence[str] = tuple(FAMILIES)) -> list[str]:
-    return [column for column in table.columns if FeatureName.parse(column).family in families]
+    return [name for name in table.columns.tolist() if FeatureName.parse(name).family in families]
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A trial's plots and validated records: the `validate` stage, and reading what it stored."""
 
+import datetime as dt
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -82,11 +83,40 @@ class Trial:
         self, trait: str, flights: Mapping[str, Flight] | None, within_days: int
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """A trait's value for each plot and flight, or for each plot, and the records left over."""
-        records, classes = self.measurements(trait), bool(self.traits[trait].classes)
-        if flights is None:
-            return once_per_plot(records, classes)
-        dates = {name: flight.date for name, flight in flights.items()}
-        return match_to_flights(records, dates, within_days, classes, self.traits[trait].repeated)
+        dates = None if flights is None else tuple((n, own.date) for n, own in flights.items())
+        return self._match(trait, dates, within_days, self.traits[trait].repeated)
+
+    def near(self, trait: str, date: dt.date, within_days: int) -> pd.DataFrame:
+        """Each plot's value from the records that are dated near a day."""
+        return self._match(trait, (("", date),), within_days, True)[0].drop(columns="flight")
+
+    def undated(self, trait: str) -> pd.DataFrame:
+        """Each plot's value from the records that have no date."""
+        return self._match(trait, None, 0, None, only_undated=True)[0]
+
+    def _match(
+        self,
+        trait: str,
+        dates: tuple[tuple[str, dt.date], ...] | None,
+        within_days: int,
+        repeated: bool | None,
+        only_undated: bool = False,
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Worked out once, since a map asks for the same on each of its flights."""
+        if (key := (trait, dates, within_days, repeated, only_undated)) not in self._matches:
+            records, classes = self.measurements(trait), bool(self.traits[trait].classes)
+            records = records[records["date"].isna()] if only_undated else records
+            self._matches[key] = (
+                once_per_plot(records, classes)
+                if dates is None
+                else match_to_flights(records, dict(dates), within_days, classes, repeated)
+            )
+        matched, unused = self._matches[key]
+        return matched.copy(deep=False), unused.copy(deep=False)
+
+    @cached_property
+    def _matches(self) -> dict[object, tuple[pd.DataFrame, pd.DataFrame]]:
+        return {}
 
 
 Trials = Mapping[str, Trial]

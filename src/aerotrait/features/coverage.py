@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from aerotrait.settings.feature_names import FeatureName, valid_column
@@ -49,13 +50,15 @@ def is_covered(table: pd.DataFrame, layers: Layers, columns: Sequence[str]) -> p
 
     A plot in which a canopy mask leaves no pixel has nothing to be judged by, and is false too.
     """
-    covered = pd.Series(True, table.index)
-    for layer in filter(None, {layer_of(column, layers) for column in columns}):
-        own = [column for column in table.columns if layer_of(column, layers) == layer]
-        covered &= enough(table.get(valid_column(layer), pd.Series(0.0, table.index)), layers)
-        if own:
-            covered &= table[own].notna().any(axis=1)
-    return covered
+    names = table.columns.tolist()
+    layer_by_column = {column: layer_of(column, layers) for column in {*names, *columns}}
+    of_table = np.array([layer_by_column[column] for column in names])
+    covered, known = np.ones(len(table), bool), table.notna().to_numpy()
+    for layer in filter(None, {layer_by_column[column] for column in columns}):
+        covered &= enough(np.asarray(table.get(valid_column(layer), 0.0)), layers)
+        if (own := of_table == layer).any():
+            covered &= known[:, own].any(axis=1)
+    return pd.Series(covered, table.index)
 
 
 def enough(valid: Any, layers: Layers) -> Any:

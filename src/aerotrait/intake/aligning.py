@@ -20,7 +20,7 @@ from aerotrait.placement.aligning.moves import Move, movable, write_move
 from aerotrait.placement.aligning.network import Node
 from aerotrait.placement.aligning.pictured import PicturedTrial
 from aerotrait.placement.aligning.repeats import repeated_mosaics
-from aerotrait.report.overlay import save_picture
+from aerotrait.report.png import save_picture
 from aerotrait.settings import paths
 from aerotrait.settings.editing import ParamsEditor
 from aerotrait.settings.project import ProjectFolder

@@ -27,7 +27,7 @@ from aerotrait.intake.looking import Look, Seen, look_at
 from aerotrait.intake.previews import Preview
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.placement.aligning.guard import position_problems
-from aerotrait.report.overlay import save_picture
+from aerotrait.report.png import save_picture
 from aerotrait.satellite.clipping import clip_aside
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SamplesPlan, TrialPlan

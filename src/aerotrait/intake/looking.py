@@ -9,7 +9,7 @@ from aerotrait.imagery.describe import describe
 from aerotrait.imagery.opening import keeping_small_files
 from aerotrait.imagery.overview import Overview
 from aerotrait.intake.previews import Preview
-from aerotrait.report.overlay import save_picture
+from aerotrait.report.png import save_picture
 from aerotrait.settings.schema.layers import Layer
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.rows import Rows
-from aerotrait.field.records.matching import match_to_flights, once_per_plot
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.maps.predictions import kind_of
 from aerotrait.modelling.model.likeness import NewPlots, earlier_records
@@ -41,7 +40,8 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
     records = trial.measurements(card.trait_name)
     name = _training_name(model.trained, trial.name, records)
     trained, tested = (t[t["trial"] == name] for t in (model.trained, model.out_of_fold))
-    here, is_training = _of_flight(tested, model, rows), len(_of_flight(trained, model, rows))
+    here, trained_here = (_of_flight(samples, model, rows) for samples in (tested, trained))
+    is_training = len(trained_here)
     fold = pd.concat([here, tested]).groupby("plot_id")["fold"].first().reindex(plots)
     validated = here.groupby("plot_id")["predicted"].first().reindex(plots)
     always_seen = fold.isna() & plots.isin(trained["plot_id"])
@@ -53,7 +53,7 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
         matched, _ = trial.matched(card.trait_name, flights, plan.settings.within_days)
         measured = usable = rows.values_of(matched)
         if flights and trial.traits[card.trait_name].repeated is not False:
-            usable = _current(plan, model, rows, records, trained)
+            usable = _current(plan, model, rows, trained, trained_here)
             measured = usable.fillna(measured)
         # A hold-out leaves most plots without a model that never saw them.
         usable = usable.mask(always_seen)
@@ -65,7 +65,7 @@ def evidence_for(plan: MapPlan, model: PackagedModel, rows: Rows) -> Evidence:
         labels = dict(enumerate(classes))
         measured, usable = (values.map(labels).astype("str") for values in (measured, usable))
     earlier = model.trained[model.trained["trial"] != name]
-    learned = measured.notna() | plots.isin(_of_flight(trained, model, rows)["plot_id"])
+    learned = measured.notna() | plots.isin(trained_here["plot_id"])
     in_sample = always_seen & learned
     return Evidence(measured, usable, fold, in_sample, validated if is_training else None, earlier)
 
@@ -115,17 +115,16 @@ def _of_flight(samples: pd.DataFrame, model: PackagedModel, rows: Rows) -> pd.Da
 
 
 def _current(
-    plan: MapPlan, model: PackagedModel, rows: Rows, records: pd.DataFrame, trained: pd.DataFrame
+    plan: MapPlan, model: PackagedModel, rows: Rows, trained: pd.DataFrame, learned: pd.DataFrame
 ) -> pd.Series:
     """A crop changes, so a record describes a flight only if it is dated near it.
 
-    An undated record is taken to, unless the model learned it from another flight.
+    An undated record is taken to, unless the model learned it from another flight. Of the trial's
+    `trained` samples, the `learned` ones are this flight's.
     """
-    classes = bool(model.card.trait.classes)
-    date = {rows.flight: plan.survey.flights[rows.flight].date}
-    near, _ = match_to_flights(records, date, plan.settings.within_days, classes, repeated=True)
-    undated, _ = once_per_plot(records[records["date"].isna()], classes)
-    if _of_flight(trained, model, rows).empty:
+    name, date = model.card.trait_name, plan.survey.flights[rows.flight].date
+    near, undated = rows.trial.near(name, date, plan.settings.within_days), rows.trial.undated(name)
+    if len(undated) and learned.empty:
         undated = undated[~_among(undated, "value", trained, "observed")]
     return rows.values_of(near).fillna(rows.values_of(undated))
 

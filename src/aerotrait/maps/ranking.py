@@ -11,7 +11,7 @@ from aerotrait.varieties.ranking import merit_of, rank_table
 
 _DRAWS = (200, 2000)
 _DRAWN_VALUES = 10_000_000
-_BLOCKS = 200  # of draws, to bound the memory
+_BLOCK_VALUES = 50_000  # drawn at a time, to bound the memory
 
 
 def rank_plots(
@@ -35,7 +35,7 @@ def rank_plots(
     bounded, z = np.isfinite(low) & np.isfinite(high), ndtri(1 - (1 - level) / 2)
     below, above = (np.where(bounded, side, 0) / z for side in (centre - low, high - centre))
     random, draws = np.random.default_rng(0), np.clip(_DRAWN_VALUES // (len(known) or 1), *_DRAWS)
-    blocks = np.array_split(range(draws), _BLOCKS)
+    blocks = np.array_split(range(draws), min(draws, draws * len(known) // _BLOCK_VALUES + 1))
     noises = (random.standard_normal((len(own), len(known))) for own in blocks)
     drawn = (merit_of(centre + own * np.where(own < 0, below, above), better) for own in noises)
     table = rank_table(pd.Series(merit_of(centre, better), known), drawn, level)

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from geopandas import GeoSeries
+
+from aerotrait.core.parallel import side_by_side
 from aerotrait.core.progress import track
 from aerotrait.maps.trait_map import PARCELS, TraitMap
 from aerotrait.report.field_map import field_map
@@ -11,10 +14,16 @@ from aerotrait.report.style import save_figure
 
 
 def write_pictures(found: TraitMap, folder: Path) -> None:
-    pictures = list(_of_plots(found) if found.of_plots else _of_parcels(found))
-    for title, layer in track(pictures, "Drawing maps", len(pictures)):
-        figure = field_map(layer, found.outlines[layer.trial], title, layer.origin)
-        save_figure(figure, folder / f"{found.file_stem(layer.column, layer.flight)}.png")
+    jobs = []
+    for title, layer in _of_plots(found) if found.of_plots else _of_parcels(found):
+        file = folder / f"{found.file_stem(layer.column, layer.flight)}.png"
+        jobs.append((layer, found.outlines[layer.trial], title, file))
+    list(track(side_by_side(_draw, jobs), "Drawing maps", len(jobs)))
+
+
+def _draw(job: tuple[Layer, GeoSeries, str, Path]) -> None:
+    layer, plots, title, file = job
+    save_figure(field_map(layer, plots, title, layer.origin), file)
 
 
 def _of_plots(found: TraitMap) -> Iterator[tuple[str, Layer]]:

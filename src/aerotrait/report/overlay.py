@@ -4,7 +4,6 @@ These are pictures without axes, and a project has one for each flight. Pillow d
 fraction of Matplotlib's time.
 """
 
-import struct
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,9 +12,7 @@ import geopandas as gpd
 import matplotlib as mpl
 import numpy as np
 import shapely
-from isal import isal_zlib
 from PIL import Image, ImageDraw, ImageFont
-from PIL.PngImagePlugin import putchunk
 from rasterio import Affine
 from rasterio.crs import CRS
 
@@ -30,8 +27,6 @@ _PANEL_PX, _GAP_PX, _HEADING_PX = 610, 12, 40
 _LABEL_PX, _TITLE_PX, _LABELLED_PLOT_PX = 13, 21, 150
 # Pillow's lines are jagged, so they are drawn this much larger and then reduced.
 _FINER = 2
-# In the words of the PNG format.
-_UP_FILTER, _RGB_OF_8_BITS = 2, (8, 2, 0, 0, 0)
 
 
 class Overlay:
@@ -98,22 +93,6 @@ class Overlay:
 def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
     """Pictures of one width, each under the last."""
     return Image.fromarray(np.vstack([np.asarray(picture) for picture in pictures]))
-
-
-def save_picture(picture: Image.Image, path: Path) -> None:
-    """Write an RGB picture as a PNG, in which each row is its difference from the one above.
-
-    Pillow would try every filter on every row, which takes five times as long and saves nothing.
-    """
-    pixels = np.asarray(picture).reshape(picture.height, picture.width * 3)
-    rows = np.empty((len(pixels), 1 + pixels.shape[1]), np.uint8)
-    rows[:, 0], rows[0, 1:] = _UP_FILTER, pixels[0]
-    np.subtract(pixels[1:], pixels[:-1], out=rows[1:, 1:])
-    with path.open("wb") as file:
-        file.write(b"\x89PNG\r\n\x1a\n")
-        putchunk(file, b"IHDR", struct.pack(">IIBBBBB", *picture.size, *_RGB_OF_8_BITS))
-        putchunk(file, b"IDAT", isal_zlib.compress(rows.data, 1))
-        putchunk(file, b"IEND")
 
 
 def _enlarged(view: Overview, side_px: int) -> tuple[Image.Image, Grid]:

@@ -11,9 +11,11 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from aerotrait.core.wording import SIMULATED, short
+from aerotrait.report.png import save_picture
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#000000")
@@ -65,7 +67,9 @@ def save_figure(figure: Figure, path: Path, vector: bool = False) -> None:
     """Write a PNG, and with `vector` an SVG of the same name for publication."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(path, dpi=DPI)
+        figure.set_dpi(DPI)
+        (canvas := FigureCanvasAgg(figure)).draw()  # `savefig` would draw it twice
+        save_picture(np.asarray(canvas.buffer_rgba()), path, DPI)
         if vector:
             figure.set_layout_engine(None)  # it is settled, and takes half of the time
             figure.savefig(path.with_suffix(".svg"), dpi=200, metadata={"Date": None})
