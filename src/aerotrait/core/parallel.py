@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,8 @@ Result = TypeVar("Result")
 # A further process takes a second or two to import the libraries, and this much memory at most.
 _WORTH_STARTING_S = 6.0
 _BYTES_A_PROCESS = 1 << 30
+_thread = threading.local()
+"""One of our threads has `cores`: its share, for the jobs that it starts itself."""
 
 
 def cores() -> int:
@@ -61,7 +64,7 @@ def parallel_map(
     """
     if jobs and (portable or not threads) and (address := _cluster()):
         return track(map_on_cluster(address, function, jobs), label, len(jobs))
-    workers = cores() if len(jobs) > 1 else 1
+    workers = getattr(_thread, "cores", cores()) if len(jobs) > 1 else 1
     if threads and workers > 1:
         return track(_in_threads(function, jobs, workers), label, len(jobs))
     parallel = joblib.Parallel(n_jobs=workers, return_as="generator")
@@ -73,7 +76,8 @@ def _in_threads(
 ) -> Iterator[Result]:
     # glibc keeps a heap for each thread and hands it on when the thread ends. joblib's pool has
     # idle threads that take those heaps over, so that each call would fill new ones.
-    with ThreadPoolExecutor(workers) as pool:
+    share = partial(setattr, _thread, "cores", max(1, workers // len(jobs)))
+    with ThreadPoolExecutor(workers, initializer=share) as pool:
         yield from pool.map(function, jobs)
 
 

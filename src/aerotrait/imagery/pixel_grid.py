@@ -62,16 +62,14 @@ class Grid:
         """The length of one unit of easting and one of northing, at the centre."""
         if self.crs is None:
             return 1.0, 1.0
-        crs = pyproj.CRS(self.crs)
-        factor = crs.axis_info[0].unit_conversion_factor
+        factor, geod, is_web_mercator = _units(self.crs.to_wkt())
         _, northing = self.transform @ (self.width / 2, self.height / 2)
-        if crs.is_geographic:
-            geod, latitude = crs.get_geod(), northing * factor
-            assert geod is not None
+        if geod:
+            latitude = northing * factor
             flattened = 1 - geod.es * math.sin(latitude) ** 2
             radius = geod.a / math.sqrt(flattened) * factor
             return radius * math.cos(latitude), radius * (1 - geod.es) / flattened
-        if crs.coordinate_operation and "Pseudo Mercator" in crs.coordinate_operation.method_name:
+        if is_web_mercator:
             factor /= math.cosh(northing / 6378137)
         return factor, factor
 
@@ -156,6 +154,15 @@ def transformed(shapes: Any, transform: Affine) -> Any:
 def same_crs(one: Any, other: Any) -> bool:
     """Whether coordinates carry over unchanged, as they are taken to where a CRS is unknown."""
     return one is None or other is None or _equal(one.to_wkt(), other.to_wkt())
+
+
+@lru_cache(maxsize=64)
+def _units(wkt: str) -> tuple[float, pyproj.Geod | None, bool]:
+    """A unit in metres or radians, the ellipsoid of angles, and whether it is Web Mercator."""
+    crs = pyproj.CRS(wkt)
+    method = crs.coordinate_operation.method_name if crs.coordinate_operation else ""
+    geod = crs.get_geod() if crs.is_geographic else None
+    return crs.axis_info[0].unit_conversion_factor, geod, "Pseudo Mercator" in method
 
 
 @lru_cache(maxsize=64)

@@ -23,7 +23,7 @@ _MOST_TURN, _MOST_STRETCH = math.radians(1.5), 0.008
 # In standard deviations of the correlation at a wrong place.
 _LEAST_PEAK, _LEAST_LEAD, _LEAST_BLOCK_PEAK = 11.0, 4.0, 2.5
 _LEAST_RATIO, _WORTH_TURNING = 1.3, 1.1
-_PEAK_PX, _DETAIL_PX, _MOST_BLUR_PX = 4, 13, 6
+_PEAK_PX, _MOST_BLUR_PX = 4, 6
 _BLOCK_PX, _BLOCK_REACH_PX, _FEWEST_BLOCKS = 52, 4, 3
 _LEAST_SHARE = 0.05
 # A turn is believed where it is measured over this distance, and as well as this.
@@ -70,7 +70,7 @@ def match(site: Site, first: View, second: View) -> Match:
     middles = np.array([ndimage.center_of_mass(own) for own in either]).T
     places = site.place_of(tiles, *middles)
     search = _Search(site, places, blur_px)
-    details = [_detail(view.planes) for view in (first, second)]
+    details = [first.detail, second.detail]
     spectra = [_phases(own[:, tiles], search.shape) for own in details]
     surfaces = cache(lambda i, j: search.surfaces(spectra[0][i], spectra[1][j], shares[tiles]))
     found: list[tuple[Match, _Planes]] = []
@@ -93,18 +93,6 @@ def _ways(first: View, second: View) -> list[_Planes]:
         return [[*crop, (1, 1, 1)], crop, [(1, 1, 1)]]
     either_way = [] if first.shows_crop and second.shows_crop else [[(0, 0, -1)]]
     return [crop, *either_way, *[[(counts[0] - 1, counts[1] - 1, 1)]] * (counts != (1, 1))]
-
-
-def _detail(planes: np.ndarray) -> np.ndarray:
-    """What is finer than a plot. It fades towards a mosaic's edge, which is not the field's."""
-    valid, size = np.isfinite(planes), (0, 0, _DETAIL_PX, _DETAIL_PX)
-    values, weight = np.where(valid, planes, 0), valid.astype(np.float32)
-    near = ndimage.uniform_filter(weight, size, mode="constant")
-    around = ndimage.uniform_filter(values, size, mode="constant") / np.maximum(near, 1e-3)
-    detail = (values - around) * weight * np.square(np.square(near))
-    # A car or a reflectance panel is there on one day only.
-    limit = 5 * np.sqrt(np.square(detail).sum((1, 2, 3), keepdims=True) / max(weight[0].sum(), 1))
-    return np.asarray(detail.clip(-limit, limit))
 
 
 def _phases(pictures: np.ndarray, shape: Sequence[int]) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from aerotrait.core.progress import track
+from aerotrait.core.parallel import parallel_map
 from aerotrait.placement.aligning.matching import Match
 from aerotrait.placement.aligning.offsets import Offset
 from aerotrait.placement.aligning.site import Site
@@ -52,13 +52,17 @@ def _links(flights: list[Sequence[Node]], matched: Matcher) -> Iterator[_Link]:
                 found.append((other, node, own))
         return found
 
-    for at, (main, *rest) in enumerate(track(flights, "Matching flights", len(flights))):
-        earlier = flights[max(0, at - _LOOKED_BACK) : at][::-1]
-        yield from clear(main, [own[0] for own in earlier], _LINKS)
+    def of_flight(at: int) -> list[_Link]:
+        (main, *rest), earlier = flights[at], flights[max(0, at - _LOOKED_BACK) : at][::-1]
+        found = clear(main, [own[0] for own in earlier], _LINKS)
         for node in rest:
             near = [*earlier[:1], *flights[at + 1 : at + 2]]
             alike = [other for own in near for other in own if other.key == node.key]
-            yield from clear(node, [main], 1) or clear(node, alike, _LINKS)
+            found += clear(node, [main], 1) or clear(node, alike, _LINKS)
+        return found
+
+    for found in parallel_map(of_flight, range(len(flights)), "Matching flights", threads=True):
+        yield from found
 
 
 def _joined(site: Site, found: dict[Node, Group], link: _Link) -> bool:

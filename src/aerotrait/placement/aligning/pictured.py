@@ -1,5 +1,6 @@
 """A trial's flights as views and matches, each made once and kept under its digests."""
 
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -10,7 +11,7 @@ import pandas as pd
 from aerotrait.core.digests import array_digest, code_digest, content_digest, digest_of
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, replacing, write_json
-from aerotrait.core.progress import track
+from aerotrait.core.parallel import parallel_map
 from aerotrait.field.plots.layer import read_plots
 from aerotrait.field.records.measurements import read_records
 from aerotrait.field.tables.headings import variety_tag
@@ -51,6 +52,8 @@ class PicturedTrial:
         self.blank: list[Node] = []
         """Those that show nothing on the site's tiles."""
         self.view = lru_cache(_VIEWS_HELD)(self._view)
+        self._on_disk = threading.RLock()
+        """Layers may share a file's digest, and NumPy reads archives in one thread at a time."""
         self._folder = project.cache / "aligning" / name
         self._digests: dict[Node, str] = {}
         self._covered: dict[Node, np.ndarray] = {}
@@ -73,16 +76,20 @@ class PicturedTrial:
     def readable(self) -> dict[str, list[Node]]:
         """By flight, in order of date, the layers that show the trial; the main one first."""
         found: dict[str, list[Node]] = {}
-        self.blank = []
-        for node in track(self.layers, f"Looking at the flights of {self.name}", len(self.layers)):
-            try:
-                if np.isfinite(self.view(node).crop).any():
-                    found.setdefault(node.flight, []).append(node)
-                else:
-                    self.blank.append(node)
-            except AerotraitError as error:
-                self.unread[node] = str(error)
+        self.blank, nodes, label = [], list(self.layers), f"Looking at the flights of {self.name}"
+        looked = parallel_map(self._shows_trial, nodes, label, threads=True)
+        for node, shows in zip(nodes, looked, strict=True):
+            if isinstance(shows, AerotraitError):
+                self.unread[node] = str(shows)
+            else:
+                (found.setdefault(node.flight, []) if shows else self.blank).append(node)
         return found
+
+    def _shows_trial(self, node: Node) -> bool | AerotraitError:
+        try:
+            return bool(np.isfinite(self.view(node).crop).any())
+        except AerotraitError as error:
+            return error
 
     def covered(self, node: Node) -> np.ndarray:
         """The centres of the plots that a layer shows. Its turn says nothing of plots elsewhere."""
@@ -109,7 +116,7 @@ class PicturedTrial:
 
     def keep(self) -> None:
         """Store the matches that were asked for, and no older ones."""
-        write_json(self._used, self._folder / "matches.json")
+        write_json(dict(sorted(self._used.items())), self._folder / "matches.json")
 
     @cached_property
     def varieties(self) -> np.ndarray:
@@ -130,18 +137,22 @@ class PicturedTrial:
         return np.asarray(pd.factorize(spelling_keys(without_gaps(names)))[0])
 
     def _digest(self, node: Node) -> str:
-        if node not in self._digests:
-            grid, layer = self.site.grid, self.layers[node]
-            where = [*grid.transform, *self.site.tile_shape, array_digest(self.site.tiles)]
-            code = code_digest(match.__module__)
-            parts = code, where, str(grid.crs), node.key, layer
-            self._digests[node] = content_digest(*parts, cache_dir=self.project.cache)
-        return self._digests[node]
+        with self._on_disk:
+            if node not in self._digests:
+                parts = *self._setting, node.key, self.layers[node]
+                self._digests[node] = content_digest(*parts, cache_dir=self.project.cache)
+            return self._digests[node]
+
+    @cached_property
+    def _setting(self) -> tuple[object, ...]:
+        grid = self.site.grid
+        where = [*grid.transform, *self.site.tile_shape, array_digest(self.site.tiles)]
+        return code_digest(match.__module__), where, grid.crs and grid.crs.to_wkt()
 
     def _view(self, node: Node) -> View:
         file, layer = self._folder / f"{node.flight}.{node.key}.npz", self.layers[node]
         if file.exists():
-            with np.load(file) as stored:
+            with self._on_disk, np.load(file) as stored:
                 if stored["digest"] == self._digest(node):
                     return View(stored["planes"], kind_of(layer), float(stored["pixel_m"]))
         found = read_view(self.site, layer)

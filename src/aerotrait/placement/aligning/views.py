@@ -1,10 +1,12 @@
 """A layer on the tiles of a site."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from rasterio import Affine
 from rasterio.windows import union
+from scipy import ndimage
 
 from aerotrait.core.digests import array_digest
 from aerotrait.imagery.mosaic import Mosaic, open_mosaic
@@ -18,6 +20,7 @@ from aerotrait.settings.schema.layers import Layer, NamedIndex, Spectral, Surfac
 
 GREEN, TALL, OTHER = "green", "tall", "other"
 _RISE_WITH_CROP = {"ndvi", "gndvi", "ndre", "savi", "osavi", "msavi", "evi", "evi2", "gli", "exg"}
+_DETAIL_PX = 13
 _CLOUD_CELL_M, _MOST_CLOUD_CELLS = 0.2, 4e6
 
 
@@ -34,6 +37,10 @@ class View:
     def crop(self) -> np.ndarray:
         return np.asarray(self.planes[0])
 
+    @cached_property
+    def detail(self) -> np.ndarray:
+        return _detail(self.planes)
+
     @property
     def shows_crop(self) -> bool:
         return self.kind != OTHER
@@ -43,6 +50,18 @@ class View:
         """None where there is no picture to know it by."""
         values = self.crop[np.isfinite(self.crop)]
         return array_digest(self.planes) if len(values) and np.ptp(values) else None
+
+
+def _detail(planes: np.ndarray) -> np.ndarray:
+    """What is finer than a plot. It fades towards a mosaic's edge, which is not the field's."""
+    valid, size = np.isfinite(planes), (0, 0, _DETAIL_PX, _DETAIL_PX)
+    values, weight = np.where(valid, planes, 0), valid.astype(np.float32)
+    near = ndimage.uniform_filter(weight, size, mode="constant")
+    around = ndimage.uniform_filter(values, size, mode="constant") / np.maximum(near, 1e-3)
+    detail = (values - around) * weight * np.square(np.square(near))
+    # A car or a reflectance panel is there on one day only.
+    limit = 5 * np.sqrt(np.square(detail).sum((1, 2, 3), keepdims=True) / max(weight[0].sum(), 1))
+    return np.asarray(detail.clip(-limit, limit))
 
 
 def kind_of(layer: Layer | Points) -> str:
