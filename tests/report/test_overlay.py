@@ -8,9 +8,9 @@ from PIL import Image
 from rasterio import Affine
 from rasterio.crs import CRS
 
+from aerotrait.core.png import save_picture
 from aerotrait.imagery.overview import Overview
 from aerotrait.report.overlay import Overlay
-from aerotrait.report.png import save_picture
 
 WEST, NORTH = 500_000, 5_000_000
 PLOT = shapely.box(WEST + 20, NORTH - 40, WEST + 70, NORTH - 10)

@@ -11,6 +11,7 @@ import shapely
 
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import replacing
+from aerotrait.core.png import save_picture
 from aerotrait.core.tables import write_layers
 from aerotrait.field.grid import Layout, draw_grid
 from aerotrait.field.plots.layer import in_metres, read_features
@@ -22,7 +23,6 @@ from aerotrait.imagery.pixel_grid import Grid
 from aerotrait.imagery.recognise import any_layer, for_crop
 from aerotrait.placement.fitting.outcome import UnsettledError
 from aerotrait.report.overlay import Overlay, stacked
-from aerotrait.report.png import save_picture
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.schema.layers import Layer
 from aerotrait.settings.schema.trials import PlotLayer

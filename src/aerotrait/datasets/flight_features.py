@@ -23,12 +23,14 @@ from aerotrait.settings.schema.trials import PlotLayer
 _MOST_CAUSES = 3
 
 
-def plots_under(layer: PlotLayer, flight: Layers) -> gpd.GeoDataFrame:
+def plots_under(
+    layer: PlotLayer, flight: Layers, read: Callable[[PlotLayer], gpd.GeoDataFrame] = read_plots
+) -> gpd.GeoDataFrame:
     """The plots. Without a coordinate system of their own, they are in the imagery's unit."""
-    plots = read_plots(layer)
+    plots = read(layer)
     crs = _crs_of(flight) if plots.crs is None else None
     if crs and crs.is_projected and crs.axis_info[0].unit_conversion_factor != 1:
-        return read_plots(layer.model_copy(update={"crs": crs.to_wkt()}))
+        return read(layer.model_copy(update={"crs": crs.to_wkt()}))
     return plots
 
 

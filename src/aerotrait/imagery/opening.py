@@ -71,7 +71,11 @@ class Opened:
 @contextmanager
 def keeping_small_files() -> Iterator[None]:
     """Meanwhile, this thread opens and decodes a small file once, however often it is read."""
-    token = _idle.set(idle := {})
+    if _idle.get() is not None:
+        yield
+        return
+    idle: dict[str, Opened] = {}
+    token = _idle.set(idle)
     try:
         yield
     finally:

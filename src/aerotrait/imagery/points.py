@@ -156,7 +156,7 @@ def _cells(grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.asarray(_places(x, y, t.c, t.f, t.a, t.e, grid.height, grid.width))
 
 
-@kernel
+@kernel()
 def _places(
     x: np.ndarray, y: np.ndarray, x0: float, y0: float, dx: float, dy: float, rows: int, width: int
 ) -> np.ndarray:
@@ -177,7 +177,7 @@ def _hashes(*coordinates: np.ndarray) -> np.ndarray:
     return mixed
 
 
-@kernel
+@kernel()
 def _draw(cells: np.ndarray, bits: np.ndarray, lots: np.ndarray, drawn: np.ndarray) -> None:
     for at in range(len(cells)):
         if cells[at] >= 0:
@@ -185,7 +185,7 @@ def _draw(cells: np.ndarray, bits: np.ndarray, lots: np.ndarray, drawn: np.ndarr
             drawn[cells[at]] = min(drawn[cells[at]], ticket)
 
 
-@kernel
+@kernel()
 def _keep_highest(cells: np.ndarray, z: np.ndarray, starts: np.ndarray, heaps: np.ndarray) -> None:
     """Each cell has a heap with its lowest value first, which a higher point replaces."""
     for at in range(len(cells)):
@@ -204,7 +204,7 @@ def _keep_highest(cells: np.ndarray, z: np.ndarray, starts: np.ndarray, heaps: n
         heaps[first + place] = z[at]
 
 
-@kernel
+@kernel()
 def _between_lowest_two(heaps: np.ndarray, starts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     found = np.full(len(shares), np.nan, np.float32)
     for cell in range(len(shares)):

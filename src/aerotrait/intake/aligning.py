@@ -9,6 +9,7 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing, raise_all
 from aerotrait.core.files import replacing
+from aerotrait.core.png import save_picture
 from aerotrait.core.wording import SIMULATED, counted
 from aerotrait.imagery.mosaic import open_mosaic
 from aerotrait.intake.draft import Draft
@@ -20,7 +21,6 @@ from aerotrait.placement.aligning.moves import Move, movable, write_move
 from aerotrait.placement.aligning.network import Node
 from aerotrait.placement.aligning.pictured import PicturedTrial
 from aerotrait.placement.aligning.repeats import repeated_mosaics
-from aerotrait.report.png import save_picture
 from aerotrait.settings import paths
 from aerotrait.settings.editing import ParamsEditor
 from aerotrait.settings.project import ProjectFolder

@@ -11,6 +11,7 @@ import pandas as pd
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.files import replacing
 from aerotrait.core.parallel import side_by_side
+from aerotrait.core.png import save_picture
 from aerotrait.core.progress import track
 from aerotrait.core.wording import SIMULATED, counted
 from aerotrait.datasets.joining import match_records
@@ -27,7 +28,6 @@ from aerotrait.intake.looking import Look, Seen, look_at
 from aerotrait.intake.previews import Preview
 from aerotrait.modelling.samples import FEWEST_PLOTS
 from aerotrait.placement.aligning.guard import position_problems
-from aerotrait.report.png import save_picture
 from aerotrait.satellite.clipping import clip_aside
 from aerotrait.settings import paths
 from aerotrait.settings.plans import SamplesPlan, TrialPlan

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.png import save_picture
 from aerotrait.features.mosaics import usable
 from aerotrait.imagery.describe import describe
 from aerotrait.imagery.opening import keeping_small_files
 from aerotrait.imagery.overview import Overview
 from aerotrait.intake.previews import Preview
-from aerotrait.report.png import save_picture
 from aerotrait.settings.schema.layers import Layer
 
 

@@ -30,7 +30,7 @@ def _mean(image: np.ndarray, weights: np.ndarray) -> np.float32:
     return np.float32((image * weights).sum() / (weights.sum() or 1))
 
 
-@kernel
+@kernel()
 def _step(
     image: np.ndarray,
     level: np.ndarray,

@@ -12,12 +12,14 @@ from rasterio.windows import Window
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.features.masks.canopy import CanopyMask
 from aerotrait.imagery.mosaic import Mosaic
+from aerotrait.imagery.percentiles import percentiles
 from aerotrait.imagery.rasters import Patch
 from aerotrait.imagery.zones import place
 from aerotrait.settings.schema.masks import ReferencePoints
 
 log = logging.getLogger(__name__)
 
+_MAGENTA = np.array([0.6, 0, 0.6], np.float32)[:, None, None]
 _PREVIEW_PX, _PREVIEWS = 320, 4
 
 
@@ -101,22 +103,22 @@ def preview(mask: CanopyMask, mosaic: Mosaic, plots: gpd.GeoSeries) -> np.ndarra
         places += [(image, centre) for centre in centres[np.lexsort(centres.T[::-1])]]
     chosen = np.unique(((np.arange(_PREVIEWS) + 0.5) * len(places) / _PREVIEWS).astype(int))
     step = _PREVIEW_PX + 4
-    picture = np.ones((2 * step, len(chosen) * step, 3))
+    picture = np.full((2 * step, len(chosen) * step, 3), 255, np.uint8)
     for number, (image, centre) in enumerate(places[at] for at in chosen):
         window = image.grid.window_around([*centre, *centre], _PREVIEW_PX // 2 - 1)
         with image.open() as read:
             patch = read(window)
         plain = _colours(patch, image.bands)
-        masked = np.where(patch.counted[..., None], plain, 0.4 * plain + (0.6, 0, 0.6))
+        masked = np.where(patch.counted, plain, 0.4 * plain + _MAGENTA)
         for top, panel in ((0, plain), (step, masked)):
-            picture[top:, number * step :][: window.height, : window.width] = panel
-    return np.asarray(picture.clip(0, 1) * 255, np.uint8)
+            picture[top:, number * step :][: window.height, : window.width] = np.dstack(panel * 255)
+    return picture
 
 
 def _colours(patch: Patch, bands: tuple[str, ...]) -> np.ndarray:
     # Cameras without a blue band show green in its place.
     fallback = bands.index("green") if "green" in bands else 0
     shown = [bands.index(b) if b in bands else fallback for b in ("red", "green", "blue")]
-    image = np.moveaxis(patch.filled()[shown], 0, -1)
-    brightest = np.percentile(image[patch.valid], 99) if patch.valid.any() else 1
-    return np.asarray(np.nan_to_num(np.clip(image / (brightest or 1), 0, 1)))
+    image = patch.filled()[shown]
+    brightest = float(percentiles(image[:, patch.valid], [99])[0]) if patch.valid.any() else 1
+    return np.asarray(np.fmin(np.fmax(image / (brightest or 1), 0), 1))

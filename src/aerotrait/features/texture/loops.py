@@ -11,7 +11,7 @@ _LOG2 = np.log2(np.maximum(np.arange(1024), 1))
 _TOLERANCE = 1e-9
 
 
-@kernel
+@kernel()
 def quantise(
     values: np.ndarray, inside: np.ndarray, lowest: float, highest: float, levels: int
 ) -> tuple[np.ndarray, float]:
@@ -28,7 +28,7 @@ def quantise(
     return grey, clipped / max(kept, 1)
 
 
-@kernel
+@kernel()
 def cooccurrences(grey: np.ndarray, levels: int, distance: int) -> np.ndarray:
     """Pairs across, down and along both diagonals. Left-out pixels fill a last row and column."""
     rows, columns = grey.shape
@@ -53,7 +53,7 @@ def cooccurrences(grey: np.ndarray, levels: int, distance: int) -> np.ndarray:
     return counts
 
 
-@kernel
+@kernel()
 def haralick_features(counts: np.ndarray) -> np.ndarray:
     """The 14 features, averaged over the directions that have pairs."""
     features, one, found = np.zeros(14), np.zeros(14), 0
@@ -77,7 +77,7 @@ def haralick_features(counts: np.ndarray) -> np.ndarray:
     return features
 
 
-@kernel
+@kernel()
 def features_of_runs(
     image: np.ndarray,
     counted: np.ndarray,
@@ -257,7 +257,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@kernel
+@kernel()
 def window_measures(grey: np.ndarray, levels: int, radius: int, shift: int) -> np.ndarray:
     rows, columns = grey.shape
     out = np.full((8, rows, columns), np.nan, np.float32)

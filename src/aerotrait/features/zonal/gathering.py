@@ -28,7 +28,7 @@ def count_in_plots(mask: np.ndarray, spans: Spans) -> np.ndarray:
     return spans.by_plot(_tally(mask.ravel().view(np.uint8), spans.start, spans.length))
 
 
-@kernel
+@kernel()
 def _tally(mask: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     found = np.empty(len(starts), np.int64)
     for run in range(len(starts)):
@@ -39,7 +39,7 @@ def _tally(mask: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndar
     return found
 
 
-@kernel
+@kernel()
 def _copy(
     band: np.ndarray,
     mask: np.ndarray,

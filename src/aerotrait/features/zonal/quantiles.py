@@ -28,7 +28,7 @@ def summarise_runs(values: np.ndarray, ends: np.ndarray, quantiles: np.ndarray) 
     return found
 
 
-@kernel
+@kernel()
 def _summarise(
     values: np.ndarray,
     ends: np.ndarray,
@@ -146,7 +146,7 @@ def _tally(
     else:
         for at in range(len(bins)):
             tallies[bins[at]] += _ONE_MORE
-    before = 0
+    before = np.int64(0)
     for own in range(count + 1):
         starts[own] = before
         before += np.int64(tallies[own] >> _HALF_BITS)

@@ -83,13 +83,13 @@ def _single(values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values, np.float32)
 
 
-@kernel
+@kernel()
 def _count_upper(bits: np.ndarray, counts: np.ndarray) -> None:
     for at in range(len(bits)):
         counts[np.uint16(bits[at] >> 16)] += 1
 
 
-@kernel
+@kernel()
 def _count_lower(bits: np.ndarray, row_of: np.ndarray, counts: np.ndarray) -> None:
     # Without a branch, which the processor would mispredict at every hit.
     hits, found = np.empty(len(bits) + 1, np.uint32), np.uint64(0)
