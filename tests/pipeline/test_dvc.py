@@ -142,7 +142,9 @@ def test_a_clone_gets_the_results_and_the_registry(original, tmp_path):
     assert aliases(clone, "spad") == aliases(original, "spad")
     source = client(clone).get_model_version("spad", "1").source
     assert source.startswith(clone.as_uri())
-    assert client(clone).get_model_version("spad", "1").tags["dvc_revision"] == head(original)
+    restored = client(clone).get_model_version("spad", "1")
+    assert restored.tags["dvc_revision"] == head(original)
+    assert head(original) in restored.description
     pd.testing.assert_frame_equal(
         *(pd.read_csv(p / "outputs/maps/march/plots.csv") for p in (clone, original))
     )

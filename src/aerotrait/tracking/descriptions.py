@@ -9,7 +9,7 @@ import pandas as pd
 from aerotrait.core.errors import listing
 from aerotrait.core.wording import SIMULATED, counted, metric_name, score
 from aerotrait.tracking.card import Card, Lineage
-from aerotrait.tracking.origin import Origin
+from aerotrait.tracking.origin import UNCOMMITTED, Origin
 
 NOTE_TAG = "mlflow.note.content"
 FIGURE = "observed_predicted.png"
@@ -20,9 +20,10 @@ ANALYSES = (
 _LONGEST = 5000
 _CANDIDATES_SHOWN = 10
 _KINDS = {"plot layer": "Plot layers", "field book": "Field books", "flight": "Flights"}
+_REVISION = "- **DVC revision:** "
 _GOING_BACK = (
-    "The tag `dvc_revision` is a commit that holds these data: `git checkout` it, then run `dvc "
-    "checkout`. While it reads `uncommitted`, commit the project and run `aerotrait models`. "
+    "The DVC revision is a commit that holds these data: `git checkout` it, then run `dvc "
+    "checkout`. If there is none yet, commit the project and run `aerotrait models`. The tag "
     "`git_commit` is where the project stood, and `git_changes` what differed from that."
 )
 
@@ -77,6 +78,15 @@ def of_analysis(name: str) -> str:
     return f"The varieties of the {_text(name)}. Their estimates are among the artifacts."
 
 
+def with_revision(description: str, revision: str = UNCOMMITTED) -> str:
+    """The same words, whoever wrote them, with another commit.
+
+    >>> with_revision("Ours.\\n- **DVC revision:** uncommitted", "0b11a8f").split()[-1]
+    '0b11a8f'
+    """
+    return re.sub(rf"(?<={re.escape(_REVISION)})\w+", revision, description)
+
+
 def candidate_table(card: Card, comparison: pd.DataFrame, addresses: Mapping[str, str]) -> str:
     """The leading candidates, each linked to its run if it has one."""
     metric, scheme = card.metrics.main_metric, card.metrics.validation
@@ -105,7 +115,7 @@ def _about(card: Card | Lineage, origin: Origin) -> Iterator[str]:
     yield _text(f"{card.trait_name}: {metrics.headline}.")
     lines = [
         f"- **Model:** {_text(model)}, from {counted(metrics.n_candidates, 'candidate')}",
-        f"- **Samples:** {metrics.n_samples:,} of {counted(metrics.n_plots, 'plot')}, with the "
+        f"- **Samples:** {metrics.n_samples:,} from {counted(metrics.n_plots, 'plot')}, with the "
         f"digest {card.data_digest[:8]}",
     ]
     yield "\n".join([*lines, *_sources(origin)])
@@ -115,6 +125,8 @@ def _sources(origin: Origin) -> Iterator[str]:
     for kind in dict.fromkeys(source.kind for source in origin.sources):
         names = listing((each.name for each in origin.sources if each.kind == kind), 20)
         yield f"- **{_KINDS.get(kind, kind.capitalize())}:** {_text(names)}"
+    if not origin.is_table:
+        yield _REVISION + UNCOMMITTED
 
 
 def _links(links: Mapping[str, str]) -> str:

@@ -5,6 +5,7 @@ for generative AI, and lists runs folded up and without a score. What the user h
 """
 
 import json
+import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,9 @@ def app() -> Any:
     warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
     from mlflow.server.fastapi_app import app as server
 
+    # The UI asks for this on every version's page, and does without.
+    handlers = logging.getLogger("mlflow.server.handlers")
+    handlers.addFilter(lambda record: "Presigned download is not" not in record.getMessage())
     server.router.routes.insert(0, Route("/", _first_page))
     return server
 

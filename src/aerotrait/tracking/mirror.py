@@ -16,6 +16,7 @@ from aerotrait.core.formats import MIRROR_FORMAT, require_readable
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.card import CARD, CODE, CONTENT
+from aerotrait.tracking.descriptions import with_revision
 from aerotrait.tracking.origin import GIT_TAGS
 from aerotrait.tracking.registry import AUTOMATIC_TAG, CHAMPION, PORTABLE_TAG, Registered
 from aerotrait.tracking.resolved import copy_of_results
@@ -91,7 +92,7 @@ def mirror(model: Registered) -> None:
         "tags": model.tags(),
         "aliases": {alias: n for alias, n in model.aliases().items() if n in versions},
         "versions": {
-            number: {"tags": _copied_tags(v), "description": v.description or ""}
+            number: {"tags": _copied_tags(v), "description": with_revision(v.description or "")}
             for number, v in versions.items()
         },
     }

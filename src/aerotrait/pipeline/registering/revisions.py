@@ -4,9 +4,10 @@ A run comes before its commit. So `register` notes the state of the project, as 
 dvc.lock and git will have, and later commands look for a commit in that state.
 """
 
-from mlflow.entities import RunTag
+from mlflow.entities import Run, RunTag
 
 from aerotrait.pipeline.versioning import commits_holding, data_state
+from aerotrait.tracking.descriptions import NOTE_TAG, with_revision
 from aerotrait.tracking.mirror import mirrored_names, refill_all
 from aerotrait.tracking.origin import REVISION_TAG, STATES_TAG, UNCOMMITTED
 from aerotrait.tracking.registry import Registered
@@ -51,10 +52,12 @@ def name_revisions(store: Store) -> None:
     for model, number, version in versions:
         if tags := _changes(version.tags, commits):
             _tag_runs(store, version.tags["digest"], tags)
+            words = with_revision(version.description or "", tags[REVISION_TAG])
+            store.client.update_model_version(model.name, str(number), words)
             model.tag_version(number, tags)
     for run in analyses:
         if tags := _changes(run.data.tags, commits):
-            _tag_run(store, run.info.run_id, tags)
+            _tag_run(store, run, tags)
 
 
 def _changes(tags: dict[str, str], commits: dict[str, str]) -> dict[str, str]:
@@ -75,10 +78,14 @@ def _tag_runs(store: Store, digest: str, tags: dict[str, str]) -> None:
         # The same model may have been trained again, from another commit.
         own = tags if run.data.tags.get("git_commit") in (UNCOMMITTED, None) else {}
         own = tags if run.data.tags.get("git_changes") == _LATER else own
-        _tag_run(store, run.info.run_id, own | {REVISION_TAG: tags[REVISION_TAG]})
+        _tag_run(store, run, own | {REVISION_TAG: tags[REVISION_TAG]})
 
 
-def _tag_run(store: Store, run_id: str, tags: dict[str, str]) -> None:
+def _tag_run(store: Store, run: Run, tags: dict[str, str]) -> None:
+    if NOTE_TAG in run.data.tags:
+        tags = tags | {NOTE_TAG: with_revision(run.data.tags[NOTE_TAG], tags[REVISION_TAG])}
     if "git_commit" in tags:
         tags = tags | {"mlflow.source.git.commit": tags["git_commit"]}
-    store.client.log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()])
+    store.client.log_batch(
+        run.info.run_id, tags=[RunTag(key, value) for key, value in tags.items()]
+    )
