@@ -193,7 +193,7 @@ def test_the_ui_opens_on_the_runs_and_leads_from_a_champion_to_its_figure(projec
         page.goto(f"{address}/#/experiments")
         page.get_by_role("link", name="height", exact=True).click()
         page.get_by_role("link", name="plsr/G5").wait_for()
-        page.get_by_role("columnheader").filter(has_text="random_r2").wait_for()
+        page.get_by_role("columnheader").filter(has_text="random_r2").first.wait_for()
         page.goto(f"{address}/#/models")
         page.get_by_role("link", name="Version 1").first.click()
         page.get_by_text("DVC revision").first.wait_for()
