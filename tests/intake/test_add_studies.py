@@ -1,6 +1,7 @@
 """A study on a BrAPI server becomes a trial, and follows the server when it is fetched again."""
 
 import logging
+import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
@@ -323,6 +324,15 @@ def test_visits_keep_the_observers_day_and_odd_values_are_pointed_out(server):
     }
 
 
+def test_a_study_that_was_added_before_harvest_gets_its_traits_later(server):
+    seen, server.database.data["observations"] = server.database["observations"], []
+    assert "0 values" in said(add(server))
+    assert "has not changed" in said(aerotrait.add(refresh=True))
+    server.database["observations"].extend(seen)
+    assert "12 values added" in said(aerotrait.add(refresh=True))
+    assert list(load_params().selections["best"].traits) == ["yield"]
+
+
 def test_a_prediction_on_the_server_never_comes_back(server):
     measure(server, variable(prediction_name("yield"), "80", "g/m2"), range(900, 912))
     measure(server, server.database["variables"][0], range(900, 912), collector="aerotrait")
@@ -341,9 +351,9 @@ def test_a_refresh_shows_what_changed_and_keeps_what_the_user_wrote(server):
     written = "# mine\n" + Path("params.yaml").read_text(encoding="utf-8")
     Path("params.yaml").write_text(written, encoding="utf-8")
     settings = load_params()
-    book = pd.read_csv(BOOK, dtype=str)
-    book.loc[[0, 1], "value"] = "111"
-    book.to_csv(BOOK, sep=";", index=False)
+    book = pd.read_csv(BOOK)
+    book.loc[[0, 1], "value"] = 111.5
+    book.to_csv(BOOK, sep=";", decimal=",", index=False)
     earlier, was, seen = BOOK.read_bytes(), yields(server), server.database["observations"]
     seen[1] |= {"value": "222", "observationDbId": "overwritten"}
     del seen[2]
@@ -351,7 +361,7 @@ def test_a_refresh_shows_what_changed_and_keeps_what_the_user_wrote(server):
     measure(server, server.database["variables"][0], [333], units(server)[3:], **later)
     server.database["variables"][0]["observationVariableName"] = "Renamed"
     units(server)[4]["germplasmName"] = "L99"
-    text = said(aerotrait.add(refresh=True))
+    text = re.sub(r"(?<=\d),(?=\d)", ".", said(aerotrait.add(refresh=True)))
     name = "Grain yield|CO_321:0001218"
     assert f"1 value added:\n    plot 104, {name}: 333" in text
     assert f"1 value changed:\n    plot 102, {name}: {was[1]} -> 222" in text
@@ -359,7 +369,7 @@ def test_a_refresh_shows_what_changed_and_keeps_what_the_user_wrote(server):
     assert "1 plot changed:\n    plot 105: germplasmName" in text and "-> Renamed" in text
     assert load_params() == settings and Path("params.yaml").read_bytes().startswith(b"# mine")
     plots = read()
-    assert plots["yield"].fillna(0).tolist() == [111, 222, 0, 333, *was[4:]]
+    assert plots["yield"].fillna(0).tolist() == [111.5, 222, 0, 333, *was[4:]]
     assert plots["variety"]["105"] == "L99"
     assert earlier in [path.read_bytes() for path in Path(".aerotrait/replaced").rglob("*.csv")]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from aerotrait.brapi.observations import OBSERVATION, PLANT, SENT, STAMP, VALUE
@@ -9,6 +10,7 @@ from aerotrait.brapi.stored import Tables
 from aerotrait.brapi.units import SHAPE, UNIT, own_id
 from aerotrait.brapi.variables import HEADING, VARIABLE
 from aerotrait.core.wording import counted
+from aerotrait.field.tables.notation import rough_numbers
 
 COLUMNS = ["what", "change", "plot", "variable", "field", "before", "after"]
 _SHOWN = 5
@@ -18,7 +20,9 @@ def with_corrections(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """The new observations. Each keeps its stored value for as long as the server keeps its own."""
     before, after = _paired(old, new)
     known = before.reindex(after.index)
-    kept = known[VALUE].where(known[SENT] == after[SENT], after[VALUE])
+    is_corrected = _same(known[SENT], after[SENT]) & ~_same(known[VALUE], known[SENT])
+    kept = known[VALUE].str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
+    kept = kept.where(is_corrected, after[VALUE])
     return new.assign(**{VALUE: kept.to_numpy()})
 
 
@@ -54,6 +58,11 @@ def described(found: pd.DataFrame) -> Iterator[str]:
             yield "    ..."
 
 
+def _same(one: pd.Series, other: pd.Series) -> pd.Series:
+    """A spreadsheet may have saved numbers with a decimal comma, or with ten digits."""
+    return (one == other) | np.isclose(rough_numbers(one), rough_numbers(other), 1e-9, 0)
+
+
 def _paired(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Both under keys that pair them. Some servers give an overwritten value a new DbId."""
     same = [OBSERVATION, UNIT, VARIABLE]
@@ -75,8 +84,7 @@ def _compared(what: str, old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     before = old[~old.index.duplicated()].reindex(after.index)
     for field in (SENT, STAMP) if is_value else new.columns:
         pairs = after[labels].assign(before=before[field], after=after[field], change="changed")
-        parts.append(
-            pairs[before[field] != after[field]].assign(field="" if field == SENT else field)
-        )
+        same = (_same if field == SENT else pd.Series.eq)(before[field], after[field])
+        parts.append(pairs[~same].assign(field="" if field == SENT else field))
     parts.append(removed[labels].assign(change="removed", before=removed[SENT] if is_value else ""))
     return pd.concat(parts, ignore_index=True).assign(what=what)

@@ -18,8 +18,8 @@ from aerotrait.settings.schema.databases import StudyLink
 from aerotrait.settings.schema.trials import FieldBook
 
 PLOTS, VARIABLES, OBSERVATIONS = "plots.csv", "variables.csv", "observations.csv"
-LAYER = "brapi_plots"
-"""The name of the layer that is made from a study, before .csv or .geojson."""
+LAYERS = PLACES, SHAPES = "brapi_plots.csv", "brapi_plots.geojson"
+"""The names of a plot layer that is made from a study."""
 DESIGN = [
     *(NUMBER, NAME, VARIETY, "germplasmDbId", ENTRY),
     *("rep", "block", "subblock", "treatment", "row", "column"),

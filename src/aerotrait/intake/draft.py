@@ -11,7 +11,7 @@ import geopandas as gpd
 from pydantic import Field
 from ruamel.yaml import YAML
 
-from aerotrait.brapi.stored import LAYER, book_file
+from aerotrait.brapi.stored import LAYERS, book_file
 from aerotrait.brapi.variables import Scale
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.field.plots.layer import read_plots
@@ -157,7 +157,7 @@ class Draft:
     def awaits_shapes(self, trial: str | None) -> bool:
         """Whether a trial has only the rows and columns that its study gave."""
         own = self.params.trials.get(trial or "")
-        return bool(own and own.brapi and own.plots.shapeless and own.plots.file.stem == LAYER)
+        return bool(own and own.brapi and own.plots.shapeless and own.plots.file.name in LAYERS)
 
     def plots(self, trial: str) -> gpd.GeoDataFrame:
         if trial not in self._plots:

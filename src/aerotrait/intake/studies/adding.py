@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from aerotrait.brapi.observations import PLANT, STAMP, VALUE, out_of_range
-from aerotrait.brapi.stored import LAYER, OBSERVATIONS, PLOTS, VARIABLES, Tables, book_file
+from aerotrait.brapi.stored import LAYERS, OBSERVATIONS, PLOTS, VARIABLES, Tables, book_file
 from aerotrait.brapi.units import ENTRY, UNIT, VARIETY, own_id
 from aerotrait.brapi.variables import HEADING, scales
 from aerotrait.core.errors import AerotraitError, listing
@@ -41,7 +41,7 @@ def _add_study(draft: Draft, staging: Staging) -> None:
     is_joined = link and trial not in draft.reshaped
     ids = link.id if link and is_joined else study_ids(draft, trial, plots, staging.folder / PLOTS)
     found = trial_ids(draft, trial, plots, ids)
-    if not is_joined:
+    if not is_joined or (staging.earlier and not staging.earlier.plots.equals(plots)):
         refuse_other_varieties(draft, trial, plots, found)
     if link and link.server != staging.study.server:
         draft.editor.set(("trials", trial, "brapi", "server"), staging.study.server)
@@ -119,7 +119,7 @@ def _join(draft: Draft, trial: str, at: int, ids: list[str]) -> None:
         draft.set_in_book(trial, at, "tags", draft.books[trial][at].tags | old.tags)
         draft.set_in_book(trial, at, "id", one_or_list(ids))
         draft.editor.set(("trials", trial, "brapi", "id"), one_or_list(ids))
-    if (layer := draft.layers[trial]).file.stem != LAYER:
+    if (layer := draft.layers[trial]).file.name not in LAYERS:
         draft.added.done.append(
             f"Trial {trial}: the study's {listing(ids)} is the plot layer's {listing(layer.id)}."
         )
@@ -134,7 +134,7 @@ def _skip_unplaced(
     if len(lacking) and not book.skip_unknown_ids:
         draft.set_in_book(trial, at, "skip_unknown_ids", True)
     if len(lacking := lacking[lacking[ENTRY] != _FILLER]):
-        why = "have no place on the server" if layer.file.stem == LAYER else "are not in the layer"
+        why = "have no place on the server" if layer.file.name in LAYERS else "are not in the layer"
         draft.ask(
             f"Trial {trial} goes without {counted(len(lacking), 'plot')} of the study that {why}: "
             f"{listing(lacking[own_id(plots)])}."

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from aerotrait.brapi.stored import LAYER, write_layer
+from aerotrait.brapi.stored import LAYERS, PLACES, SHAPES, write_layer
 from aerotrait.brapi.units import SHAPE, own_id
 from aerotrait.core.errors import listing
 from aerotrait.core.rules import is_most
@@ -16,12 +16,10 @@ from aerotrait.settings import paths
 from aerotrait.settings.params import parse_settings
 from aerotrait.settings.schema.trials import PlotLayer
 
-_TABLE, _SHAPES = f"{LAYER}.csv", f"{LAYER}.geojson"
-
 
 def usable(plots: pd.DataFrame, name: str, sized: bool) -> pd.DataFrame:
     """The plots that a layer of this name can hold."""
-    if name == _TABLE:
+    if name == PLACES:
         return plots[plots[["row", "column"]].apply(line_numbers).notna().all(axis=1)]
     return plots[plots[SHAPE].str.contains("POLYGON|POINT" if sized else "POLYGON")]
 
@@ -34,44 +32,39 @@ def give_layer(draft: Draft, staging: Staging) -> None:
     """Start a trial with the study's plots if it can place most of them, or follow the study."""
     trial, plots = staging.trial, staging.tables.plots
     layer = draft.layers.get(trial)
-    if layer and not (layer.file.stem == LAYER and _is_as_written(draft, staging, layer)):
+    if layer and not (layer.file.name in LAYERS and _is_as_written(draft, staging, layer)):
         return
     size_m = draft.hints.size_m if plots[SHAPE].str.contains("POINT").any() else None
     sized = bool(size_m or (layer and layer.size_m))
-    names = [_SHAPES] if layer and not layer.shapeless else [_SHAPES, _TABLE]
-    name = next(
-        (own for own in names if is_most(len(usable(plots, own, sized)) / len(plots))), None
-    )
-    if name is None:
-        if layer:
-            draft.ask(
-                f"The study no longer places most plots of {trial}, so its layer is as it was."
-            )
-        return
-    placed = usable(plots, name, sized)
-    write_layer(placed, file := staging.folder / name)
-    target = layer.file if layer and layer.file.name == name else paths.PLOTS / trial / name
-    keys: dict[str, Any] = {"size_m": size_m} if size_m and name == _SHAPES else {}
+    for name in [SHAPES] if layer and not layer.shapeless else [SHAPES, PLACES]:
+        if is_most(len(placed := usable(plots, name, sized)) / len(plots)):
+            write_layer(placed, file := staging.folder / name)
+            _use(draft, staging, file, {"size_m": size_m} if size_m and name == SHAPES else {})
+            return
+    if layer:
+        draft.ask(f"The study no longer places most plots of {trial}, so its layer is as it was.")
+
+
+def _use(draft: Draft, staging: Staging, file: Path, keys: dict[str, Any]) -> None:
+    trial, plots, layer = staging.trial, staging.tables.plots, draft.layers.get(staging.trial)
     if not layer:
         asked = draft.hints.id or []
         keys["id"] = one_or_list(asked) if asked and {*asked} <= {*plots} else own_id(plots)
-        keys |= {"tags": {"row": "row", "column": "column"}} if name == _TABLE else {}
-    staging.store(draft, file, target)
+        keys |= {"tags": {"row": "row", "column": "column"}} if file.name == PLACES else {}
     draft.set_layer(trial, parse_settings(PlotLayer, dict(layer or {}) | keys | {"file": file}))
-    if not layer or layer.file.name != name:
-        keys = {"file": target, **keys}
-        kind = "without shapes" if name == _TABLE else "with the study's shapes"
+    if layer and layer.file.name == file.name:
+        staging.store(draft, file, layer.file)
+    else:
+        keys = {"file": paths.PLOTS / trial / file.name, **keys}
+        staging.store(draft, file, keys["file"])
+        kind = "with the study's shapes"
+        if file.name == PLACES:
+            quadrats = ", or `--refresh --size-m` for quadrats" * has_points(plots)
+            kind = f"without shapes (for mosaics, add a plot layer{quadrats})"
         count, ids = len(draft.plots(trial)), listing(draft.layers[trial].id)
         draft.added.done.append(f"Trial {trial}: {count} plots {kind}, by {ids}.")
-        if name == _TABLE:
-            draft.added.done.append(_how_to_get_shapes(trial, has_points(plots)))
     for key, value in keys.items():
         draft.editor.set(("trials", trial, "plots", key), value)
-
-
-def _how_to_get_shapes(trial: str, points: bool) -> str:
-    quadrats = ", or put quadrats around the study's points with `--refresh --size-m`" * points
-    return f"To use mosaics, add a plot layer with --trial {trial}{quadrats}."
 
 
 def _is_as_written(draft: Draft, staging: Staging, layer: PlotLayer) -> bool:
