@@ -29,6 +29,18 @@ def run_project(folder):
     aerotrait.Project(folder).run()
 
 
+def page_steps(page, file):
+    """What a reader does, each with the sign that the page has answered."""
+    return {
+        "Open": (lambda: page.goto(file.as_uri()), READY),
+        "Then the chart": (lambda: None, "#heritability svg"),
+        "Move a weight": (lambda: page.press("[type=range]", "ArrowRight"), "#tried"),
+        "Sort by name": (lambda: page.click("th.name button"), "th.name[aria-sort]"),
+        "Search": (lambda: page.fill("#search", "12"), "#shown:has-text('match')"),
+        "Open a variety": (lambda: page.click(".variety"), ".panel[aria-busy=false]"),
+    }
+
+
 def use_page(file):
     """The CPU time of the page's process, with no graphics card."""
     print(f"{file.stat().st_size / 1e6:.1f} MB")
@@ -39,15 +51,7 @@ def use_page(file):
         page.set_default_timeout(120_000)
         session, spent = page.context.new_cdp_session(page), 0
         session.send("Performance.enable")
-        steps = {
-            "Open": (lambda: page.goto(file.as_uri()), READY),
-            "Then the chart": (lambda: None, "#heritability svg"),
-            "Move a weight": (lambda: page.press("[type=range]", "ArrowRight"), "#tried"),
-            "Sort by name": (lambda: page.click("th.name button"), "th.name[aria-sort]"),
-            "Search": (lambda: page.fill("#search", "12"), "#shown:has-text('match')"),
-            "Open a variety": (lambda: page.click(".variety"), ".panel[aria-busy=false]"),
-        }
-        for name, (step, sign) in steps.items():
+        for name, (step, sign) in page_steps(page, file).items():
             step()
             page.wait_for_selector(sign)
             page.evaluate(DRAWN)
