@@ -4,10 +4,13 @@ import datetime as dt
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from aerotrait.core.digests import array_digest
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.rules import is_most
 from aerotrait.field.tables.columns import trial_columns
@@ -84,17 +87,29 @@ class FlightTable:
 
         Each comes with whether its values are repeated, and not just given once.
         """
-        sheet = self.table.sheet
-        key = sheet.ids(self.settings.id)
-        for column in trial_columns(sheet):
-            key = key + " " + sheet.rows[column]
-        key = key[key.isin(key[self.plots.index])]
-        if self.parts or len(key) < _SEVERAL_ROWS * len(self.plots):
+        sheet, ids = self.table.sheet, self.settings.id
+        plots = sheet.once(("plots", *ids), lambda: _plot_numbers(sheet, ids))
+        flown = np.unique(plots[self.plots.index])
+        plots = plots[np.isin(plots, flown, kind="table")]
+        if self.parts or len(plots) < _SEVERAL_ROWS * len(self.plots):
             return {}
-        plots = pd.Series(pd.factorize(key)[0], key.index)
-        texts = {name: sheet.texts(self.headings[name], "columns")[key.index] for name in names}
-        lasting = {name: own for name, own in texts.items() if not changes(own, plots)}
-        return {name: not plots[~is_missing(own)].is_unique for name, own in lasting.items()}
+
+        def lasts(heading: str) -> bool | None:
+            texts = sheet.texts(heading, "columns")[plots.index]
+            return None if changes(texts, plots) else not plots[~is_missing(texts)].is_unique
+
+        # A trial's flights mostly have the same plots, and so the same answer.
+        asked = "lasts", *ids, array_digest(flown)
+        found = {n: sheet.once((*asked, h := self.headings[n]), partial(lasts, h)) for n in names}
+        return {name: repeated for name, repeated in found.items() if repeated is not None}
+
+
+def _plot_numbers(sheet: Sheet, ids: Sequence[str]) -> pd.Series:
+    """For each row, a number that only the rows of its plot and trial have."""
+    key = sheet.ids(ids)
+    for column in trial_columns(sheet):
+        key = key + " " + sheet.rows[column]
+    return pd.Series(pd.factorize(key)[0], key.index)
 
 
 def changes(texts: pd.Series, plots: pd.Series) -> bool:

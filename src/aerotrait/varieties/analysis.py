@@ -58,9 +58,11 @@ class Analysis:
 
     def parts(self) -> Iterator[tuple[tuple[str, str], "Analysis"]]:
         """Each trial and trait by itself."""
+        rows = [
+            (own, own.reindex(columns=_KEY).groupby(_KEY).indices) for own in vars(self).values()
+        ]
         for key in self.summaries.reindex(columns=_KEY).itertuples(index=False, name=None):
-            tables = vars(self).values()
-            yield key, Analysis(*(own[(own[_KEY] == list(key)).all(axis=1)] for own in tables))
+            yield key, Analysis(*(own.iloc[at.get(key, [])] for own, at in rows))
 
     def write(self, folder: Path) -> None:
         for name, table in vars(self).items():

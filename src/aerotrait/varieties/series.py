@@ -25,8 +25,17 @@ class Solution(NamedTuple):
     """Each variety's, with its cohort's."""
     alone: np.ndarray
     """The error variance of a variety's own part."""
-    whole: np.ndarray
-    """That of its value in the average trial."""
+    covariance: np.ndarray
+    """Of the errors of the trials' and cohorts' effects."""
+    loadings: sparse.csr_array
+    """How much of each of those errors is taken from each variety's effect."""
+
+    def whole(self) -> np.ndarray:
+        """The error variance of each variety's value in the average trial."""
+        average = (np.arange(len(self.covariance)) < len(self.levels)) / len(self.levels)
+        pull = self.covariance @ average
+        own = (self.loadings * (self.loadings @ self.covariance)).sum(axis=1)
+        return np.asarray(self.alone + own - 2 * self.loadings @ pull + average @ pull)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,28 +77,34 @@ class Series:
     @cached_property
     def solved(self) -> Solution:
         """Each variety's two random parts are absorbed, which leaves the trials and cohorts."""
-        weights, members = self.weights, indicators(self.variety).T
-        cohorts, trials = indicators(self.cohort), self.trial.max() + 1
-        parts = [indicators(self.trial), cohorts[self.variety], self.value[:, None]]
-        design = sparse.csr_array(sparse.hstack(parts))  # its last column is the values
+        weights, trials = self.weights, self.trial.max() + 1
+        members, cohorts = indicators(self.variety).T.tocsr(), indicators(self.cohort)
+        parts = [
+            indicators(self.trial),
+            cohorts[self.variety],
+            sparse.csr_array(self.value[:, None]),
+        ]
+        design = sparse.hstack(parts, format="csr")  # its last column is the values
         loads = np.sqrt([np.full(len(weights), self.genetic), self.alike * self.through]).T
         products = (loads[:, :, None] * loads[:, None, :]).reshape(-1, 4) * weights[:, None]
         inner = (members @ products).reshape(-1, 2, 2) + np.eye(2)
-        weighted = [(members @ (design * (weights * own)[:, None])).toarray() for own in loads.T]
-        inverse, sums = np.linalg.inv(inner), np.stack(weighted, axis=1)
-        pulled, width = inverse @ sums, design.shape[1]
-        gram = (design.T @ (design * weights[:, None])).toarray()
-        gram -= sums.reshape(-1, width).T @ pulled.reshape(-1, width)
+        # A variety is in few of many trials, so its sums stay sparse.
+        sums = [members @ _scaled(design, weights * own) for own in loads.T]
+        inverse = np.linalg.inv(inner)
+        pulled = [sum(map(_scaled, sums, inverse[:, part].T)) for part in range(2)]
+        gram = (design.T @ _scaled(design, weights)).toarray()
+        gram -= sum((a.T @ b).toarray() for a, b in zip(sums, pulled, strict=True))
         ridge = np.r_[np.zeros(trials), np.full(cohorts.shape[1], 1 / self.between_cohorts)]
         covariance = np.linalg.inv(gram[:-1, :-1] + np.diag(ridge))
         found = covariance @ gram[-1, :-1]
-        deviance = gram[-1, -1] - found @ gram[-1, :-1] - np.log([*weights, *ridge[trials:]]).sum()
+        deviance = (
+            gram[-1, -1] - found @ gram[-1, :-1] - np.log(np.r_[weights, ridge[trials:]]).sum()
+        )
         deviance += np.linalg.slogdet(inner)[1].sum() - np.linalg.slogdet(covariance)[1]
-        own, alone = np.sqrt(self.genetic) * pulled[:, 0], self.genetic * inverse[:, 0, 0]
-        effects = own[:, -1] - own[:, :-1] @ found + cohorts @ found[trials:]
-        apart = own[:, :-1] - np.c_[np.full((len(own), trials), 1 / trials), cohorts.toarray()]
-        whole = alone + ((apart @ covariance) * apart).sum(axis=1)
-        return Solution(deviance, found[:trials], effects, alone, whole)
+        own, alone = np.sqrt(self.genetic) * pulled[0], self.genetic * inverse[:, 0, 0]
+        effects = own @ np.r_[-found, 1] + cohorts @ found[trials:]
+        apart = own[:, :-1] - sparse.hstack([sparse.csr_array((len(alone), trials)), cohorts])
+        return Solution(deviance, found[:trials], effects, alone, covariance, apart)
 
     def posterior(self) -> tuple[pd.DataFrame, float]:
         """Each variety's `effect` above the mean of all trials, with its `variance` and its part
@@ -98,9 +113,9 @@ class Series:
         As within a trial, other splits of the variance are weighed in by their likelihood.
         """
         total = max(self.genetic + self.interaction, _LEAST_TOTAL)
-        others = [replace(self, genetic=s * total, interaction=(1 - s) * total) for s in _SHARES]
-        solutions = zip(*(own.solved for own in others), strict=True)
-        deviances, levels, effects, alone, whole = map(np.array, solutions)
+        others = (replace(self, genetic=s * total, interaction=(1 - s) * total) for s in _SHARES)
+        solutions = ((*own.solved[:4], own.solved.whole()) for own in others)
+        deviances, levels, effects, alone, whole = map(np.array, zip(*solutions, strict=True))
         weights, effects = chances(-deviances / 2), effects + levels.mean(axis=1, keepdims=True)
         effect, unknown, genetic = weights @ effects, weights @ alone, total * weights @ _SHARES
         repeats = len(self.variety) - self.variety.max() - self.trial.max() - 1
@@ -119,3 +134,8 @@ class Series:
         mean = np.bincount(self.variety, self.weights * apart) / totals
         squares = np.bincount(self.variety, self.weights * (apart - mean[self.variety]) ** 2)
         return np.sqrt(squares / pd.Series(counts - 1).where(counts > 1) / self.weights.mean())
+
+
+def _scaled(matrix: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    data = matrix.data * np.repeat(rows, np.diff(matrix.indptr))
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)

@@ -20,7 +20,7 @@ from aerotrait.field.records.layouts import long_columns
 from aerotrait.field.records.stamps import first_values
 from aerotrait.field.records.wide import trait_heading
 from aerotrait.field.tables import headings
-from aerotrait.field.tables.cells import Cells, read_cells
+from aerotrait.field.tables.cells import Cells
 from aerotrait.field.tables.columns import (
     NEARLY_UNIQUE,
     dates_of_measuring,
@@ -35,6 +35,7 @@ from aerotrait.field.tables.dates import order_shown
 from aerotrait.field.tables.ids import id_keys
 from aerotrait.field.tables.names import name_key, split_unit
 from aerotrait.field.tables.notation import NUMBER_LIKE, is_missing
+from aerotrait.field.tables.remembered import remembered_cells
 from aerotrait.field.tables.sheets import Sheet, as_sheet
 from aerotrait.field.tables.vectors import read_layers
 from aerotrait.settings.schema.trials import FieldBook, PlotLayer, Spelling
@@ -117,7 +118,7 @@ def _joins_rows(path: Path, sheet: Sheet, names: list[str]) -> bool:
 def recognise_table(path: Path, plot_ids: Iterable[str] = ()) -> Guess:
     """Look at a table for its ID column. Known `plot_ids` settle the ID."""
     known = id_keys(list(plot_ids))
-    sheets = [_with_header(cells) for cells in read_cells(path, Spelling())]
+    sheets = [_with_header(cells) for cells in remembered_cells(path, Spelling())]
     tables = [sheet for sheet in sheets if len(sheet.rows) and len(sheet.names) > 1] or sheets[:1]
     found = [(sheet, _id_by_values(sheet, known) or id_by_name(sheet)) for sheet in tables]
     found = [pair for pair in found if pair[1]] or found

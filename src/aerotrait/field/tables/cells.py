@@ -5,12 +5,13 @@ import csv
 import datetime as dt
 import io
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ from aerotrait.field.tables.names import choose
 from aerotrait.field.tables.uncalculated import awaits_calculation, show_formulas
 from aerotrait.settings.schema.trials import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Spelling
 
+T = TypeVar("T")
+
 VECTOR_SUFFIXES = frozenset({".shp", ".zip", ".gpkg", ".geojson", ".json", ".kml", ".kmz", ".fgb"})
 MAX_TABLE_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
@@ -32,8 +35,21 @@ _SAMPLE_CHARACTERS = 30_000
 _TIDIED_AT_ONCE = 100_000
 
 
+class Remembering:
+    """An unchanging table, which keeps what is worked out from all its rows for the next reader."""
+
+    @cached_property
+    def _found(self) -> dict[Hashable, Any]:
+        return {}
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        if key not in self._found:
+            self._found[key] = work()
+        return cast(T, self._found[key])
+
+
 @dataclass(frozen=True)
-class Cells:
+class Cells(Remembering):
     """A text file, a sheet, or the attributes of a layer."""
 
     place: str

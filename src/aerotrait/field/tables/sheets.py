@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
-from aerotrait.field.tables.cells import Cells, is_vector
+from aerotrait.field.tables.cells import Cells, Remembering, is_vector
 from aerotrait.field.tables.dates import split_date
 from aerotrait.field.tables.header_rows import find_header
 from aerotrait.field.tables.ids import id_keys, is_summary, joined_ids
@@ -23,7 +23,7 @@ _GPS_FIX = r"(?s)-?\d+[.,]\d+\s*[;, ]\s*-?\d+[.,]\d+.*|\{.*coordinates.*\}|(?i:p
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Sheet(Remembering):
     """A table with named columns. A column is known by its position, as names can repeat."""
 
     cells: Cells
@@ -140,11 +140,13 @@ class Sheet:
         return texts.mask((texts == "") | texts.str.fullmatch(_GPS_FIX))
 
     def ids(self, names: Sequence[str]) -> pd.Series:
-        return joined_ids([self.texts(name, "id") for name in names])
+        parts = [self.texts(name, "id") for name in names]
+        return self.once(("ids", *names), lambda: joined_ids(parts)).copy()
 
     def notes(self, id_names: Sequence[str]) -> pd.Series:
         """What each row is if it is not a plot: a repeat of the header, or a mean or total."""
-        return self.notes_by(self.ids(id_names), self.column(id_names[0], "id"))
+        ids, column = self.ids(id_names), self.column(id_names[0], "id")
+        return self.once(("notes", *id_names), lambda: self.notes_by(ids, column)).copy()
 
     def notes_by(self, ids: pd.Series, column: int) -> pd.Series:
         """The same, for rows that `ids` label and whose header `column` would repeat."""
@@ -198,6 +200,8 @@ def among(texts: pd.Series, values: Sequence[str], subject: str) -> pd.Series:
     """Which texts are one of the values: as spelled, or failing that as IDs are matched."""
     distinct = pd.Series(texts.unique(), dtype="str")
     inexact = pd.Series(values, dtype="str").loc[lambda given: ~given.isin(distinct)]
+    if inexact.empty:
+        return texts.isin(values)
     keys, wanted = id_keys(distinct), id_keys(inexact)
     if len(absent := inexact[~wanted.isin(keys)]):
         raise AerotraitError(
@@ -218,7 +222,7 @@ def read_sheets(table: Table, keyed: bool = True, cache: Path | None = None) -> 
 
         return _with_ids(read_layers(table.file, table.layer, table.encoding), table, keyed)
     try:
-        return _with_ids(remembered_cells(table, cache), table, keyed)
+        return _with_ids(remembered_cells(table.file, table, table.sheet, cache), table, keyed)
     except AerotraitError as error:
         keys = [f"`{key}`" for key in ("encoding", "separator") if getattr(table, key)]
         if not (keys and table.file.is_file()):
@@ -231,9 +235,8 @@ def read_sheets(table: Table, keyed: bool = True, cache: Path | None = None) -> 
 
 def _with_ids(found: Sequence[Cells], table: Table, keyed: bool) -> list[Sheet]:
     """The tables that have the ID column. One that the settings name has to have it."""
-    sheets = [as_sheet(cells, table.id, table.decimal, keyed) for cells in found]
-    if table.decimal and table.check_decimal:
-        sheets = [replace(own, decimal=None, expected_decimal=table.decimal) for own in sheets]
+    asked = (*table.id, table.decimal, table.check_decimal, keyed)
+    sheets = [cells.once(asked, partial(_as_set, cells, table, keyed)) for cells in found]
     with_ids = [sheet for sheet in sheets if all(map(sheet.candidates, table.id))]
     if not any(sheet.names for sheet in sheets):
         raise AerotraitError(f"{table.file} is empty, or has no columns. Save or export it again.")
@@ -241,8 +244,15 @@ def _with_ids(found: Sequence[Cells], table: Table, keyed: bool) -> list[Sheet]:
         for sheet in sorted(sheets, key=lambda sheet: -sheet.rows.size):
             sheet.ids(table.id)
     for sheet in with_ids:
-        _refuse_long_rows(sheet)
+        sheet.once("long rows", partial(_refuse_long_rows, sheet))
     return with_ids
+
+
+def _as_set(cells: Cells, table: Table, keyed: bool) -> Sheet:
+    sheet = as_sheet(cells, table.id, table.decimal, keyed)
+    if table.decimal and table.check_decimal:
+        return replace(sheet, decimal=None, expected_decimal=table.decimal)
+    return sheet
 
 
 def as_sheet(

@@ -39,6 +39,7 @@ class Learning:
         for trial in self.params.trials:
             if self._flights(trial) and (self.new or trial in trials):
                 self._map(trial)
+        self.params = self.draft.so_far()
 
     def mapped(self, trial: str) -> bool:
         return any(trial in self._trials(own) for own in self.params.maps.values())
@@ -147,7 +148,9 @@ class Learning:
                 entry = {"flights": {"trial": trial}} | ({"models": fitting} if unfit else {})
                 self.sections.set("maps", trial, value=entry)
                 draft.added.done.append(f"Map {trial}: {listing(fitting)} for every plot.")
-                self.params = draft.so_far()
+                # Reading all the settings again for each trial would grow with their square.
+                maps = params.maps | {trial: Map.model_validate(entry)}
+                self.params = params.model_copy(update={"maps": maps})
         self._tell_of_training(trial)
 
     def _keep_scoring(self, trial: str) -> None:

@@ -1,5 +1,6 @@
 """The trials that a table is about, and those that it starts."""
 
+from functools import cache
 from typing import Any
 
 from aerotrait.core.errors import AerotraitError, listing
@@ -23,12 +24,18 @@ def by_trial(draft: Draft, table: Table) -> dict[str, Table]:
 
 def trial_of(draft: Draft, part: Table) -> str | None:
     """The trial that has a part's label for its name, or that chooses its plots by it."""
-    labels = {*id_keys([values[0] for values in part.where.values()])}
+    labels = _keys(*(values[0] for values in part.where.values()))
+    label = as_name(part.label).casefold()
     for name, layer in draft.layers.items() if labels else ():
-        chosen = {*id_keys([value for values in layer.where.values() for value in values])}
-        if name.casefold() == as_name(part.label).casefold() or labels == chosen:
+        chosen = _keys(*(value for values in layer.where.values() for value in values))
+        if name.casefold() == label or labels == chosen:
             return name
     return None
+
+
+@cache
+def _keys(*labels: str) -> frozenset[str]:
+    return frozenset(id_keys(labels))
 
 
 def as_written(where: Where) -> dict[str, Any]:
