@@ -240,6 +240,8 @@ def test_our_own_features_keep_their_names_and_values(add, project, suffix):
 def test_a_shared_file_is_parsed_once(add, monkeypatch):
     add(FORMS["shuffled beside a book"], sown=SOWN)
     parsed, parse = [], remembered.read_cells
+    # As if each flight were read by a process of its own.
+    monkeypatch.setattr(remembered, "_cells", remembered._cells.__wrapped__)
     monkeypatch.setattr(remembered, "_FROM_BYTES", 0)
     monkeypatch.setattr(remembered, "read_cells", lambda *a: parsed.append(a[0].name) or parse(*a))
     assert flown()[max(DAYS)].features["vi_ndvi_mean"].tolist() == NDVI[max(DAYS)].tolist()
