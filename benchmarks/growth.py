@@ -71,7 +71,7 @@ def in_chromium(steps_of):
         flags = [f"--disable-{own}" for own in ("gpu", "background-networking", "component-update")]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.set_default_timeout(600_000)
+        page.set_default_timeout(120_000)
         before = spent()[1]
         for step, sign in steps_of(page):
             step()
@@ -148,7 +148,8 @@ def seasons(folder, n):
     frames = "Project('.').plots(), aerotrait.Project('.').features()"
     yield "Project's frames: Python", in_python(project, frames)
     report = project / "outputs/report.html"
-    yield "The report: Chromium", in_chromium(lambda page: page_steps(page, report).values())
+    done = ("Open", "Sort by name", "Search", "Open a variety")
+    yield "The report: Chromium", in_chromium(lambda page: map(page_steps(page, report).get, done))
 
 
 def _fly(field, folder):
