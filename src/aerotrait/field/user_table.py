@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.core.rules import is_most
+from aerotrait.field.records.predictions import without_predictions
 from aerotrait.field.records.values import filling_code, is_coded, likely_codes
 from aerotrait.field.tables.cells import Cells, require_file
 from aerotrait.field.tables.columns import (
@@ -46,6 +47,7 @@ class UserTable:
         else:
             self.frame = self.frame.set_axis(range(2, len(self.frame) + 2))
             sheet = _as_sheet(self.frame, str(settings.file))
+        sheet = without_predictions(sheet)
         self.sheet, self.settings = sheet, settings
         self.ids = list(ids or id_by_name(sheet) or ())
         chosen = sheet.matches(settings.where)
@@ -69,6 +71,7 @@ class UserTable:
         for pattern in patterns:
             own = {n for n in names if n == pattern or fnmatchcase(n.lower(), pattern.lower())}
             if not own:
+                self.sheet.refuse_predictions([pattern])
                 raise AerotraitError(
                     f'{self.sheet.place} has no column like "{pattern}". '
                     f"{suggestion(pattern, names)}"
@@ -161,7 +164,7 @@ def _only(sheets: list[Sheet]) -> Sheet:
 
 def parquet_sheet(path: Path) -> Sheet:
     frame = _read_parquet(path).rename(columns=str)
-    return _as_sheet(frame.set_axis(range(2, len(frame) + 2)), str(path))
+    return without_predictions(_as_sheet(frame.set_axis(range(2, len(frame) + 2)), str(path)))
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

@@ -100,6 +100,8 @@ def add_book(
         draft.added.done.append(f"{path} is a field book of trial {trial} already.")
     elif guess.is_field_map:
         draft.ask(f"{path} is a field map. `aerotrait grid --field-map` draws plots from it.")
+    elif guess.sheet.predictions and not guess.traits:
+        draft.ask(f"{path} was not added: it holds predictions of aerotrait, and no measurement.")
     elif add_as_correction(draft, trial, path, guess.spelling):
         return
     elif ids := joining_ids(draft, trial, path, guess):
@@ -111,6 +113,8 @@ def add_book(
         draft.books[trial].append(FieldBook(file=path, id=ids, **keys, **guess.spelling))
         rows = "".join(f" where {name} is {own}" for name, own in keys.get("where", {}).items())
         draft.added.done.append(f"Trial {trial}: records from {path}{rows}, by {listing(ids)}.")
+        if predicted := guess.sheet.predictions:
+            draft.added.done.append(f"Not read, as they are predictions: {listing(predicted)}.")
         sown_by_book(draft, trial, Table(path, guess, {}), draft.books[trial][-1])
         if guess.sheets:
             sheets = listing(guess.sheets)

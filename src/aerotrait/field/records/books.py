@@ -11,6 +11,7 @@ import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.field.records.layouts import date_column, long_columns, trait_names, trait_sources
+from aerotrait.field.records.predictions import is_prediction, without_predictions
 from aerotrait.field.records.readings import Source
 from aerotrait.field.records.stamps import unstamped
 from aerotrait.field.records.values import MISSING_CODE, measured_rows, read_values
@@ -80,8 +81,9 @@ def read_pages(book: FieldBook, traits: Mapping[str, Trait], scope: Scope) -> li
 
     A list of entries has none, and gives pages with no `sources` for the sake of its tags.
     """
-    sheets = read_sheets(book)
+    sheets = list(map(without_predictions, read_sheets(book)))
     found = [(sheet, trait_sources(sheet, book, traits)) for sheet in sheets]
+    _refuse_predictions(book, traits, found)
     if (book.tags or not traits) and not (book.columns or any(own for _, own in found)):
         return [Page(book, s, [], _identify(book, s, scope), pd.DataFrame()) for s in sheets]
     _require_traits(book, traits, found)
@@ -126,6 +128,22 @@ def _why_unclaimed(name: str, spelled: Mapping[str, str]) -> str:
     return "it is of another trait" if name else "it names no trait"
 
 
+def _refuse_predictions(
+    book: FieldBook, traits: Mapping[str, Trait], found: list[tuple[Sheet, list[Source]]]
+) -> None:
+    """Those that the settings ask for. Any others are passed over."""
+    read = {source.heading for _, sources in found for source in sources}
+    for name, trait in traits.items():
+        for heading in book.columns.get(name, [trait.column or name]):
+            if is_prediction(heading):
+                raise AerotraitError(
+                    f'{book.file}: "{heading}" holds predictions of aerotrait, which never count '
+                    "as measurements. Name what was measured instead."
+                )
+            for sheet, _ in found if heading not in read and (book.columns or not read) else ():
+                sheet.refuse_predictions([heading])
+
+
 def _require_traits(
     book: FieldBook, traits: Mapping[str, Trait], found: list[tuple[Sheet, list[Source]]]
 ) -> None:
@@ -143,6 +161,8 @@ def _require_traits(
         for trait in traits
     }
     if not any(places.values()):
+        for sheet, _ in found:
+            sheet.refuse_predictions(sheet.predictions[-1:])
         wanted = [trait.column or name for name, trait in traits.items()]
         raise AerotraitError(
             f"{book.file} has none of the traits ({listing(wanted)}). It has "

@@ -114,6 +114,8 @@ def understand_book(
     known = traits if isinstance(traits, Mapping) else dict.fromkeys(traits, Trait())
     pages = read_pages(book, known, Scope(sown=sown))
     for name in known.keys() - {source.trait for page in pages for source in page.sources}:
+        for page in pages:
+            page.sheet.refuse_predictions([name])
         names = [found for page in pages for found in trait_names(page.sheet, book)]
         raise AerotraitError(f'{book.file} has no trait "{name}". {suggestion(name, names)}')
     readings = pd.concat([page.used for page in pages])

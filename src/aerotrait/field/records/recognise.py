@@ -17,6 +17,7 @@ from aerotrait.field.plots.coordinates import coordinate_columns
 from aerotrait.field.plots.layer import read_plots
 from aerotrait.field.records.events import holds_dates
 from aerotrait.field.records.layouts import long_columns
+from aerotrait.field.records.predictions import without_predictions
 from aerotrait.field.records.stamps import first_values
 from aerotrait.field.records.wide import trait_heading
 from aerotrait.field.tables import headings
@@ -96,7 +97,7 @@ class Guess:
 def recognise_layer(path: Path) -> Guess:
     """Look at a vector file for the attribute of IDs. One that counts gives way to any other."""
     layers = read_layers(path)
-    sheet = as_sheet(max(layers, key=lambda layer: len(layer.geometry)))
+    sheet = without_predictions(as_sheet(max(layers, key=lambda layer: len(layer.geometry))))
     several = [layer.name for layer in layers if len(layers) > 1]
     likely = id_by_name(sheet, unique=True)
     for names in id_choices(sheet, headings.PLOT if likely else (*headings.PLOT, "id")):
@@ -118,7 +119,8 @@ def _joins_rows(path: Path, sheet: Sheet, names: list[str]) -> bool:
 def recognise_table(path: Path, plot_ids: Iterable[str] = ()) -> Guess:
     """Look at a table for its ID column. Known `plot_ids` settle the ID."""
     known = id_keys(list(plot_ids))
-    sheets = [_with_header(cells) for cells in remembered_cells(path, Spelling())]
+    read = remembered_cells(path, Spelling())
+    sheets = [without_predictions(_with_header(cells)) for cells in read]
     tables = [sheet for sheet in sheets if len(sheet.rows) and len(sheet.names) > 1] or sheets[:1]
     found = [(sheet, _id_by_values(sheet, known) or id_by_name(sheet)) for sheet in tables]
     found = [pair for pair in found if pair[1]] or found

@@ -38,6 +38,8 @@ class Sheet(Remembering):
     """Where the header has several rows, the cells over each column from the top down."""
     expected_decimal: str = ""
     """In the place of `decimal`, a mark that holds only while the numbers do not belie it."""
+    predictions: tuple[str, ...] = ()
+    """The names of what was taken out, as it is predicted and not measured."""
 
     @property
     def place(self) -> str:
@@ -110,11 +112,20 @@ class Sheet(Remembering):
         """The column that a setting names."""
         found = self.find(name)
         if found is None:
+            self.refuse_predictions([name])
             raise AerotraitError(
                 f'{self.place} has no column "{name}", which `{setting}` names. '
                 f"{suggestion(name, self.names)}"
             )
         return found
+
+    def refuse_predictions(self, names: Sequence[str]) -> None:
+        """Raise an error if one of the names, which the table seems to lack, is of a prediction."""
+        if found := [self.predictions[at] for n in names for at in matching(n, self.predictions)]:
+            raise AerotraitError(
+                f'{self.place}: "{found[0]}" holds predictions of aerotrait, which never count as '
+                "measurements or features. Name what was measured instead."
+            )
 
     def texts(self, name: str, setting: str) -> pd.Series:
         return self.rows[self.column(name, setting)]

@@ -17,6 +17,7 @@ from aerotrait.features.table_names import feature_names
 from aerotrait.field.records.events import holds_dates
 from aerotrait.field.records.layouts import trait_names, trait_sources
 from aerotrait.field.records.measurements import understand_book
+from aerotrait.field.records.predictions import without_predictions
 from aerotrait.field.records.readings import Source
 from aerotrait.field.records.recognise import Guess, is_measured
 from aerotrait.field.records.values import likely_codes
@@ -233,6 +234,7 @@ def _unit_of(texts: pd.Series) -> str:
 def sheets_of(book: FieldBook) -> list[Sheet]:
     """With the trial's rows only. A book that cannot be read is for `check` to report."""
     try:
-        return [replace(own, rows=own.rows[own.matches(book.where)]) for own in read_sheets(book)]
+        sheets = (replace(own, rows=own.rows[own.matches(book.where)]) for own in read_sheets(book))
+        return list(map(without_predictions, sheets))
     except (AerotraitError, OSError):
         return []
