@@ -10,6 +10,7 @@ from aerotrait.core.remote import is_address
 from aerotrait.field.tables.cells import is_table, is_vector
 from aerotrait.imagery.byproducts import written_by_software
 from aerotrait.intake.aligning import align_added
+from aerotrait.intake.app_exports import with_app_exports
 from aerotrait.intake.books import add_books, add_layers_as_books
 from aerotrait.intake.draft import Added, Draft, Hints
 from aerotrait.intake.flights import add_flights

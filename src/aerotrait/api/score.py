@@ -1,5 +1,6 @@
 """Scoring flights and choosing plots to measure, at once and outside the pipeline."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,13 @@ from aerotrait.core.files import adding_to
 from aerotrait.core.tables import write_csv
 from aerotrait.field.tables.workbook import write_workbook
 from aerotrait.maps.mapping import announce
-from aerotrait.pipeline.at_once import map_now, next_book, plan_now
-from aerotrait.pipeline.map_files import write_map
+from aerotrait.pipeline.app_files import write_app_files
+from aerotrait.pipeline.at_once import map_now, next_plots, plan_now
+from aerotrait.pipeline.map_files import book_to_fill, write_map
 from aerotrait.pipeline.planner import Planner
 from aerotrait.settings.project import ProjectFolder
+
+log = logging.getLogger(__name__)
 
 
 def score(
@@ -91,7 +95,7 @@ def suggest(
     model : str, optional
         Choose the plots that add most to this registered model.
     output : path, optional
-        A new .csv or .xlsx file.
+        A new .csv or .xlsx file. The files for the Field Book app are written beside it.
     project : path
         The project's folder; the working folder by default.
     trials : str or list of str, optional
@@ -119,13 +123,18 @@ def suggest(
     if r2 is not None and (count is not None or model is None):
         raise AerotraitError("To ask for an R², name a model and give no count.")
     given |= {"measure_next": 20 if count is None and r2 is None else count, "wanted_r2": r2}
-    book = next_book(planner, plan_now(planner, given | {"models": model}))
-    if book.empty and r2 is not None:
+    plan = plan_now(planner, given | {"models": model})
+    trial, plots, traits = next_plots(planner, plan)
+    book = book_to_fill(trial, plots, traits)
+    if output is None or (book.empty and r2 is not None):
         return book
-    if output is not None and Path(output).suffix.lower() == ".xlsx":
-        write_workbook({"to_measure": book}, Path(output))
-    elif output is not None:
-        write_csv(book, Path(output))
+    if (file := Path(output)).suffix.lower() == ".xlsx":
+        write_workbook({"to_measure": book}, file)
+    else:
+        write_csv(book, file)
+    listed = book[["plot_id"]].assign(trial=trial.name, flight=list(plan.survey.flights)[-1])
+    for field in write_app_files(listed, {trial.name: trial}, traits, file.parent, file.stem):
+        log.info("For the Field Book app: %s, with its .trt file of traits.", field)
     return book
 
 

@@ -63,6 +63,10 @@ def _keep(old: Path, new: Path, merging: bool) -> None:
             aside = _free_name(name, "edited", {*present, *written})
             shutil.copyfile(old / name, new / aside)
             log.warning("%s was changed, so it is kept as %s.", old / name, aside)
+    for name in present.keys() - written.keys() - set(edited) if merging else ():
+        if name.startswith(f"{Path(TO_MEASURE).stem}_"):  # an earlier list for the Field Book app
+            (old / name).unlink()
+            (old / name).with_suffix(".trt").unlink(missing_ok=True)
     _write(earlier | written if merging else written, new)
 
 

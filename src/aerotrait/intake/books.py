@@ -9,10 +9,12 @@ from typing import Any
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.field.records.joins import Join, namesake_join, settle_join
 from aerotrait.field.records.recognise import Guess, recognise_table
+from aerotrait.field.tables.app_ids import APP_ID
 from aerotrait.field.tables.cells import is_table
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.field.tables.names import choose, matching, name_key
 from aerotrait.field.tables.sheets import read_sheets
+from aerotrait.intake.app_exports import add_as_export, app_trial
 from aerotrait.intake.corrections import add_as_correction
 from aerotrait.intake.draft import Draft, one_or_list
 from aerotrait.intake.questions import as_names
@@ -35,7 +37,8 @@ def add_books(draft: Draft, named: list[Table], inside: list[Path]) -> None:
             draft.ledger.leave(path, "was not taken for a field book: if it is one, add it by name")
     # Photogrammetry writes its logs and calibrations as .txt.
     found = [path for path in tables if path.suffix.lower() != ".txt"]
-    for table in named:
+    # Of one export's two layouts, that with the dates is taken first.
+    for table in sorted(named, key=lambda own: APP_ID in own.sheet.names and "value" not in own.sheet.names):
         _add_named(draft, table)
     if found and draft.layers and not named:
         trial, *others = draft.trials("A field book")
@@ -66,6 +69,9 @@ def add_layers_as_books(draft: Draft) -> None:
 
 def _add_named(draft: Draft, table: Table) -> None:
     """To each trial that the book names in a column of its own, or else to the one there is."""
+    if trial := app_trial(draft, table.sheet):
+        add_book(draft, trial, table.path, replace(table.guess, id=["plot_id"]), {})
+        return
     parts = by_trial(draft, table) or {draft.only_trial("A field book"): table}
     for trial, part in parts.items():
         where = part.where if len(table.trials) > 1 else {}
@@ -102,7 +108,9 @@ def add_book(
         draft.ask(f"{path} is a field map. `aerotrait grid --field-map` draws plots from it.")
     elif guess.sheet.predictions and not guess.traits:
         draft.ask(f"{path} was not added: it holds predictions of aerotrait, and no measurement.")
-    elif add_as_correction(draft, trial, path, guess.spelling):
+    elif add_as_export(draft, trial, path, guess) or add_as_correction(
+        draft, trial, path, guess.spelling
+    ):
         return
     elif ids := joining_ids(draft, trial, path, guess):
         is_layer = draft.layers[trial].file == path
@@ -123,6 +131,8 @@ def add_book(
 
 def joining_ids(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str] | None:
     """The book's columns of IDs, once the plot layer goes by the same; or None, and a question."""
+    if APP_ID in guess.sheet.distinct:
+        return ["plot_id"]
     layer, chosen = draft.layers[trial], draft.hints.id
     hinted = chosen if all(matching(name, guess.sheet.names) for name in chosen or ()) else None
     if not (hinted or guess.id):

@@ -15,7 +15,7 @@ from aerotrait.settings import paths
 from aerotrait.settings.schema.trials import FieldBook, PlotLayer
 
 _NEARLY_ALL = 0.9
-_UNSPELLED: dict[str, Any] = {
+UNSPELLED: dict[str, Any] = {
     key: FieldBook.model_fields[key].default
     for key in ("encoding", "separator", "decimal", "check_decimal", "date_order")
 }
@@ -23,7 +23,7 @@ _UNSPELLED: dict[str, Any] = {
 
 def add_as_correction(draft: Draft, trial: str, path: Path, spelling: dict[str, Any]) -> bool:
     """Deal with a file that may be a version of one of the trial's books, and say if it was."""
-    books, spelling = draft.books[trial], _UNSPELLED | spelling
+    books, spelling = draft.books[trial], UNSPELLED | spelling
     compared = [_compare(book, path, spelling) for book in books]
     found = [own for own, _ in compared]
     namesakes = [at for at, book in enumerate(books) if book.file.name == path.name]
@@ -43,7 +43,7 @@ def add_as_correction(draft: Draft, trial: str, path: Path, spelling: dict[str, 
             "--replace. If it is another book, give it its own name and a column of dates."
         )
     else:
-        _replace(draft, trial, books[at].file, path, *compared[at])
+        put_in_place(draft, trial, books[at].file, path, found[at].changed, compared[at][1])
     return True
 
 
@@ -56,7 +56,7 @@ def _compare(
     """
     with suppress(AerotraitError):
         old = read_sheets(book)
-        shown = _UNSPELLED | (recognise_table(book.file).spelling if is_table(book.file) else {})
+        shown = UNSPELLED | (recognise_table(book.file).spelling if is_table(book.file) else {})
         if book.encoding not in (None, shown["encoding"]) and _is_older(spelling["encoding"]):
             spelling = spelling | {"encoding": book.encoding}
         keys = {key: value for key, value in spelling.items() if value != shown[key]}
@@ -88,8 +88,8 @@ def _doubt(old: Path, new: Path, found: Likeness) -> str:
     return ""
 
 
-def _replace(
-    draft: Draft, trial: str, old: Path, new: Path, found: Likeness, keys: dict[str, Any]
+def put_in_place(
+    draft: Draft, trial: str, old: Path, new: Path, changed: int, keys: dict[str, Any]
 ) -> None:
     """The book keeps its other settings. A file outside data/ is the user's, and is not written."""
     entries, books, kept = draft.book_entries(trial), draft.books[trial], old
@@ -109,7 +109,7 @@ def _replace(
     # Entries that are written out have been changed in place, which keeps their comments.
     if any(entries) and not draft.editor.get("trials", trial, "records"):
         draft.editor.set(("trials", trial, "records"), entries)
-    earlier = f", with {found.changed} value(s) changed. That is kept as {kept.as_posix()}"
+    earlier = f", with {changed} value(s) changed. That is kept as {kept.as_posix()}"
     draft.added.done.append(
         f"Trial {trial}: {new} takes the place of {old.as_posix()}{earlier * old.exists()}."
     )

@@ -13,7 +13,6 @@ from aerotrait.maps.mapping import load_models, make_map
 from aerotrait.maps.plot_map import PlotMap
 from aerotrait.maps.predictions import recipe_features
 from aerotrait.modelling.model.sampling import plots_to_measure
-from aerotrait.pipeline.map_files import book_to_fill
 from aerotrait.pipeline.planner import Planner
 from aerotrait.placement.aligning.guard import require_in_place
 from aerotrait.satellite.clipping import clear_scenes, clip_aside
@@ -22,6 +21,7 @@ from aerotrait.settings.params import parse_settings
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.references import broken_subject
 from aerotrait.settings.schema.maps import Map
+from aerotrait.settings.schema.traits import Trait
 from aerotrait.tracking.mirror import refill_all
 from aerotrait.tracking.resolving import NAME_A_VERSION, resolve_for_map
 from aerotrait.tracking.store import open_store
@@ -55,7 +55,7 @@ def map_now(planner: Planner, plan: MapPlan) -> PlotMap:
     return make_map(planner.project, plan, models, resolved)
 
 
-def next_book(planner: Planner, plan: MapPlan) -> pd.DataFrame:
+def next_plots(planner: Planner, plan: MapPlan) -> tuple[Trial, list[str], dict[str, Trait]]:
     """By the plan's model on the last flight or scene, or without a model by all of them."""
     name, *others = {flight.trial for flight in plan.survey.flights.values()}
     if others:
@@ -64,7 +64,7 @@ def next_book(planner: Planner, plan: MapPlan) -> pd.DataFrame:
         )
     if not plan.settings.models:
         trial = load_trials(planner.project, plan.survey)[name]
-        return book_to_fill(trial, _spread(planner, plan, trial), trial.traits)
+        return trial, _spread(planner, plan, trial), trial.traits
     plot_map = map_now(planner, plan)
     card, scored = plot_map.models[0].packaged.card, next(iter(plot_map.scores.values()))[-1]
     if plan.settings.wanted_r2:
@@ -76,7 +76,7 @@ def next_book(planner: Planner, plan: MapPlan) -> pd.DataFrame:
         if card.trait.classes or (curve.source and curve.needed is None):
             raise AerotraitError(f"{curve.summary} Give a count, or ask for less.")
         log.info("%s", curve.summary)
-    return book_to_fill(scored.rows.trial, list(scored.to_measure), {card.trait_name: card.trait})
+    return scored.rows.trial, list(scored.to_measure), {card.trait_name: card.trait}
 
 
 def _spread(planner: Planner, plan: MapPlan, trial: Trial) -> list[str]:

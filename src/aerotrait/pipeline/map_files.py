@@ -11,6 +11,7 @@ from aerotrait.field.plots.places import design_columns
 from aerotrait.field.tables.workbook import field_book_template
 from aerotrait.maps.mosaic_map import write_raster_map
 from aerotrait.maps.plot_map import PlotMap
+from aerotrait.pipeline.app_files import write_app_files
 from aerotrait.pipeline.selecting.workbooks import ESTIMATE_TABLES, write_tables
 from aerotrait.pipeline.sheets.of_plots import errors_of, map_sheet
 from aerotrait.pipeline.sheets.of_varieties import analysis_sheet
@@ -30,6 +31,7 @@ def write_map(plot_map: PlotMap, folder: Path) -> None:
         "to_measure": _to_measure(plot_map),
     }
     _write_workbook(plot_map, write_tables(decisions, folder), folder / "plots.xlsx")
+    write_app_files(decisions["to_measure"], plot_map.trials, _traits(plot_map), folder)
     write_pictures(plot_map.result, folder)
     if raster := plot_map.plan.settings.raster:
         _write_rasters(plot_map, raster, folder)
@@ -68,12 +70,16 @@ def _write_rasters(plot_map: PlotMap, settings: RasterMap, folder: Path) -> None
                 write_raster_map(model.packaged, trial, flights, settings, target, adjust, tags)
 
 
+def _traits(plot_map: PlotMap) -> dict[str, Trait]:
+    return {m.card.trait_name: m.card.trait for m in plot_map.models}
+
+
 def _to_measure(plot_map: PlotMap) -> pd.DataFrame:
     """One field book for all the models: a walk through the field measures every trait."""
     wanted: dict[tuple[str, str], list[str]] = {}
     for each in chain(*plot_map.scores.values()):
         wanted.setdefault((each.rows.trial.name, each.rows.flight), []).extend(each.to_measure)
-    traits = {m.card.trait_name: m.card.trait for m in plot_map.models}
+    traits = _traits(plot_map)
     books = [
         book_to_fill(plot_map.trials[trial], plots, traits).assign(trial=trial, flight=flight)
         for (trial, flight), plots in wanted.items()

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
@@ -23,7 +24,7 @@ from aerotrait.field.tables.notation import is_missing
 from aerotrait.field.tables.numbers import parse_numbers
 from aerotrait.field.tables.sheets import Sheet, read_sheets
 from aerotrait.settings.schema.traits import Trait
-from aerotrait.settings.schema.trials import FieldBook
+from aerotrait.settings.schema.trials import FieldBook, Trial
 
 OTHER_ROWS = "the row does not match `where`"
 
@@ -88,6 +89,16 @@ def read_pages(book: FieldBook, traits: Mapping[str, Trait], scope: Scope) -> li
         return [Page(book, s, [], _identify(book, s, scope), pd.DataFrame()) for s in sheets]
     _require_traits(book, traits, found)
     return [_read_page(book, sheet, sources, traits, scope) for sheet, sources in found if sources]
+
+
+def event_traits(trial: Trial, traits: Mapping[str, Trait]) -> set[str]:
+    """Those that a trial's books record as dates, such as heading."""
+    found: set[str] = set()
+    for book in trial.records if trial.sown else ():
+        with suppress(AerotraitError):  # it has none of them
+            for page in read_pages(book, traits, Scope(sown=trial.sown)):
+                found |= set(page.readings.query("event")["trait"]) if page.sources else set()
+    return found
 
 
 def unclaimed_readings(page: Page) -> pd.DataFrame:

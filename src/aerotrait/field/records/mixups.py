@@ -11,6 +11,7 @@ from aerotrait.field.records.books import Page, Scope
 from aerotrait.field.records.factors import follows_order, is_factor
 from aerotrait.field.records.layouts import date_column
 from aerotrait.field.tables import headings
+from aerotrait.field.tables.app_ids import APP_ID
 from aerotrait.field.tables.columns import (
     trial_columns,
 )
@@ -45,6 +46,7 @@ def refuse_mixups(pages: Sequence[Page], traits: Mapping[str, Trait], scope: Sco
         parts.append(used.assign(file=str(page.book.file), bounded=bool(page.book.between)))
     readings = pd.concat(parts, ignore_index=True)
     _refuse_mixed_units(readings, traits)
+    _refuse_days_of_the_year(pages, readings)
     _refuse_overlapping_pages(readings)
     _refuse_several_seasons(readings[~readings["bounded"]], scope)
 
@@ -276,6 +278,18 @@ def _refuse_mixed_units(readings: pd.DataFrame, traits: Mapping[str, Trait]) -> 
             )
         if theirs and not ours:
             stated[found.trait] = (found.unit, f"{found.place} {found.row}")
+
+
+def _refuse_days_of_the_year(pages: Sequence[Page], readings: pd.DataFrame) -> None:
+    """The Field Book app can be set to export a date as the day of the year."""
+    events = readings.loc[readings["event"].astype(bool), "trait"]
+    for page in (page for page in pages if APP_ID in page.sheet.names):
+        used = page.used
+        for found in used[used["trait"].isin(events) & ~used["event"].astype(bool)].itertuples():
+            raise AerotraitError(
+                f"{found.place} {found.row} has {found.trait} = {found.text}, and other books have "
+                "dates for it. In Field Book, switch off Use Day of Year and export again."
+            )
 
 
 def _refuse_several_seasons(readings: pd.DataFrame, scope: Scope) -> None:

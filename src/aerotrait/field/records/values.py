@@ -47,8 +47,16 @@ def read_values(
     if trait.classes:
         positions = _class_positions(trait)
         value = number.map(positions).fillna(words.map(positions)).astype("float64")
+        value = value.fillna(_highest_class(words[value.isna()], positions))
     event = days is not None
     return pd.DataFrame({"number": number, "value": value, "coded": coded, "event": event})
+
+
+def _highest_class(texts: pd.Series, positions: dict[float | str, float]) -> pd.Series:
+    """Field Book joins several scores of a plot by colons. As in any tie, the higher counts."""
+    several = texts[texts.str.contains(":")].str.split(":").explode()
+    classes = several.map(lambda score: positions.get(_as_score(score))).astype("float64")
+    return classes.groupby(level=0).max(skipna=False)
 
 
 def is_coded(texts: pd.Series, numbers: pd.Series, codes: Sequence[str]) -> pd.Series:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.field.tables.app_ids import with_plots
 from aerotrait.field.tables.cells import Cells, Remembering, is_vector
 from aerotrait.field.tables.dates import split_date
 from aerotrait.field.tables.header_rows import find_header
@@ -270,6 +271,7 @@ def as_sheet(
     cells: Cells, ids: Sequence[str] = (), decimal: str | None = None, keyed: bool = True
 ) -> Sheet:
     """Find the header among any title rows, with the rows of units or labels that it has."""
+    cells = with_plots(cells)
     text = cells.text[(cells.text != "").any(axis=1)]
     if text.empty:
         return Sheet(cells, [], [], text)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.field.tables.app_ids import APP_ID
 from aerotrait.field.tables.cells import is_table, is_vector
 from aerotrait.imagery.byproducts import PHOTO_SUFFIXES, SUFFIXES
 from aerotrait.intake.draft import Draft
@@ -58,7 +59,7 @@ def possible_layers(draft: Draft, named: list[Path], flown: list[Table]) -> list
 def add_table_plots(draft: Draft, flown: list[Table], books: list[Table]) -> None:
     """A list of plots has them all, which a table of flights need not."""
     for table in (*sorted(books, key=lambda own: -len(own.sheet.rows)), *flown):
-        if is_table(table.path) and not table.guess.is_field_map:
+        if is_table(table.path) and not (table.guess.is_field_map or APP_ID in table.sheet.names):
             start_trials(draft, table, beside_flights=bool(flown))
     if len(draft.started) == 1:
         draft.trial = draft.trial or draft.started[0]
@@ -67,6 +68,8 @@ def add_table_plots(draft: Draft, flown: list[Table], books: list[Table]) -> Non
 def _kind(draft: Draft, beside_mosaics: bool, table: Table) -> Kind:
     hints = draft.hints
     if table.guess.is_field_map or hints.kind == "records" or hints.replace:
+        return "records"
+    if APP_ID in table.sheet.names:
         return "records"
     if table.has_numbered_visits and not beside_mosaics:
         return "doubtful"

@@ -4,12 +4,15 @@ import io
 import logging
 from collections.abc import Collection, Iterable, Iterator
 from itertools import compress
+from pathlib import Path
 
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, about, listing, suggestion
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.tables import read_parquet, write_parquet
+from aerotrait.datasets.trial import load_trial
+from aerotrait.pipeline.app_files import write_app_files
 from aerotrait.pipeline.selecting import workbooks
 from aerotrait.pipeline.selecting.tracked import log_tables
 from aerotrait.pipeline.sheets.of_varieties import selection_sheet
@@ -40,6 +43,7 @@ def select(project: ProjectFolder, name: str) -> None:
         cautions = list(dict.fromkeys([*cautions, *caution_lines(found), *_left_out(plan, found)]))
         lines = [*selection_lines(found), *since, *trial_lines(found)]
         workbooks.write_selection(found, draft, lines + cautions, plan.simulated, changes=changed)
+        _write_for_the_app(project, found, draft)
         write_parquet(found.selection, draft / workbooks.DECIDED)
         write_parquet(found.varieties, draft / workbooks.ESTIMATED)
         write_parquet(selection_sheet(found).table, draft / workbooks.SHOWN)
@@ -49,6 +53,13 @@ def select(project: ProjectFolder, name: str) -> None:
         title = f"selection {name}"
         log_tables(project, title, found.trials, draft, plan.simulated, survey, started_ms)
     log.info("%s: %s", name, lines[0])
+
+
+def _write_for_the_app(project: ProjectFolder, found: VarietyTables, folder: Path) -> None:
+    if traits := workbooks.traits_to_measure(found):
+        plans = (TrialPlan.read(project, name) for name in found.to_measure["trial"].unique())
+        trials = {plan.name: load_trial(project, plan) for plan in plans}
+        write_app_files(found.to_measure, trials, traits, folder)
 
 
 def most_reliable(

@@ -11,6 +11,7 @@ from aerotrait.field.tables.workbook import field_book_template
 from aerotrait.pipeline.sheets.of_varieties import analysis_sheet, selection_sheet
 from aerotrait.pipeline.sheets.readable import Sheet, write_sheets
 from aerotrait.settings import paths
+from aerotrait.settings.schema.traits import Trait
 from aerotrait.varieties.results.frames import VarietyTables
 
 WORKBOOK = "selection.xlsx"
@@ -64,9 +65,13 @@ def add_selection(found: VarietyTables, folder: Path, notes: list[str], source: 
             file.unlink(missing_ok=True)
 
 
+def traits_to_measure(found: VarietyTables) -> dict[str, Trait]:
+    lacking = set(found.analysis.unmeasured["trait"])
+    return {name: own for name, own in found.traits.items() if name in lacking}
+
+
 def _field_book(found: VarietyTables) -> pd.DataFrame:
-    plots, lacking = found.to_measure, set(found.analysis.unmeasured["trait"])
-    traits = {name: own for name, own in found.traits.items() if name in lacking}
+    plots, traits = found.to_measure, traits_to_measure(found)
     if not traits:
         return plots[:0]
     return field_book_template(plots, traits).assign(trial=plots["trial"])
