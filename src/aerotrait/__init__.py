@@ -25,6 +25,7 @@ _PUBLIC = {
     "check": "api.check",
     "compare": "api.compare",
     "edit": "api.edit",
+    "export": "api.export",
     "grid": "api.grid",
     "records": "api.records",
     "export_model": "api.versions",

@@ -9,6 +9,7 @@ from aerotrait.cli.add import add
 from aerotrait.cli.align import align
 from aerotrait.cli.analyse import analyse
 from aerotrait.cli.edit import edit
+from aerotrait.cli.export import export
 from aerotrait.cli.run import run
 from aerotrait.cli.stages import host, stage
 from aerotrait.cli.terminal import Commands
@@ -39,6 +40,7 @@ for command in (
     run,
     analyse,
     edit,
+    export,
     *project.COMMANDS,
     *standalone.COMMANDS,
 ):

@@ -102,7 +102,9 @@ def add_as_export(draft: Draft, trial: str, path: Path, guess: Guess) -> bool:
                 "If it is the right one, add it with --replace."
             )
         else:
-            put_in_place(draft, trial, book.file, path, _changed(old, new), UNSPELLED | guess.spelling)
+            put_in_place(
+                draft, trial, book.file, path, _changed(old, new), UNSPELLED | guess.spelling
+            )
         return True
     return False
 

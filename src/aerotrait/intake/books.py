@@ -38,7 +38,9 @@ def add_books(draft: Draft, named: list[Table], inside: list[Path]) -> None:
     # Photogrammetry writes its logs and calibrations as .txt.
     found = [path for path in tables if path.suffix.lower() != ".txt"]
     # Of one export's two layouts, that with the dates is taken first.
-    for table in sorted(named, key=lambda own: APP_ID in own.sheet.names and "value" not in own.sheet.names):
+    for table in sorted(
+        named, key=lambda own: APP_ID in own.sheet.names and "value" not in own.sheet.names
+    ):
         _add_named(draft, table)
     if found and draft.layers and not named:
         trial, *others = draft.trials("A field book")

@@ -13,7 +13,7 @@ import pandas as pd
 import xxhash
 
 from aerotrait.field.tables import headings
-from aerotrait.field.tables.names import name_key
+from aerotrait.field.tables.names import name_key, split_unit
 from aerotrait.field.tables.sheets import Sheet
 
 COLLECTOR = "aerotrait"
@@ -68,6 +68,17 @@ def is_prediction(name: str, collector: str | None = None) -> bool:
     key = name_key(name)
     marked = (COLLECTOR in key and "predicted" in key) or name_key(_SHORT_MARK) in key
     return marked or name_key(collector or "") == COLLECTOR
+
+
+def is_prediction_of(name: str, trait: str) -> bool:
+    """Whether a database's variable is a trait's prediction, with or without a unit or a term.
+
+    >>> [is_prediction_of(f"{own} predicted by aerotrait|CO:1", "ht") for own in ("HT", "ear ht")]
+    [True, False]
+    """
+    ours = {name_key(own(trait)) for own in (prediction_name, short_prediction_name)}
+    bare = split_unit(name)[0]
+    return not ours.isdisjoint(map(name_key, (name, bare, split_unit(bare)[0])))
 
 
 def without_predictions(sheet: Sheet) -> Sheet:

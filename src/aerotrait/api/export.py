@@ -1,0 +1,250 @@
+"""Plot values for a breeding database: as its upload file, or posted to its server."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from aerotrait.brapi import posting
+from aerotrait.brapi.client import Client
+from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.core.files import adding_to
+from aerotrait.core.tables import write_csv
+from aerotrait.core.wording import SIMULATED, counted
+from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.maps.trait_map import TraitMap
+from aerotrait.pipeline.exporting.files import WRITERS, Upload
+from aerotrait.pipeline.exporting.units import UNIT_ID, units_of
+from aerotrait.pipeline.exporting.values import Predicted, predictions_of
+from aerotrait.pipeline.exporting.variables import variable_for
+from aerotrait.settings import paths
+from aerotrait.settings.plans import MapPlan
+from aerotrait.settings.project import ProjectFolder
+from aerotrait.settings.schema.base import as_list
+
+log = logging.getLogger(__name__)
+
+Names = Sequence[str] | str
+_SENT = (posting.ADD, posting.UPDATE)
+
+
+@dataclass
+class Exported:
+    values: pd.DataFrame
+    """For each trial, trait and plot: its `value`, `lower` and `upper`, or why it is `left_out`."""
+    files: list[Path] = field(default_factory=list)
+    open_points: list[str] = field(default_factory=list)
+    """What has to be seen to before a database will take the files."""
+    changes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """With `post`: the `action` for each value, and what the server had `before`."""
+    sent: int = 0
+
+    @property
+    def due(self) -> int:
+        return int(self.changes["action"].isin(_SENT).sum()) if len(self.changes) else 0
+
+
+def export(
+    to: str = "brapi",
+    output: Path | str | None = None,
+    *,
+    maps: Names = (),
+    trials: Names = (),
+    models: Names = (),
+    flights: Names = (),
+    variables: Mapping[str, str] | None = None,
+    doubtful: bool = False,
+    post: bool = False,
+    confirm: bool | Callable[[str], bool] = False,
+    project: Path | str = ".",
+) -> Exported:
+    """Write the last run's plot values as a breeding database imports them, or post them to it.
+
+    Use it to keep predictions beside a trial's measurements. They go under variables of their own,
+    which aerotrait never reads back as measurements.
+
+    Parameters
+    ----------
+    to : "brapi", "breedbase" or "deltabreed"
+        The kind of file: a BrAPI observation table, or one of the two systems' uploads.
+    output : path, optional
+        A folder; outputs/export by default.
+    maps, trials, models : str or list of str, optional
+        Only these; all by default.
+    flights : str or list of str, optional
+        The flight whose values are wanted; each trial's latest by default.
+    variables : dict, optional
+        By trait, its variable's name in the database, which must mark it as a prediction.
+    doubtful : bool
+        Include plots unlike the training plots, and trials on which the model is unproven.
+    post : bool
+        In place of a file, see what the server that each trial came from lacks.
+    confirm : bool or callable
+        Whether to send that. A callable takes the question, once the changes have been logged.
+    project : path
+        The project's folder; the working folder by default.
+
+    Returns
+    -------
+    Exported
+        The `values`, the `files` and any `open_points`; with `post`, the `changes`, how many were
+        `due` and how many were `sent`.
+
+    Examples
+    --------
+    >>> exported = aerotrait.export("breedbase", project="nursery")
+    >>> [file.name for file in exported.files]
+    ['simulated_SIMULATED_breedbase.xlsx', 'values.csv']
+    >>> exported.values["variable"].unique().tolist()
+    ['spad predicted by aerotrait']
+    """
+    if to not in WRITERS:
+        raise AerotraitError(f'There is no format "{to}". {suggestion(to, WRITERS)}')
+    home, names = ProjectFolder.at(project), variables or {}
+    folder = home / paths.EXPORT if output is None else Path(output)
+    loaded, found = _read_maps(home, as_list(maps))
+    chosen = predictions_of(found, as_list(trials), as_list(models), as_list(flights))
+    for trait in names.keys() - (traits := {own.trait for own in chosen}):
+        raise AerotraitError(f'No trait "{trait}" is exported. {suggestion(trait, traits)}')
+    tables = {own: own.table(doubtful) for own in chosen}
+    named = {own: variable_for(own, tables[own], loaded[own.trial], to, names) for own in chosen}
+    result = Exported(_values(tables, named))
+    uploads = list(_uploads(named, loaded))
+    for own in chosen:
+        _tell(own, tables[own], named[own].name)
+    if not uploads:
+        raise AerotraitError("No value can be exported, for the reasons above.")
+    with adding_to(folder, home.params().input_files()) as draft:
+        write_csv(result.values, draft / "values.csv")
+        if post:
+            plans = {own: _planned(own, loaded[own.trial]) for own in uploads}
+            result.changes = _changes(plans)
+            write_csv(result.changes, draft / "to_post.csv")
+        for own in () if post else uploads:
+            label = "_SIMULATED" * any(each.found.simulated for each in chosen)
+            result.open_points += WRITERS[to](own, draft / f"{own.trial}{label}_{to}")
+        result.files = sorted(folder / file.name for file in draft.glob("[!.]*"))
+    if post and result.due:
+        log.info("Each of them is in %s.", (folder / "to_post.csv").as_posix())
+        if confirm(f"Send {counted(result.due, 'value')}?") if callable(confirm) else confirm:
+            result.sent = sum(_send(own, loaded[own.trial], plans[own]) for own in uploads)
+    return result
+
+
+def _read_maps(home: ProjectFolder, names: list[str]) -> tuple[dict[str, Trial], list[TraitMap]]:
+    """As the last run left them, but with the files and servers that the trials have today."""
+    params = home.params()
+    known = list(params.maps)
+    for name in (name for name in names if name not in known):
+        raise AerotraitError(f'{paths.PARAMS} has no map "{name}". {suggestion(name, known)}')
+    if not known:
+        raise AerotraitError(f"{paths.PARAMS} has no map, so no plot has a predicted value.")
+    for name in names or known:
+        if not (home / paths.MAPS / name / paths.ABOUT_MAP).exists():
+            raise AerotraitError(f"The map {name} is not there yet. Run `aerotrait run` first.")
+    plans = [MapPlan.read(home, name) for name in names or known]
+    wanted = {name: own for plan in plans for name, own in plan.survey.trials.items()}
+    trials = {name: load_trial(home, own) for name, own in wanted.items()}
+    plots = {name: own.plots for name, own in trials.items()}
+    found = [TraitMap.read(home, plan, plots) for plan in plans]
+    for model, reason in {m: why for own in found for m, why in own.left_off.items()}.items():
+        log.warning("%s is on no map, and is not exported: %s", model, reason)
+    today = {n: replace(t, settings=params.trials.get(n, t.settings)) for n, t in trials.items()}
+    return today, found
+
+
+def _values(
+    tables: Mapping[Predicted, pd.DataFrame], named: Mapping[Predicted, posting.Variable]
+) -> pd.DataFrame:
+    blocks = [
+        table.reset_index().assign(
+            trial=own.trial, variable=named[own].name, model=own.version, flight=own.flight
+        )
+        for own, table in tables.items()
+    ]
+    columns = ["trial", "plot_id", "variable", "value", "lower", "upper", "left_out"]
+    return pd.concat([pd.DataFrame(), *blocks], ignore_index=True).reindex(
+        columns=[*columns, "model", "flight"]
+    )
+
+
+def _uploads(
+    named: Mapping[Predicted, posting.Variable], trials: Mapping[str, Trial]
+) -> Iterator[Upload]:
+    for name, trial in trials.items():
+        variables = [v for own, v in named.items() if own.trial == name and len(v.table)]
+        if len(twice := [n for n, k in Counter(v.name for v in variables).items() if k > 1]):
+            raise AerotraitError(f'Two traits would go under "{twice[0]}". Give each its own.')
+        if variables:
+            units, plots = units_of(trial), {p for own in variables for p in own.table.index}
+            yield Upload(name, units[units.index.isin(plots)], variables)
+
+
+def _tell(own: Predicted, table: pd.DataFrame, variable: str) -> None:
+    label = f" [{SIMULATED}]" * own.found.simulated
+    count = counted(int(table["value"].count()), "plot")
+    log.info(
+        '%s, "%s": %s, by %s on %s.%s', own.trial, variable, count, own.version, own.flight, label
+    )
+    for reason, rows in table.groupby("left_out"):
+        log.info("  %s left out, as %s: %s.", f"{len(rows):,}", reason, listing(rows.index, 5))
+
+
+def _planned(upload: Upload, trial: Trial) -> list[posting.Change]:
+    if not (link := trial.settings.brapi):
+        raise AerotraitError(
+            f"Trial {trial.name} came from no server, so there is none to post to. Add its study "
+            "with `aerotrait add`, leave it out with --trial, or export a file without --post."
+        )
+    with Client(link.server) as client:
+        changes = posting.planned(client, link.study, units_of(trial)[UNIT_ID], upload.variables)
+    counts = Counter((own.record["observationVariableName"], own.action) for own in changes)
+    log.info("%s, study %s:", link.server, link.study)
+    for name in dict.fromkeys(name for name, _ in counts):
+        said = (f"{action}: {n:,}" for (own, action), n in counts.items() if own == name)
+        log.info("  %s. %s.", name, "; ".join(said).capitalize())
+    return changes
+
+
+def _changes(plans: Mapping[Upload, list[posting.Change]]) -> pd.DataFrame:
+    rows = (
+        {
+            "trial": upload.trial,
+            "plot_id": own.plot_id,
+            "action": own.action,
+            "before": own.before.get("value"),
+            **{key: value for key, value in own.record.items() if key != "additionalInfo"},
+            **own.record.get("additionalInfo", {}),
+        }
+        for upload, changes in plans.items()
+        for own in changes
+    )
+    return pd.DataFrame(rows)
+
+
+def _send(upload: Upload, trial: Trial, shown: list[posting.Change]) -> int:
+    """Send what was shown, if the server is still as it was, and see that it has arrived."""
+    link = trial.settings.brapi
+    assert link
+    units = units_of(trial)[UNIT_ID]
+    with Client(link.server) as client:
+
+        def due() -> list[posting.Change]:
+            changes = posting.planned(client, link.study, units, upload.variables)
+            return [own for own in changes if own.action in _SENT]
+
+        if not (sending := [own for own in shown if own.action in _SENT]):
+            return 0
+        if due() != sending:
+            raise AerotraitError(f"Study {link.study} has changed meanwhile. Repeat the command.")
+        posting.send(client, sending)
+        if unseen := due():
+            raise AerotraitError(
+                f"{link.server} took {counted(len(sending), 'value')}, but does not show "
+                f"{len(unseen):,} of them. Some servers take a while. Send none again until it "
+                "does, or it may hold them twice."
+            )
+    return len(sending)

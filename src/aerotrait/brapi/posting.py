@@ -1,0 +1,205 @@
+"""Sending predictions to a study. What the server holds decides what is sent, so none goes twice."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from aerotrait.brapi.client import Client, Record
+from aerotrait.brapi.transport import RefusedError
+from aerotrait.core.errors import AerotraitError, listing, raise_all
+from aerotrait.core.progress import track
+from aerotrait.field.records.predictions import (
+    COLLECTOR,
+    is_prediction,
+    is_prediction_of,
+)
+from aerotrait.field.tables.names import UNITS, name_key
+from aerotrait.settings.schema.traits import Trait
+
+ADD, UPDATE, SAME = "add", "update", "there already"
+OTHERS, STALE = "another collector's, left alone", "no longer predicted, left alone"
+BATCH = 200
+_UNIT, _VARIABLE = "observationUnitDbId", "observationVariableDbId"
+_NAME, _STAMP = "observationVariableName", "observationTimeStamp"
+# Noon stays on its day on a server that drops the time zone.
+_SAME_DAY = pd.Timedelta(hours=12)
+_BY_FILE = "Upload a file instead: `aerotrait export --to deltabreed`, or `--to breedbase`."
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """A trait's predictions for the plots of one trial."""
+
+    name: str
+    trait: str
+    settings: Trait
+    description: str
+    version: str
+    """Of the model."""
+    date: dt.date | None
+    is_of_the_day: bool
+    """Whether another day's predictions stand beside these, or else give way to them."""
+    table: pd.DataFrame
+    """`value`, `lower` and `upper` as text, for each plot ID that has a value."""
+    db_id: str = ""
+    is_chosen: bool = False
+    """Whether the user gave its name."""
+
+
+@dataclass(frozen=True)
+class Change:
+    action: str
+    plot_id: str
+    record: Record
+    """The observation as it would be sent."""
+    before: Record
+
+
+def timestamp(day: dt.date | None) -> str:
+    return f"{day}T12:00:00Z" if day else ""
+
+
+def is_named(variable: Variable, name: str) -> bool:
+    """Whether a database's variable is the one for these predictions."""
+    if variable.is_chosen:
+        keys = (name_key(own) for own in (name, name.rpartition("|")[0]))
+        return is_prediction(name) and name_key(variable.name) in keys
+    return is_prediction_of(name, variable.trait)
+
+
+def planned(
+    client: Client, study: str, units: pd.Series, variables: Sequence[Variable]
+) -> list[Change]:
+    """What posting would do, given each plot's observationUnitDbId. Nothing is written."""
+    _require_writes(client)
+    found = _server_variables(client, variables)
+    known = {str(own.get(_UNIT)) for own in client.find("observationunits", studyDbId=study)}
+    plots = {plot for own in variables for plot in own.table.index}
+    if strangers := [plot for plot in units.index if plot in plots and units[plot] not in known]:
+        raise AerotraitError(
+            f"Study {study} on {client.address} has no plot {listing(strangers, 3)}. Add the study "
+            "again, or exclude those plots."
+        )
+    held = defaultdict(list)
+    for own in client.find("observations", studyDbId=study):
+        held[str(own.get(_VARIABLE)), str(own.get(_UNIT))].append(own)
+    return [
+        change
+        for variable, theirs in zip(variables, found, strict=True)
+        for change in _changes(variable, theirs, study, units.dropna(), held)
+    ]
+
+
+def _require_writes(client: Client) -> None:
+    """A server that lists no calls is given the benefit of the doubt."""
+    try:
+        calls = client.one("serverinfo").get("calls") or []
+    except RefusedError:
+        return
+    ours = [own for own in calls if str(own.get("service")).strip("/") == "observations"]
+    if ours and not any("POST" in (own.get("methods") or ()) for own in ours):
+        raise AerotraitError(f"{client.address} takes no observations over BrAPI. {_BY_FILE}")
+
+
+def _server_variables(client: Client, variables: Sequence[Variable]) -> list[Record]:
+    every, found, problems = client.find("variables"), [], []
+    for variable in variables:
+        own = [each for each in every if is_named(variable, str(each.get(_NAME)))]
+        found += own
+        if problem := _unfit(variable, own):
+            problems.append(f"{client.address} {problem}")
+    raise_all(problems)
+    return found
+
+
+def _unfit(variable: Variable, found: list[Record]) -> str:
+    unit, classes = variable.settings.unit, variable.settings.classes
+    choose = f'--variable "{variable.trait}=NAME"'
+    if not found:
+        scale = f"the classes {listing(classes)}" if classes else f"numbers in {unit or 'no unit'}"
+        return (
+            f'has no variable "{variable.name}", so nothing was sent. Have its curator add one of '
+            f"that name for {scale}, or leave the trait out with --model."
+        )
+    if len(found) > 1:
+        names = listing(own[_NAME] for own in found)
+        return f"has several variables for {variable.trait}: {names}. Choose one with {choose}."
+    scale = found[0].get("scale") or {}
+    stated = str(scale.get("units") or scale.get("scaleName") or "")
+    if len({UNITS.get(name_key(own)) for own in (unit, stated)} - {None}) > 1:
+        return (
+            f'has "{found[0][_NAME]}" in {stated}, and the predictions are in {unit}. Units are '
+            f"not converted: have it corrected, or name another with {choose}."
+        )
+    return ""
+
+
+def _changes(
+    variable: Variable,
+    theirs: Record,
+    study: str,
+    units: pd.Series,
+    held: dict[tuple[str, str], list[Record]],
+) -> Iterator[Change]:
+    about = {key: str(theirs[key]) for key in (_VARIABLE, _NAME)} | {"studyDbId": study}
+    about |= {"collector": COLLECTOR} | (
+        {_STAMP: timestamp(variable.date)} if variable.date else {}
+    )
+    rows = variable.table.fillna("").to_dict("index")
+    for plot, unit in units.items():
+        record: Record = about | {_UNIT: unit}
+        there = [own for own in held.get((about[_VARIABLE], unit), ()) if _is_then(variable, own)]
+        ours = [own for own in there if own.get("collector") in (None, "", COLLECTOR)]
+        if (row := rows.get(plot)) is None:
+            yield from (Change(STALE, str(plot), record, own) for own in ours)
+            continue
+        more = {"model": variable.version, "lower": row["lower"], "upper": row["upper"]}
+        record |= {"value": row["value"], "additionalInfo": {k: v for k, v in more.items() if v}}
+        if not there:
+            yield Change(ADD, str(plot), record, {})
+        for own in there:
+            same = _is_same(row["value"], str(own.get("value")))
+            action = SAME if same else UPDATE if own in ours else OTHERS
+            yield Change(action, str(plot), record, own)
+
+
+def _is_then(variable: Variable, observation: Record) -> bool:
+    """One without a time stamp may be of any day, as some servers keep none."""
+    if not (variable.is_of_the_day and variable.date):
+        return True
+    stamp = pd.to_datetime(observation.get(_STAMP) or "", errors="coerce", utc=True)
+    return pd.isna(stamp) or abs(stamp - pd.Timestamp(timestamp(variable.date))) <= _SAME_DAY
+
+
+def _is_same(ours: str, theirs: str) -> bool:
+    numbers = pd.to_numeric([ours, theirs], errors="coerce")
+    return ours == theirs or bool(numbers[0] == numbers[1])
+
+
+def send(client: Client, changes: Sequence[Change]) -> None:
+    """Add and update, a batch at a time. A batch whose fate is unknown is never sent again."""
+    batches = [
+        own[start : start + BATCH]
+        for action in (ADD, UPDATE)
+        for own in [[change for change in changes if change.action == action]]
+        for start in range(0, len(own), BATCH)
+    ]
+    done = 0
+    for batch in track(batches, "Posting", len(batches)):
+        try:
+            if batch[0].action == ADD:
+                client.post("observations", [own.record for own in batch])
+            else:
+                records = {str(own.before["observationDbId"]): own.record for own in batch}
+                client.put("observations", records)
+        except AerotraitError as error:
+            refuses = isinstance(error, RefusedError) and error.is_unsupported
+            again = "Repeat the command: it sends only what the server lacks."
+            raise AerotraitError(
+                f"{error}\n{done:,} of {sum(map(len, batches)):,} values had been sent before "
+                f"that. {_BY_FILE if refuses else again}"
+            ) from None
+        done += len(batch)

@@ -1,0 +1,1 @@
+"""Plot values for the breeder's own database."""
