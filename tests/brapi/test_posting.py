@@ -61,7 +61,7 @@ def test_posting_again_sends_only_what_changed(server):
 @pytest.mark.parametrize("acted", [False, True])
 def test_a_failure_half_way_leaves_no_duplicates(server, reply, acted):
     server.fail("POST observations", reply, after=1, acted=acted)
-    with pytest.raises(AerotraitError, match="5 of 12 values had been sent.*Repeat"):
+    with pytest.raises(AerotraitError, match=r"5 of 12 values had been sent.*Repeat"):
         post(server)
     assert post(server)[posting.ADD] == (2 if acted else 7)
     assert held(server) == sorted(VALUES.items())
@@ -122,6 +122,6 @@ def test_a_server_that_refuses_writes_gets_a_file_instead(server):
 
 def test_deltabreed_is_not_even_tried(real_data):
     with serving(deltabreed(real_data)) as server:
-        with pytest.raises(AerotraitError, match="takes no observations.*--to deltabreed"):
+        with pytest.raises(AerotraitError, match=r"takes no observations.*--to deltabreed"):
             post(server)
         assert not server.writes

@@ -1,4 +1,4 @@
-"""Sending predictions to a study. What the server holds decides what is sent, so none goes twice."""
+"""Sending predictions to a study. Only what the server lacks is sent, so none goes twice."""
 
 import datetime as dt
 from collections import defaultdict

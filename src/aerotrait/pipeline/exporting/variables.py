@@ -29,14 +29,15 @@ def variable_for(
     own = short_prediction_name(trait) if to == "deltabreed" else prediction_name(trait)
     if trait in names:
         _require_its_own(names[trait], trial, known)
+    # A date that was counted from a stand-in for the sowing is made up.
+    is_counted = predicted.flight.startswith(f"{trial.name}_day")
     variable = Variable(
         name=names.get(trait, own),
         trait=trait,
         settings=card.trait,
         description=predicted.description,
         version=predicted.version,
-        # Counted from a stand-in for the sowing, a flight's date may be made up.
-        date=None if trial.settings.has_stand_in_sowing else predicted.date,
+        date=None if is_counted and trial.settings.has_stand_in_sowing else predicted.date,
         is_of_the_day=not card.season_axis
         and trial.traits.get(trait, card.trait).repeated is not False,
         table=table[table["left_out"].isna()].drop(columns="left_out"),
