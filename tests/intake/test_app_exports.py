@@ -1,6 +1,5 @@
 """To the Field Book app and back."""
 
-import datetime as dt
 import shutil
 
 import geopandas as gpd
@@ -55,7 +54,7 @@ def _listed(tmp_path_factory):
     with editing(folder) as params:
         plots = {"file": "plots.geojson", "id": "plot", "tags": {"variety": "name"}}
         own = {
-            "sown": dt.date(2025, 4, 1),
+            "sown": "2025-04-01",
             "records": [{"file": "data/records/a.csv", "id": "plot"}],
         }
         params["trials"] = {"south": {"plots": dict(plots)}, "north": {"plots": plots, **own}}
