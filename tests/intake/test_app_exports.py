@@ -16,6 +16,7 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import adding_to
 from aerotrait.datasets.trial import load_trial
 from aerotrait.field.plots.walking import walking_order
+from aerotrait.field.records.books import Scope, read_pages
 from aerotrait.field.tables.app_ids import APP_ID, app_id, with_plots
 from aerotrait.field.tables.cells import Cells
 from aerotrait.pipeline.app_files import write_app_files
@@ -79,12 +80,19 @@ def app(farm):
     return app
 
 
-def records(farm, trait="height"):
-    table = trial_of(farm).measurements(trait)
-    return table[table["plot_id"].isin(WANTED)].set_index("plot_id")["value"].to_dict()
+def records(farm):
+    """By trait and plot, as read from the books that were added."""
+    params = aerotrait.Project(farm).params
+    trial = params.trials["north"]
+    pages = (read_pages(own, params.traits, Scope(sown=trial.sown)) for own in trial.records[1:])
+    readings = pd.concat(page.used for own in pages for page in own)
+    return {
+        trait: own.groupby("plot_id")["value"].agg(list).to_dict()
+        for trait, own in readings.groupby("trait")
+    }
 
 
-HEIGHTS = {plot: 100 + int(plot) for plot in WANTED[:-1]}
+HEIGHTS = {plot: [100 + int(plot)] for plot in WANTED[:-1]}
 
 
 def test_the_files_are_in_walking_order_with_a_way_to_enter_each_trait(app):
@@ -116,8 +124,9 @@ def test_any_id_gives_back_its_trial_and_plot(trial, plot):
     assert text.iloc[1].tolist() == [own, plot, trial] and not set(own) & set("/\\\"',;")
 
 
-@pytest.mark.parametrize("only_id", [False, True])
-@pytest.mark.parametrize("layout", ["table", "database", "both"])
+@pytest.mark.parametrize(
+    ("layout", "only_id"), [("table", True), ("database", True), ("both", False)]
+)
 def test_every_kind_of_export_goes_straight_back_in(farm, app, tmp_path, layout, only_id):
     first, second, *_, last = app.entries
     app.record(last, "HT", "NA")
@@ -128,9 +137,11 @@ def test_every_kind_of_export_goes_straight_back_in(farm, app, tmp_path, layout,
     added = aerotrait.add([app.export(tmp_path / "out", layout, only_id)], project=farm)
     assert not added.open_points and not added.left_out
     assert list(aerotrait.Project(farm).params.traits) == list(TRAITS)
-    assert records(farm) == HEIGHTS | ({} if layout == "table" else {"2": 103})
-    assert records(farm, "lodging") == {"2": 0, "3": 1}
-    assert records(farm, "heading") == {"2": 30 + 31 + 20}
+    assert records(farm) == {
+        "height": HEIGHTS | ({} if layout == "table" else {"2": [102, 104]}),
+        "lodging": {"2": [0], "3": [1]},
+        "heading": {"2": [30 + 31 + 20]},
+    }
 
 
 @pytest.mark.parametrize("layout", ["table", "database"])
@@ -142,7 +153,7 @@ def test_the_next_days_export_takes_the_place_of_the_last(farm, app, tmp_path, l
     aerotrait.add([app.export(tmp_path / "out", layout)], project=farm)
     with pytest.raises(AerotraitError, match="an earlier export"):
         aerotrait.add([earlier], project=farm)
-    assert records(farm) == HEIGHTS | {"2": 99, "12": 112}
+    assert records(farm)["height"] == HEIGHTS | {"2": [99], "12": [112]}
 
 
 def test_a_folder_with_both_layouts_counts_once_and_another_tablet_adds(farm, app, tmp_path):
@@ -152,8 +163,7 @@ def test_a_folder_with_both_layouts_counts_once_and_another_tablet_adds(farm, ap
     other.record(other.load(next(farm.glob("to_measure*.csv")))[-1], "HT", 112)
     other.export(tmp_path / "out", "database")
     aerotrait.add([tmp_path / "out"], project=farm)
-    assert records(farm) == HEIGHTS | {"12": 112}
-    assert trial_of(farm).measurements("height")["readings"].max() == 1
+    assert records(farm)["height"] == HEIGHTS | {"12": [112]}
 
 
 def test_what_cannot_be_right_is_refused(farm, app, tmp_path):

@@ -81,7 +81,7 @@ def add_as_export(draft: Draft, trial: str, path: Path, guess: Guess) -> bool:
     """Deal with an export that is empty or repeats an earlier one, and say if it was either."""
     if (new := _readings(draft, guess.sheet)) is None:
         return False
-    if new.empty and not guess.traits:
+    if new.empty and set(guess.traits) <= set(draft.so_far().trials[trial].plot_tags()):
         draft.ask(f"{path} has no values. Record some in Field Book, and add what that exports.")
         return True
     for book in draft.books[trial]:

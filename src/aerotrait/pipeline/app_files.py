@@ -18,7 +18,7 @@ from aerotrait.field.plots.places import plot_places
 from aerotrait.field.plots.walking import walking_order
 from aerotrait.field.records.books import event_traits
 from aerotrait.field.tables import headings
-from aerotrait.field.tables.app_ids import APP_ID, app_id
+from aerotrait.field.tables.app_ids import APP_ID, ORDER, app_id
 from aerotrait.field.tables.names import name_key
 from aerotrait.field.tables.workbook import field_book_template
 from aerotrait.settings.schema.traits import Trait
@@ -28,7 +28,7 @@ _TRAIT_COLUMNS = (
     *("trait", "format", "defaultValue", "minimum", "maximum"),
     *("details", "categories", "isVisible", "realPosition"),
 )
-_TAKEN = (*headings.TRAIT, *headings.VALUE, "id", "order", "person", "number", "geocoordinates")
+_TAKEN = (*headings.TRAIT, *headings.VALUE, "id", ORDER, "person", "number", "geocoordinates")
 
 
 def write_app_files(
@@ -64,7 +64,7 @@ def _field(trial: Trial, ids: pd.Series, traits: Mapping[str, Trait], mark: str)
     tags = tags.iloc[:, : list(tags).index("date")]
     tags = tags.rename(columns=lambda tag: re.sub(r"\W", "_", tag))
     field = pd.DataFrame({APP_ID: [app_id(mark, trial.name, plot) for plot in plots.index]})
-    field = field.assign(order=field.index + 1)
+    field[ORDER] = field.index + 1
     return field.join(tags[[t for t in tags if name_key(t) not in _TAKEN]]).assign(**_fixes(plots))
 
 

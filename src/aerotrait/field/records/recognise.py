@@ -21,6 +21,7 @@ from aerotrait.field.records.predictions import without_predictions
 from aerotrait.field.records.stamps import first_values
 from aerotrait.field.records.wide import trait_heading
 from aerotrait.field.tables import headings
+from aerotrait.field.tables.app_ids import APP_ID, ORDER
 from aerotrait.field.tables.cells import Cells
 from aerotrait.field.tables.columns import (
     NEARLY_UNIQUE,
@@ -186,6 +187,7 @@ def measured_columns(sheet: Sheet, ids: list[str]) -> list[str]:
     units = sheet.named(["observationunitdbid", "observationunitname"])
     brapi = units and not sheet.named(["person"])
     names, dates = [], dates_of_measuring(sheet)
+    ids = [*ids, ORDER] if APP_ID in sheet.names else ids
     for at, heading in enumerate(sheet.headings):
         key = name_key(split_unit(heading)[0])
         if heading in ids or key in _NOT_TRAITS or key.endswith("dbid") or at in dates:

@@ -10,6 +10,8 @@ from urllib.parse import quote, unquote
 from aerotrait.field.tables.cells import Cells
 
 APP_ID = "aerotrait_id"
+ORDER = "order"
+"""The column that counts the plots along the walk."""
 _HEADER_ROWS = 30
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing, suggestion
+from aerotrait.field.tables.app_ids import APP_ID
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.intake.draft import Draft
 from aerotrait.intake.proposing.measured import sheets_of
@@ -161,5 +162,7 @@ def _coverage(choice: Choice) -> int:
 
 def _labels(table: Table) -> pd.DataFrame:
     book = FieldBook(**{key: value for key, value in table if key in Table.model_fields})
-    found = (design.plot_labels(sheet, book.id) for sheet in sheets_of(book))
+    # What the Field Book app gives back of a plot's labels, it had from us.
+    sheets = (sheet for sheet in sheets_of(book) if APP_ID not in sheet.names)
+    found = (design.plot_labels(sheet, book.id) for sheet in sheets)
     return max(found, key=lambda own: own.size, default=pd.DataFrame())
