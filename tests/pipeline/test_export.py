@@ -106,7 +106,7 @@ def test_each_system_gets_its_own_file_and_none_of_them_comes_back(project, link
     assert table.iloc[0].tolist() == [""] * (table.shape[1] - 1) + [f"{SPAD}|CO:2"]
     assert table["2"][1:].astype(float).tolist() == pytest.approx(values.tolist(), abs=0.051)
 
-    sheet = pd.read_excel(files["breedbase"])
+    sheet = pd.read_excel(files["breedbase"], engine="openpyxl")
     assert list(sheet) == ["observationunit_name", f"{SPAD}|CO:2"]
     assert sheet.iloc[:, 0].tolist() == [f"North-PLOT_{plot}" for plot in values.index]
 
@@ -116,7 +116,7 @@ def test_each_system_gets_its_own_file_and_none_of_them_comes_back(project, link
     assert pd.read_csv(exported.files[1])["Name"].tolist() == ["aeroPred_spad"]
 
     maps = project / "outputs/maps/march"
-    for file in (*files.values(), exported.files[-1], maps / "ranking.csv"):
+    for file in (*files.values(), exported.files[-1], maps / "ranking.csv", maps / "plots.csv"):
         with pytest.raises(AerotraitError, match="predictions of aerotrait"):
             aerotrait.add([file], project=project)
 
@@ -127,7 +127,7 @@ def test_of_a_maps_own_tables_only_the_measurements_can_be_read(finished, file):
     names = ("spad, predicted", "spad, measured") if "xlsx" in file else ("spad", "spad_measured")
     with pytest.raises(AerotraitError, match="predictions of aerotrait"):
         aerotrait.records(path, "plot_id", names[:1])
-    assert len(aerotrait.records(path, "plot_id", names[1:])) == len(book)
+    assert len(aerotrait.records(path, "plot_id", names[1:])) == book["SPAD"].count()
     if file.endswith(".csv"):
         assert recognise_table(path).traits == ["spad_measured", "height_measured"]
 

@@ -11,7 +11,7 @@ from aerotrait.field.records.joins import Join, namesake_join, settle_join
 from aerotrait.field.records.recognise import Guess, recognise_table
 from aerotrait.field.tables.app_ids import APP_ID
 from aerotrait.field.tables.cells import is_table
-from aerotrait.field.tables.headings import variety_tag
+from aerotrait.field.tables.headings import is_design, variety_tag, words_of
 from aerotrait.field.tables.names import choose, matching, name_key
 from aerotrait.field.tables.sheets import read_sheets
 from aerotrait.intake.app_exports import add_as_export, app_trial
@@ -108,8 +108,10 @@ def add_book(
         draft.added.done.append(f"{path} is a field book of trial {trial} already.")
     elif guess.is_field_map:
         draft.ask(f"{path} is a field map. `aerotrait grid --field-map` draws plots from it.")
-    elif guess.sheet.predictions and not guess.traits:
-        draft.ask(f"{path} was not added: it holds predictions of aerotrait, and no measurement.")
+    elif guess.sheet.predictions and not any(map(_is_measurement, guess.traits)):
+        draft.ask(
+            f"{path} was not added: it holds predictions of aerotrait, and no new measurement."
+        )
     elif add_as_export(draft, trial, path, guess) or add_as_correction(
         draft, trial, path, guess.spelling
     ):
@@ -129,6 +131,11 @@ def add_book(
         if guess.sheets:
             sheets = listing(guess.sheets)
             draft.ask(f"{path} has the sheets {sheets}. If some are of another trial, set `sheet`.")
+
+
+def _is_measurement(heading: str) -> bool:
+    """A map's tables repeat what the trial's own books have, and a database's have its IDs."""
+    return not (is_design(heading) or {"id", "gid", "measured"} & {*words_of(heading)})
 
 
 def joining_ids(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str] | None:
