@@ -116,7 +116,8 @@ def test_each_system_gets_its_own_file_and_none_of_them_comes_back(project, link
     assert pd.read_csv(exported.files[1])["Name"].tolist() == ["aeroPred_spad"]
 
     maps = project / "outputs/maps/march"
-    for file in (*files.values(), exported.files[-1], maps / "ranking.csv", maps / "plots.csv"):
+    results = [maps / "ranking.csv", maps / "plots.csv", *project.glob("outputs/*/spad/pred*.csv")]
+    for file in (*files.values(), exported.files[-1], *results):
         with pytest.raises(AerotraitError, match="predictions of aerotrait"):
             aerotrait.add([file], project=project)
 

@@ -24,6 +24,8 @@ from aerotrait.intake.tables.trials import as_written, by_trial
 from aerotrait.settings import paths
 from aerotrait.settings.schema.trials import FieldBook
 
+_NOT_NEW = ("id", "gid", "measured", "observed", "fold")
+
 
 def add_books(draft: Draft, named: list[Table], inside: list[Path]) -> None:
     """Add the books that are `named`, or else the one `inside` the folders."""
@@ -134,8 +136,8 @@ def add_book(
 
 
 def _is_measurement(heading: str) -> bool:
-    """A map's tables repeat what the trial's own books have, and a database's have its IDs."""
-    return not (is_design(heading) or {"id", "gid", "measured"} & {*words_of(heading)})
+    """Our results repeat what the trial's own books have, and a database's have its IDs."""
+    return not (is_design(heading) or {*_NOT_NEW} & {*words_of(heading)})
 
 
 def joining_ids(draft: Draft, trial: str, path: Path, guess: Guess) -> list[str] | None:

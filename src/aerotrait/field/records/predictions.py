@@ -85,8 +85,8 @@ def without_predictions(sheet: Sheet) -> Sheet:
     """A table less our predictions: its columns of them are blank, and its rows of them gone."""
     described = zip(sheet.headings, sheet.subheadings, strict=True)
     names = {at: (*own, *sheet.parts_of(at)) for at, own in enumerate(described)}
-    of_maps = _map_columns(sheet.headings)
-    columns = [at for at, own in names.items() if own[0] in of_maps or any(map(is_prediction, own))]
+    results = _result_columns(sheet.headings)
+    columns = [at for at, own in names.items() if own[0] in results or any(map(is_prediction, own))]
     marked, variables = _marked_rows(sheet)
     if not (columns or marked.any()):
         return sheet
@@ -118,10 +118,12 @@ def _marked_rows(sheet: Sheet) -> tuple[pd.Series, list[str]]:
     return marked, names or [f"the rows collected by {COLLECTOR}"] * bool(marked.any())
 
 
-def _map_columns(names: Sequence[str]) -> set[str]:
-    """The predictions in a map's own tables, which are known by the columns that go with them."""
+def _result_columns(names: Sequence[str]) -> set[str]:
+    """The predictions in our own results, which are known by the columns that go with them."""
     if {"model", "in_domain", "rank_best"} <= set(names):
         return {"value", "lower", "upper", "rank", "rank_best", "rank_worst"}
+    if {"trial", "plot_id", "observed", "predicted"} <= set(names):  # an experiment's
+        return {name for name in names if re.match("predicted|lower|upper|probability_", name)}
     models = {found[1] for name in names if (found := _OF_A_MODEL.fullmatch(name))}
     ours = (re.compile(f"{re.escape(model)}(?:{_ENDINGS})") for model in models)
     found_with = [[name for name in names if own.fullmatch(name)] for own in ours]
