@@ -9,6 +9,7 @@ from projects import BOOK, command, editing, plots_csv
 
 import aerotrait
 from aerotrait.api.export import _read_maps
+from aerotrait.brapi.variables import COLUMNS
 from aerotrait.core.errors import AerotraitError
 from aerotrait.field.records.recognise import recognise_table
 from aerotrait.maps.findings import Check
@@ -27,7 +28,8 @@ def linked(project):
     variables = [variable("SPAD|CO:1", "1"), variable(f"{SPAD}|CO:2", "2")]
     table = pd.DataFrame(units).filter(regex="(DbId|Name)$").assign(plot=plots)
     table.to_csv(project / "data/plots/units.csv", index=False)
-    pd.DataFrame(variables).iloc[:, :2].to_csv(project / "data/plots/variables.csv", index=False)
+    measured = pd.DataFrame(variables[:1]).reindex(columns=COLUMNS).assign(variable="SPAD|CO:1")
+    measured.to_csv(project / "data/plots/variables.csv", index=False)
     data = {"studies": [of], "observationunits": units, "variables": variables, "observations": []}
     with serving(Database(data)) as server:
         with editing(project) as params:
@@ -97,9 +99,9 @@ def test_what_the_map_doubts_stays_behind(spad, changes, by_default, if_asked):
 def test_each_system_gets_its_own_file_and_none_of_them_comes_back(project, linked):
     values, files = expected(project), {}
     for to in ("brapi", "breedbase", "deltabreed"):
-        exported = aerotrait.export(to, models="spad", project=project)
+        exported = aerotrait.export(to, models="spad", look_up=to != "deltabreed", project=project)
         files[to] = exported.files[0]
-    assert not linked.requests
+    assert [own.path for own in linked.requests] == ["variables"] * 2
 
     table = pd.read_csv(files["brapi"], dtype=str, keep_default_na=False)
     assert list(table)[:3] == ["observationTimeStamp", "observationUnitDbId", "observationUnitName"]

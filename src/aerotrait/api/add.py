@@ -83,7 +83,7 @@ def add(
         raise AerotraitError("A PATH is on this machine. Give a database's address with --brapi.")
     given = [Path(file) for file in files]
     raise_all([f"{path} does not exist. Correct the path." for path in given if not path.exists()])
-    questions = Questions(ask)
+    given, questions = with_app_exports(home, given), Questions(ask)
     studies = None
     while True:
         draft = Draft(home, parse_settings(Hints, hints), questions)

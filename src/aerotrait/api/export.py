@@ -24,6 +24,7 @@ from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import as_list
+from aerotrait.settings.schema.databases import StudyLink
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ def export(
     models: Names = (),
     flights: Names = (),
     variables: Mapping[str, str] | None = None,
+    look_up: bool = False,
     doubtful: bool = False,
     post: bool = False,
     confirm: bool | Callable[[str], bool] = False,
@@ -78,6 +80,8 @@ def export(
         The flight whose values are wanted; each trial's latest by default.
     variables : dict, optional
         By trait, its variable's name in the database, which must mark it as a prediction.
+    look_up : bool
+        For a file, ask each trial's server for the variables' full names and IDs.
     doubtful : bool
         Include plots unlike the training plots, and trials on which the model is unproven.
     post : bool
@@ -113,6 +117,7 @@ def export(
     named = {own: variable_for(own, tables[own], loaded[own.trial], to, names) for own in chosen}
     result = Exported(_values(tables, named))
     uploads = list(_uploads(named, loaded))
+    uploads = [_looked_up(own, loaded[own.trial]) for own in uploads] if look_up else uploads
     for own in chosen:
         _tell(own, tables[own], named[own].name)
     if not uploads:
@@ -193,12 +198,22 @@ def _tell(own: Predicted, table: pd.DataFrame, variable: str) -> None:
         log.info("  %s left out, as %s: %s.", f"{len(rows):,}", reason, listing(rows.index, 5))
 
 
-def _planned(upload: Upload, trial: Trial) -> list[posting.Change]:
-    if not (link := trial.settings.brapi):
+def _link(trial: Trial) -> StudyLink:
+    if not trial.settings.brapi:
         raise AerotraitError(
-            f"Trial {trial.name} came from no server, so there is none to post to. Add its study "
-            "with `aerotrait add`, leave it out with --trial, or export a file without --post."
+            f"Trial {trial.name} came from no server. Add its study with `aerotrait add --brapi`, "
+            "choose other trials with --trial, or export a file without --post or --look-up."
         )
+    return trial.settings.brapi
+
+
+def _looked_up(upload: Upload, trial: Trial) -> Upload:
+    with Client(_link(trial).server) as client:
+        return replace(upload, variables=posting.as_on_server(client, upload.variables))
+
+
+def _planned(upload: Upload, trial: Trial) -> list[posting.Change]:
+    link = _link(trial)
     with Client(link.server) as client:
         changes = posting.planned(client, link.study, units_of(trial)[UNIT_ID], upload.variables)
     counts = Counter((own.record["observationVariableName"], own.action) for own in changes)
@@ -227,9 +242,7 @@ def _changes(plans: Mapping[Upload, list[posting.Change]]) -> pd.DataFrame:
 
 def _send(upload: Upload, trial: Trial, shown: list[posting.Change]) -> int:
     """Send what was shown, if the server is still as it was, and see that it has arrived."""
-    link = trial.settings.brapi
-    assert link
-    units = units_of(trial)[UNIT_ID]
+    link, units = _link(trial), units_of(trial)[UNIT_ID]
     with Client(link.server) as client:
 
         def due() -> list[posting.Change]:

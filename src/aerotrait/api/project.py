@@ -39,8 +39,8 @@ class Project:
 
     Use it in a notebook or script to run the pipeline and to get its results as frames. They are
     those of the last run, so run again after changing params.yaml or a file. `add`, `check`,
-    `export_model`, `indices`, `models`, `promote`, `results`, `score`, `serve`, `suggest` and
-    `ui` are the functions of those names, on this project.
+    `export`, `export_model`, `indices`, `models`, `promote`, `results`, `score`, `serve`,
+    `suggest` and `ui` are the functions of those names, on this project.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ class Project:
     add, check, indices = _verb("add"), _verb("check"), _verb("indices")
     results, score, suggest = _verb("results"), _verb("score"), _verb("suggest")
     models, promote = _verb("models"), _verb("promote")
-    export_model = _verb("export_model")
+    export, export_model = _verb("export"), _verb("export_model")
     serve, ui = _verb("serve"), _verb("ui")
 
     def __init__(self, path: Path | str = ".") -> None:

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -62,7 +62,7 @@ def timestamp(day: dt.date | None) -> str:
     return f"{day}T12:00:00Z" if day else ""
 
 
-def is_named(variable: Variable, name: str) -> bool:
+def _is_named(variable: Variable, name: str) -> bool:
     """Whether a database's variable is the one for these predictions."""
     if variable.is_chosen:
         keys = (name_key(own) for own in (name, name.rpartition("|")[0]))
@@ -75,7 +75,7 @@ def planned(
 ) -> list[Change]:
     """What posting would do, given each plot's observationUnitDbId. Nothing is written."""
     _require_writes(client)
-    found = _server_variables(client, variables)
+    variables = as_on_server(client, variables)
     known = {str(own.get(_UNIT)) for own in client.find("observationunits", studyDbId=study)}
     plots = {plot for own in variables for plot in own.table.index}
     if strangers := [plot for plot in units.index if plot in plots and units[plot] not in known]:
@@ -88,8 +88,8 @@ def planned(
         held[str(own.get(_VARIABLE)), str(own.get(_UNIT))].append(own)
     return [
         change
-        for variable, theirs in zip(variables, found, strict=True)
-        for change in _changes(variable, theirs, study, units.dropna(), held)
+        for variable in variables
+        for change in _changes(variable, study, units.dropna(), held)
     ]
 
 
@@ -104,11 +104,12 @@ def _require_writes(client: Client) -> None:
         raise AerotraitError(f"{client.address} takes no observations over BrAPI. {_BY_FILE}")
 
 
-def _server_variables(client: Client, variables: Sequence[Variable]) -> list[Record]:
+def as_on_server(client: Client, variables: Sequence[Variable]) -> list[Variable]:
+    """With the names and IDs that they have there. It has to have them all."""
     every, found, problems = client.find("variables"), [], []
     for variable in variables:
-        own = [each for each in every if is_named(variable, str(each.get(_NAME)))]
-        found += own
+        own = [each for each in every if _is_named(variable, str(each.get(_NAME)))]
+        found += [replace(variable, name=one[_NAME], db_id=str(one[_VARIABLE])) for one in own]
         if problem := _unfit(variable, own):
             problems.append(f"{client.address} {problem}")
     raise_all(problems)
@@ -121,7 +122,7 @@ def _unfit(variable: Variable, found: list[Record]) -> str:
     if not found:
         scale = f"the classes {listing(classes)}" if classes else f"numbers in {unit or 'no unit'}"
         return (
-            f'has no variable "{variable.name}", so nothing was sent. Have its curator add one of '
+            f'has no variable "{variable.name}". Have its curator add one of '
             f"that name for {scale}, or leave the trait out with --model."
         )
     if len(found) > 1:
@@ -139,19 +140,18 @@ def _unfit(variable: Variable, found: list[Record]) -> str:
 
 def _changes(
     variable: Variable,
-    theirs: Record,
     study: str,
     units: pd.Series,
     held: dict[tuple[str, str], list[Record]],
 ) -> Iterator[Change]:
-    about = {key: str(theirs[key]) for key in (_VARIABLE, _NAME)} | {"studyDbId": study}
+    about = {_VARIABLE: variable.db_id, _NAME: variable.name, "studyDbId": study}
     about |= {"collector": COLLECTOR} | (
         {_STAMP: timestamp(variable.date)} if variable.date else {}
     )
     rows = variable.table.fillna("").to_dict("index")
     for plot, unit in units.items():
         record: Record = about | {_UNIT: unit}
-        there = [own for own in held.get((about[_VARIABLE], unit), ()) if _is_then(variable, own)]
+        there = [own for own in held.get((variable.db_id, unit), ()) if _is_then(variable, own)]
         ours = [own for own in there if own.get("collector") in (None, "", COLLECTOR)]
         if (row := rows.get(plot)) is None:
             yield from (Change(STALE, str(plot), record, own) for own in ours)

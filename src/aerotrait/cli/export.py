@@ -20,6 +20,7 @@ from aerotrait.cli.terminal import verb
 @click.option("--model", "models", type=NAMES, help="Only these models.")
 @click.option("--flights", type=NAMES, help="One for each trial; its latest by default.")
 @pairs_option("--variable", "variables", "A trait, and its variable's name in the database.")
+@click.option("--look-up", is_flag=True, help="Take the variables' names and IDs from the server.")
 @click.option("--doubtful", is_flag=True, help="Include values that the map casts doubt on.")
 @click.option(
     "--post", is_flag=True, help="Show what the trial's server lacks, and ask to send it."

@@ -67,6 +67,8 @@ def write_brapi(upload: Upload, stem: Path) -> Iterator[str]:
     write_csv(table.rename(columns=ids), stem.with_name(f"{stem.name}.csv"), for_people=False)
     if lack := upload.lacking(UNIT_ID):
         yield f"{lack}, which BrAPI asks for. {_WHERE_FROM}"
+    if unknown := [own.name for own in upload.variables if not own.db_id]:
+        yield f"The names of {listing(unknown)} stand in for their IDs, which --look-up fetches."
 
 
 def write_breedbase(upload: Upload, stem: Path) -> Iterator[str]:
@@ -79,7 +81,7 @@ def write_breedbase(upload: Upload, stem: Path) -> Iterator[str]:
     for own in (own for own in upload.variables if not TERM.search(own.name)):
         yield (
             f'Breedbase will refuse the column "{own.name}" until it has a term. Have a curator '
-            f"add a variable of that name, and export again with --variable "
+            f"add a variable of that name, and export again with --look-up, or with --variable "
             f'"{own.trait}={own.name}|ITS:TERM".'
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.tables import unguarded
 from aerotrait.datasets.trial import Trial
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.field.tables.ids import match_ids
@@ -50,7 +51,7 @@ def _sources(trial: Trial) -> Iterator[pd.DataFrame]:
         for sheet in read_sheets(table):
             if not (columns := _columns(sheet.headings)):
                 continue
-            rows = sheet.rows.loc[sheet.matches(table.where), list(columns.values())]
+            rows = sheet.rows.loc[sheet.matches(table.where), list(columns.values())].apply(unguarded)
             ids = match_ids(sheet.ids(table.id)[rows.index], plots, sheet.row_prefix)
             by_plot = rows.set_axis(list(columns), axis=1).where(lambda r: r != "").groupby(ids)
             yield by_plot.first().where(by_plot.nunique() == 1)
