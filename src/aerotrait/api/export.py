@@ -9,27 +9,25 @@ from pathlib import Path
 import pandas as pd
 
 from aerotrait.brapi import posting
-from aerotrait.brapi.client import Client
 from aerotrait.core.errors import AerotraitError, listing, suggestion
 from aerotrait.core.files import adding_to
 from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import SIMULATED, counted
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.maps.trait_map import TraitMap
+from aerotrait.pipeline.exporting import sending
 from aerotrait.pipeline.exporting.files import WRITERS, Upload
-from aerotrait.pipeline.exporting.units import UNIT_ID, units_of
+from aerotrait.pipeline.exporting.units import units_of
 from aerotrait.pipeline.exporting.values import Predicted, predictions_of
 from aerotrait.pipeline.exporting.variables import variable_for
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.base import as_list
-from aerotrait.settings.schema.databases import StudyLink
 
 log = logging.getLogger(__name__)
 
 Names = Sequence[str] | str
-_SENT = (posting.ADD, posting.UPDATE)
 
 
 @dataclass
@@ -45,7 +43,7 @@ class Exported:
 
     @property
     def due(self) -> int:
-        return int(self.changes["action"].isin(_SENT).sum()) if len(self.changes) else 0
+        return int(self.changes["action"].isin(sending.DUE).sum()) if len(self.changes) else 0
 
 
 def export(
@@ -117,7 +115,7 @@ def export(
     named = {own: variable_for(own, tables[own], loaded[own.trial], to, names) for own in chosen}
     result = Exported(_values(tables, named))
     uploads = list(_uploads(named, loaded))
-    uploads = [_looked_up(own, loaded[own.trial]) for own in uploads] if look_up else uploads
+    uploads = [sending.looked_up(own, loaded[own.trial]) for own in uploads] if look_up else uploads
     for own in chosen:
         _tell(own, tables[own], named[own].name)
     if not uploads:
@@ -125,17 +123,17 @@ def export(
     with adding_to(folder, home.params().input_files()) as draft:
         write_csv(result.values, draft / "values.csv")
         if post:
-            plans = {own: _planned(own, loaded[own.trial]) for own in uploads}
-            result.changes = _changes(plans)
+            plans = {own: sending.planned(own, loaded[own.trial]) for own in uploads}
+            result.changes = sending.change_table(plans)
             write_csv(result.changes, draft / "to_post.csv")
-        for own in () if post else uploads:
+        for upload in () if post else uploads:
             label = "_SIMULATED" * any(each.found.simulated for each in chosen)
-            result.open_points += WRITERS[to](own, draft / f"{own.trial}{label}_{to}")
+            result.open_points += WRITERS[to](upload, draft / f"{upload.trial}{label}_{to}")
         result.files = sorted(folder / file.name for file in draft.glob("[!.]*"))
     if post and result.due:
         log.info("Each of them is in %s.", (folder / "to_post.csv").as_posix())
         if confirm(f"Send {counted(result.due, 'value')}?") if callable(confirm) else confirm:
-            result.sent = sum(_send(own, loaded[own.trial], plans[own]) for own in uploads)
+            result.sent = sum(sending.send(own, loaded[own.trial], plans[own]) for own in uploads)
     return result
 
 
@@ -181,7 +179,7 @@ def _uploads(
 ) -> Iterator[Upload]:
     for name, trial in trials.items():
         variables = [v for own, v in named.items() if own.trial == name and len(v.table)]
-        if len(twice := [n for n, k in Counter(v.name for v in variables).items() if k > 1]):
+        if twice := [n for n, count in Counter(v.name for v in variables).items() if count > 1]:
             raise AerotraitError(f'Two traits would go under "{twice[0]}". Give each its own.')
         if variables:
             units, plots = units_of(trial), {p for own in variables for p in own.table.index}
@@ -196,68 +194,3 @@ def _tell(own: Predicted, table: pd.DataFrame, variable: str) -> None:
     )
     for reason, rows in table.groupby("left_out"):
         log.info("  %s left out, as %s: %s.", f"{len(rows):,}", reason, listing(rows.index, 5))
-
-
-def _link(trial: Trial) -> StudyLink:
-    if not trial.settings.brapi:
-        raise AerotraitError(
-            f"Trial {trial.name} came from no server. Add its study with `aerotrait add --brapi`, "
-            "choose other trials with --trial, or export a file without --post or --look-up."
-        )
-    return trial.settings.brapi
-
-
-def _looked_up(upload: Upload, trial: Trial) -> Upload:
-    with Client(_link(trial).server) as client:
-        return replace(upload, variables=posting.as_on_server(client, upload.variables))
-
-
-def _planned(upload: Upload, trial: Trial) -> list[posting.Change]:
-    link = _link(trial)
-    with Client(link.server) as client:
-        changes = posting.planned(client, link.study, units_of(trial)[UNIT_ID], upload.variables)
-    counts = Counter((own.record["observationVariableName"], own.action) for own in changes)
-    log.info("%s, study %s:", link.server, link.study)
-    for name in dict.fromkeys(name for name, _ in counts):
-        said = (f"{action}: {n:,}" for (own, action), n in counts.items() if own == name)
-        log.info("  %s. %s.", name, "; ".join(said).capitalize())
-    return changes
-
-
-def _changes(plans: Mapping[Upload, list[posting.Change]]) -> pd.DataFrame:
-    rows = (
-        {
-            "trial": upload.trial,
-            "plot_id": own.plot_id,
-            "action": own.action,
-            "before": own.before.get("value"),
-            **{key: value for key, value in own.record.items() if key != "additionalInfo"},
-            **own.record.get("additionalInfo", {}),
-        }
-        for upload, changes in plans.items()
-        for own in changes
-    )
-    return pd.DataFrame(rows)
-
-
-def _send(upload: Upload, trial: Trial, shown: list[posting.Change]) -> int:
-    """Send what was shown, if the server is still as it was, and see that it has arrived."""
-    link, units = _link(trial), units_of(trial)[UNIT_ID]
-    with Client(link.server) as client:
-
-        def due() -> list[posting.Change]:
-            changes = posting.planned(client, link.study, units, upload.variables)
-            return [own for own in changes if own.action in _SENT]
-
-        if not (sending := [own for own in shown if own.action in _SENT]):
-            return 0
-        if due() != sending:
-            raise AerotraitError(f"Study {link.study} has changed meanwhile. Repeat the command.")
-        posting.send(client, sending)
-        if unseen := due():
-            raise AerotraitError(
-                f"{link.server} took {counted(len(sending), 'value')}, but does not show "
-                f"{len(unseen):,} of them. Some servers take a while. Send none again until it "
-                "does, or it may hold them twice."
-            )
-    return len(sending)

@@ -24,8 +24,6 @@ OTHERS, STALE = "another collector's, left alone", "no longer predicted, left al
 BATCH = 200
 _UNIT, _VARIABLE = "observationUnitDbId", "observationVariableDbId"
 _NAME, _STAMP = "observationVariableName", "observationTimeStamp"
-# Noon stays on its day on a server that drops the time zone.
-_SAME_DAY = pd.Timedelta(hours=12)
 _BY_FILE = "Upload a file instead: `aerotrait export --to deltabreed`, or `--to breedbase`."
 
 
@@ -59,6 +57,7 @@ class Change:
 
 
 def timestamp(day: dt.date | None) -> str:
+    """At noon, which stays on its day where a server drops the time zone."""
     return f"{day}T12:00:00Z" if day else ""
 
 
@@ -120,10 +119,12 @@ def _unfit(variable: Variable, found: list[Record]) -> str:
     unit, classes = variable.settings.unit, variable.settings.classes
     choose = f'--variable "{variable.trait}=NAME"'
     if not found:
-        scale = f"the classes {listing(classes)}" if classes else f"numbers in {unit or 'no unit'}"
+        holding = (
+            f"the classes {listing(classes)}" if classes else f"numbers in {unit or 'no unit'}"
+        )
         return (
             f'has no variable "{variable.name}". Have its curator add one of '
-            f"that name for {scale}, or leave the trait out with --model."
+            f"that name for {holding}, or leave the trait out with --model."
         )
     if len(found) > 1:
         names = listing(own[_NAME] for own in found)
@@ -171,7 +172,7 @@ def _is_then(variable: Variable, observation: Record) -> bool:
     if not (variable.is_of_the_day and variable.date):
         return True
     stamp = pd.to_datetime(observation.get(_STAMP) or "", errors="coerce", utc=True)
-    return pd.isna(stamp) or abs(stamp - pd.Timestamp(timestamp(variable.date))) <= _SAME_DAY
+    return pd.isna(stamp) or stamp.date() == variable.date
 
 
 def _is_same(ours: str, theirs: str) -> bool:

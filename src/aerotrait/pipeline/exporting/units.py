@@ -51,7 +51,9 @@ def _sources(trial: Trial) -> Iterator[pd.DataFrame]:
         for sheet in read_sheets(table):
             if not (columns := _columns(sheet.headings)):
                 continue
-            rows = sheet.rows.loc[sheet.matches(table.where), list(columns.values())].apply(unguarded)
+            rows = sheet.rows.loc[sheet.matches(table.where), list(columns.values())].apply(
+                unguarded
+            )
             ids = match_ids(sheet.ids(table.id)[rows.index], plots, sheet.row_prefix)
             by_plot = rows.set_axis(list(columns), axis=1).where(lambda r: r != "").groupby(ids)
             yield by_plot.first().where(by_plot.nunique() == 1)

@@ -18,7 +18,6 @@ from aerotrait.pipeline.exporting.files import TERM
 from aerotrait.pipeline.exporting.values import Predicted
 
 
-
 def variable_for(
     predicted: Predicted, table: pd.DataFrame, trial: Trial, to: str, names: Mapping[str, str]
 ) -> Variable:
