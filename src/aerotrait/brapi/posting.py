@@ -124,7 +124,7 @@ def _unfit(variable: Variable, found: list[Record]) -> str:
         )
         return (
             f'has no variable "{variable.name}". Have its curator add one of '
-            f"that name for {values}, or leave the trait out with --model."
+            f"that name for {holding}, or leave the trait out with --model."
         )
     if len(found) > 1:
         names = listing(own[_NAME] for own in found)
