@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -83,6 +84,10 @@ def is_prediction_of(name: str, trait: str) -> bool:
 
 def without_predictions(sheet: Sheet) -> Sheet:
     """A table less our predictions: its columns of them are blank, and its rows of them gone."""
+    return sheet.once("without predictions", partial(_blanked, sheet))
+
+
+def _blanked(sheet: Sheet) -> Sheet:
     described = zip(sheet.headings, sheet.subheadings, strict=True)
     names = {at: (*own, *sheet.parts_of(at)) for at, own in enumerate(described)}
     results = _result_columns(sheet.headings)
