@@ -199,3 +199,14 @@ def test_a_selection_has_its_list_for_the_app_too(selected):
     entries = App().load(next(folder.glob("to_measure_simulated_*.csv")))
     listed = pd.read_csv(folder / "to_measure.csv", dtype=str)["plot_id"]
     assert sorted(own["plot_id"] for own in entries) == sorted(listed)
+
+
+def test_a_map_and_a_suggestion_have_theirs(project):
+    aerotrait.score("spad", "march", project / "now", project=project, measure_next=4)
+    aerotrait.suggest("march", 4, "spad", project / "book.csv", project=project)
+    for form in (project / "now/to_measure.csv", project / "book.csv"):
+        app = App()
+        entries = app.load(next(form.parent.glob(f"{form.stem}_simulated_*.csv")))
+        listed = pd.read_csv(form, dtype=str)["plot_id"]
+        assert sorted(own["plot_id"] for own in entries) == sorted(listed) and len(listed) == 4
+        assert list(app.traits) == ["SPAD"]

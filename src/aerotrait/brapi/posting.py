@@ -119,9 +119,8 @@ def _unfit(variable: Variable, found: list[Record]) -> str:
     unit, classes = variable.settings.unit, variable.settings.classes
     choose = f'--variable "{variable.trait}=NAME"'
     if not found:
-        holding = (
-            f"the classes {listing(classes)}" if classes else f"numbers in {unit or 'no unit'}"
-        )
+        numbers = f"numbers in {unit}" if unit else "numbers"
+        holding = f"the classes {listing(classes)}" if classes else numbers
         return (
             f'has no variable "{variable.name}". Have its curator add one of '
             f"that name for {holding}, or leave the trait out with --model."
