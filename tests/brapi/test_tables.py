@@ -71,6 +71,14 @@ def test_the_servers_order_does_not_show():
     assert ours.observations.to_numpy().tolist() == theirs.observations.to_numpy().tolist()
 
 
+def test_a_date_that_a_spreadsheet_has_respelled_is_no_change():
+    def dated(text):
+        return tables(fetched(observations=[SEEN[0] | {"value": text}]))
+
+    assert changes(dated("13/06/2025"), dated("2025-06-13")).empty
+    assert changes(dated("13/06/2025"), dated("2025-06-14"))["after"].tolist() == ["2025-06-14"]
+
+
 @settings(max_examples=6)
 @given(
     st.lists(st.sampled_from(["same", "changed", "removed", "added"]), min_size=12, max_size=12),

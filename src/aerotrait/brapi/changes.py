@@ -10,6 +10,7 @@ from aerotrait.brapi.stored import Tables
 from aerotrait.brapi.units import SHAPE, UNIT, own_id
 from aerotrait.brapi.variables import HEADING, VARIABLE
 from aerotrait.core.wording import counted
+from aerotrait.field.tables.dates import possible_days
 from aerotrait.field.tables.notation import rough_numbers
 
 COLUMNS = ["what", "change", "plot", "variable", "field", "before", "after"]
@@ -59,8 +60,11 @@ def described(found: pd.DataFrame) -> Iterator[str]:
 
 
 def _same(one: pd.Series, other: pd.Series) -> pd.Series:
-    """A spreadsheet may have saved numbers with a decimal comma, or with ten digits."""
-    return (one == other) | np.isclose(rough_numbers(one), rough_numbers(other), 1e-9, 0)
+    """A spreadsheet may have saved the first with its own dates, decimal mark or ten digits."""
+    same = (one == other) | np.isclose(rough_numbers(one), rough_numbers(other), 1e-9, 0)
+    pairs = zip(one[~same].fillna(""), other[~same], strict=True)
+    same[~same] = np.array([theirs in possible_days(ours) for ours, theirs in pairs], bool)
+    return same
 
 
 def _paired(old: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -78,7 +78,7 @@ def _read(file: Path, columns: list[str]) -> pd.DataFrame:
     """As any table of the user's is read, since they may have saved it again."""
     try:
         [sheet] = read_sheets(FieldBook(file=file, id=columns[:1]), keyed=False)
-        texts = {name: unguarded(sheet.rows[sheet.headings.index(name)]) for name in columns}
+        texts = {name: unguarded(sheet.texts(name, "brapi")) for name in columns}
     except (AerotraitError, ValueError):
         raise AerotraitError(
             f"{file.as_posix()} is missing, or lacks columns that it was stored with. Bring it "

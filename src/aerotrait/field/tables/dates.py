@@ -78,6 +78,15 @@ def plain_date(text: str) -> dt.date | None:
     return days.pop() if len(days) == 1 else None
 
 
+def possible_days(text: str) -> set[str]:
+    """The days that a text could name, as year-month-day.
+
+    >>> sorted(possible_days("3/6/2024")), possible_days("wet")
+    (['2024-03-06', '2024-06-03'], set())
+    """
+    return {day.isoformat() for day in _meanings(text, None).values()}
+
+
 def split_date(heading: str) -> tuple[str, str]:
     """A heading without the date in it, and that date as it is written.
 
