@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,15 @@ FORMULAS = {
 }
 # exactextract weights the pixels on a plot's edge by their overlap; the others go by centres.
 TOLERANCES = {"rasterio.mask": 1e-5, "rasterstats": 1e-5, "exactextract": 0.01}
-SPEED_UPS = {"rasterio.mask": 5, "rasterstats": 20, "exactextract": 20}
+# By the number of plots: the most against decoding, and the peers with the least against each.
+TARGETS = {
+    300: {"most": 2, "speed_ups": dict.fromkeys(TOLERANCES)},
+    2000: {"most": None, "speed_ups": {"rasterio.mask": 6, "exactextract": 20}},
+    6197: {"most": 1.5, "speed_ups": {"rasterio.mask": 5, "rasterstats": 20, "exactextract": 25}},
+}
+# Below the full size, a peer gets no more plots than this, and its work is scaled up to all.
+PEER_PLOTS = {"rasterio.mask": 2000, "rasterstats": 1000, "exactextract": 1000}
+RUNS = ("first run", "second run")
 
 
 @dataclass(frozen=True)
@@ -108,27 +116,45 @@ def _require_agreement(own, theirs, tolerance, label):
 
 def peers(bench):
     warm_up(bench)
-    layers, plots = field(bench, usual_plots(bench))
-    heading(f"289 features of {len(plots):,} plots")
-    decoding, own, called = in_turns(
-        lambda: script(bench, "decode", layers, plots),
-        lambda: ours(bench, layers, plots),
-        lambda: script(bench, "aerotrait", layers, plots),
+    for count in bench.pick(quick=[300], standard=TARGETS):
+        _race(bench, count, **TARGETS[count])
+
+
+def _race(bench, count, most, speed_ups):
+    layers, plots = field(bench, count)
+    heading(f"289 features of {count:,} plots")
+    decoding, own = in_turns(
+        lambda: script(bench, "decode", layers, plots), lambda: ours(bench, layers, plots)
     )
     decoding.show("decoding alone")
     own.show("aerotrait extract")
-    _require_agreement(
-        own.answers, called.show("aerotrait.extract()").answers, 0, "the Python call"
-    )
-    bench.at_most("Extraction, against decoding alone", own.wall_s / decoding.wall_s, 2)
-    for name, tolerance in TOLERANCES.items():
-        parts = 1 if name == "rasterio.mask" else bench.pick(quick=1, standard=4, full=1)
-        count = len(plots) // parts
-        theirs = script(bench, name, layers, plots[:count]).show(f"{name}, {count:,} plots")
-        _require_agreement(own.answers[:count], theirs.answers, tolerance, name)
-        theirs = replace(theirs, wall_s=theirs.wall_s + theirs.work_s * (len(plots) / count - 1))
-        label = f"Extraction, faster than {name}{f' (from 1/{parts} of the plots)' * (parts > 1)}"
-        bench.at_least(label, theirs.wall_s / own.wall_s, SPEED_UPS[name])
+    called = script(bench, "aerotrait", layers, plots).show("aerotrait.extract()")
+    _require_agreement(own.answers, called.answers, 0, "the Python call")
+    work = f"Extraction of {count:,} plots"
+    if most:
+        bench.at_most(f"{work}, against decoding alone", own.wall_s / decoding.wall_s, most)
+    for name, target in speed_ups.items():
+        timed_plots = bench.pick(standard=min(count, PEER_PLOTS[name]), full=count)
+        theirs = script(bench, name, layers, plots[:timed_plots])
+        _require_agreement(own.answers[:timed_plots], theirs.answers, TOLERANCES[name], name)
+        rest_s = theirs.work_s * (count / timed_plots - 1)
+        whole = f"{theirs.wall_s + rest_s:.1f} s for all" if rest_s else ""
+        theirs.show(f"{name}, {timed_plots:,} plots", whole)
+        if target:
+            bench.at_least(
+                f"{work}, faster than {name}", (theirs.wall_s + rest_s) / own.wall_s, target
+            )
+
+
+def compiling(bench):
+    """What the first command after installing waits for."""
+    layers, plots = field(bench, 620)
+    heading("Numba's first compilation")
+    for label, families in {"289 features": FAMILIES, "texture": ["texture"]}.items():
+        words = command(layers, _save(bench, plots), bench.scratch / "features.parquet", families)
+        empty = f"NUMBA_CACHE_DIR={bench.scratch / label}"
+        first, again = (timed("env", empty, *words).show(f"{label}, {run}") for run in RUNS)
+        print(f"    {first.cpu_s - again.cpu_s:.1f} CPU seconds of compiling")
 
 
 def layouts(bench):

@@ -233,7 +233,10 @@ def many_flights(bench):
             work = f"A first dvc repro of {flights} flights, against extracting them in a loop"
             bench.at_most(work, first.wall_s / loop.wall_s, 2)
         project.run("dvc", "repro").show(f"dvc repro, nothing changed, {flights} flights")
-        project.run("aerotrait", "check").show(f"aerotrait check, {flights} flights")
+        check = project.run("aerotrait", "check").show(f"aerotrait check, {flights} flights")
         every = ",".join(project.params["flights"])
         score = (*SCORE, "spad/1", "--flights", every, "-o", "scored")
-        project.run(*score).show(f"aerotrait score, features kept, {flights} flights")
+        scored = project.run(*score).show(f"aerotrait score, features kept, {flights} flights")
+        for verb, own in {"check": check, "score": scored}.items() if flights >= 250 else ():
+            work = f"{verb} of {flights} flights, faster than extracting them in a loop"
+            bench.at_least(work, loop.wall_s / own.wall_s, 5)

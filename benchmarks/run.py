@@ -34,6 +34,7 @@ TARGETS = {
 WAITS = {
     "shapes": extraction.shapes,
     "families": extraction.families,
+    "compiling": extraction.compiling,
     "texture": texture.race,
     "points": points.clouds,
     "selectors": search.selectors,

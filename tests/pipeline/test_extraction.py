@@ -3,11 +3,13 @@
 import re
 import shutil
 
+import geopandas as gpd
 import pandas as pd
 import pytest
 import rasterio
 from projects import FLIGHT, command, contents, editing
 
+from aerotrait.api.check import check
 from aerotrait.core import parallel
 from aerotrait.pipeline import extract
 
@@ -98,3 +100,27 @@ def test_flights_side_by_side_give_the_same_files_notes_and_errors(project, tmp_
     assert stored(other) == stored(project)
     a, d = (pd.read_parquet(other / f"data/features/{name}.parquet") for name in "ad")
     assert list(d["dsm_range"] / a["dsm_range"]) == pytest.approx([4] * 100, rel=1e-4)
+
+
+@pytest.mark.slow
+def test_flights_checked_side_by_side_give_the_same_findings(project, monkeypatch):
+    fly(project, "a", "b", "c", "d")
+    (project / "data/flights/c.tif").write_bytes(b"no picture")
+    in_turn = check(project=project)
+    pictures = [file.read_bytes() for file in in_turn.pictures]
+    monkeypatch.setenv("AEROTRAIT_CORES", "2")
+    monkeypatch.setattr(parallel, "_WORTH_STARTING_S", 0)
+    monkeypatch.setattr(parallel, "_BYTES_A_PROCESS", 1)
+    assert check(project=project) == in_turn
+    assert [file.read_bytes() for file in in_turn.pictures] == pictures
+    assert [file.stem for file in in_turn.pictures] == ["march", "a", "b", "d"]
+    assert any(problem.startswith("Flight c:") for problem in in_turn.problems)
+
+
+def test_plots_that_changed_are_read_again(project):
+    fly(project, "a")
+    stage(project)
+    file = next((project / "data/plots").glob("*.g*"))
+    gpd.read_file(file)[:60].to_file(file)
+    stage(project)
+    assert len(pd.read_parquet(project / "data/features/a.parquet")) == 60

@@ -28,6 +28,7 @@ _TILED_CELL_PX = (256, 2048)
 _STRIPED_CELL_PX = (128, 4096)
 # A job reads up to this many rows, sharing blocks between its windows.
 _JOB_ROWS = 8192
+_LONG_JOB_BLOCKS = 20
 HUGE_PX = 1 << 21
 """A plot with a larger bounding box is read in pieces."""
 
@@ -200,7 +201,9 @@ def _job_grid(
     # Each job holds strips across the whole raster, and there may be room for only a few.
     elif (at_once := max(1, 0.9 * HELD_BYTES / bytes_per_column // raster.grid.width)) < cores():
         return int(at_once), across
-    jobs = max(2 * workers if workers > 1 else 1, across * ceil(height / _JOB_ROWS))
+    # A second job for each evens out their ends, which is worth a seam only in a long one.
+    each = 2 if workers > 1 and height > _LONG_JOB_BLOCKS * workers * blocks.rows else 1
+    jobs = max(each * workers, across * ceil(height / _JOB_ROWS))
     down = ceil(ceil(jobs / workers) * workers / across)
     return min(down, ceil(height / (2 * (plot_rows + blocks.rows)))), across
 

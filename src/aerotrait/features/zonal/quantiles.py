@@ -47,7 +47,7 @@ def _summarise(
         for at in range(len(out)):
             out[at] = low if n else np.nan
         if n == 0 or squares == 0:
-            out[1] *= 0
+            out[1] = 0.0 if n else np.nan
             continue
         out[0], out[1] = low + total / n, np.sqrt(max(squares / n - (total / n) ** 2, 0.0))
         if len(quantiles) == 0:
