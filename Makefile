@@ -15,7 +15,9 @@ install: $(INSTALLED)
 $(INSTALLED): requirements.txt pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.txt uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv -r requirements.txt -e .
+	$(BIN)/uv pip install --quiet --python .venv -r requirements.txt -e .
+	@# The libraries' own tests are a fifth of their code. A file that does not compile is never run.
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib src || true
 	touch $@
 
 demo: install

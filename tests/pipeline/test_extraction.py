@@ -120,7 +120,7 @@ def test_flights_checked_side_by_side_give_the_same_findings(project, monkeypatc
 def test_plots_that_changed_are_read_again(project):
     fly(project, "a")
     stage(project)
-    file = next((project / "data/plots").glob("*.g*"))
+    file = next((project / "data/plots").rglob("*.geojson"))
     gpd.read_file(file)[:60].to_file(file)
     stage(project)
     assert len(pd.read_parquet(project / "data/features/a.parquet")) == 60
