@@ -64,7 +64,7 @@ def test_runs_name_the_commit_and_git_holds_no_data(original):
     first = shell(original, "git", "rev-list", "--max-parents=0", "HEAD").stdout.strip()
     (version,) = aerotrait.models("spad", project=original)
     assert (version.commit, version.revision) == (first, head(original))
-    assert "data/records/book.csv.dvc" in version.changes
+    assert "dvc.yaml" in version.changes and "params.yaml" not in version.changes
     tracked = shell(original, "git", "ls-files").stdout.split()
     assert {"data/flights/april.dvc", "data/records/book.csv.dvc", "dvc.lock"} <= set(tracked)
     assert not [name for name in tracked if name.endswith((".tif", ".csv", ".parquet", ".npz"))]

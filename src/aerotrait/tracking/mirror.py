@@ -118,8 +118,12 @@ def _copy_results(model: Registered, version: ModelVersion) -> None:
         if wanted := [name for name in names if name.endswith(".png") or name == COMPARISON]:
             with replacing(target) as draft:
                 draft.mkdir()
+                home = model.store.local_files(run_id)
                 for name in wanted:
-                    client.download_artifacts(run_id, name, str(draft))
+                    if home:  # MLflow would show a progress bar for each
+                        shutil.copyfile(home / name, draft / name)
+                    else:
+                        client.download_artifacts(run_id, name, str(draft))
 
 
 def _restore(model: Registered, number: int, copied: dict[str, Any], folder: Path) -> None:

@@ -9,6 +9,7 @@ VIEW_TAG = "mlflow.sharedViewState."
 METRIC_TAG = "mlflow.experiment.primaryMetric.name"
 CANDIDATES = "candidates"
 TRIAL_SCORE = "inner_score"
+_NAME = "attributes.`Run Name`"
 
 
 def table(metric: str) -> dict[str, Any]:
@@ -16,8 +17,8 @@ def table(metric: str) -> dict[str, Any]:
     second = "accuracy" if metric == "kappa" else "rmse"
     columns = [f"metrics.`{name}`" for name in (metric, second, f"random_{metric}")]
     columns += ["params.`validation`", "tags.`in_model`", "attributes.`Dataset`"]
-    widths = {"attributes.`Run Name`": 290, "attributes.`Dataset`": 200}
-    return {"selectedColumns": columns, "columnWidths": widths}
+    widths = {_NAME: 290, "attributes.`Dataset`": 200}
+    return {"selectedColumns": columns, "columnOrder": [_NAME, *columns], "columnWidths": widths}
 
 
 def candidates(metric: str) -> dict[str, str]:
