@@ -86,7 +86,9 @@ def _analyse(label, folder, table, traits, **options):
     options = ROLES | options | {"output": "out"}
     words = " ".join(f"--{key} {value}" for key, value in options.items())
     call = f"analyse(pandas.read_csv('plots.csv'), {traits}, **{options})"
-    return both(label, folder, f"analyse plots.csv --trait {' --trait '.join(traits)} {words}", call)
+    return both(
+        label, folder, f"analyse plots.csv --trait {' --trait '.join(traits)} {words}", call
+    )
 
 
 def analyses(folder, n):
@@ -155,7 +157,7 @@ def seasons(folder, n):
 def _fly(field, folder):
     field.plots().to_file(folder / "plots.gpkg")
     for day, stage in enumerate(("young", "grown", "ripe")):
-        bands, surface = field.painted(stage, day)
+        bands, _ = field.painted(stage, day)
         transform = field.error(0.6 * day, -0.4 * day) @ field.grid[0]
         write(folder / f"2025-06-1{day}.tif", bands.astype("f4"), transform)
         if not day:

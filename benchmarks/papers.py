@@ -47,7 +47,7 @@ SLICES = {
     "tea-physiology": [
         (1, {"algorithms": "polynomial"}),
         # Three rankings have 19 + 55 counts each, of 23 features on average.
-        (111, {"groups": {"own": ["bands", "vi"]}, "selectors": {"pearson": {"counts": [12, 35]}}}),
+        (222, {"groups": {"own": ["bands", "vi"]}, "selectors": {"pearson": {"counts": 23}}}),
     ],
 }
 

@@ -97,7 +97,8 @@ class Network(Predictor):
 
     def shuffled(self, X: np.ndarray, blocks: list[np.ndarray], orders: np.ndarray) -> np.ndarray:
         first = self._share(X) + self.bias
-        terms = np.exp(first) * np.ravel(self.output_weights) if self.is_rbf else None
+        weights = self.output_weights if self.is_rbf else None
+        terms = None if weights is None else np.exp(first) * np.ravel(weights)
         parts = np.array_split(orders, min(len(orders), 1 + len(orders) * first.size // _CACHED))
         results = []
         for block in blocks:
