@@ -105,6 +105,29 @@ def test_a_list_without_totals_is_read_to_its_end(server, monkeypatch, ignored):
     assert connect(server).get("observations", studyDbId="165") == north(server)
 
 
+@pytest.mark.parametrize("beyond", [None, Reply(400)])
+def test_a_server_that_counts_only_the_page_it_sends_loses_none(server, monkeypatch, beyond):
+    def miscounted(_, usual):
+        body = usual().body
+        body["metadata"]["pagination"] |= {
+            "totalCount": len(body["result"]["data"]),
+            "totalPages": 1,
+        }
+        return Reply(200, body) if body["result"]["data"] or not beyond else beyond
+
+    monkeypatch.setattr(module, "PAGE_SIZE", 8)
+    server.fault = miscounted
+    assert connect(server).get("observations", studyDbId="165") == north(server)
+
+
+def test_a_server_that_counts_its_pages_and_sends_only_the_first_is_an_error(server):
+    server.database.ignores = {"page", "pageSize"}
+    paging = {"metadata": {"pagination": {"totalPages": 3}}}
+    server.fault = lambda _, usual: Reply(200, usual().body | paging)
+    with pytest.raises(AerotraitError, match="only 10 of its observations"):
+        connect(server).get("observations", studyDbId="165")
+
+
 def test_a_list_an_answer_or_a_search_without_end_is_given_up(server):
     names = count()
     server.fault = lambda *_: Reply(200, {"result": {"data": [{"studyDbId": str(next(names))}]}})

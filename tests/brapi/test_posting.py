@@ -1,7 +1,9 @@
 import datetime as dt
+import time
 from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from brapi_server import HANG_UP, Reply, breedbase, deltabreed, observation, ser
 
 from aerotrait.brapi import posting
 from aerotrait.brapi.client import Client
+from aerotrait.brapi.unseen import Unseen
 from aerotrait.core.errors import AerotraitError
 from aerotrait.settings.schema.traits import Trait
 
@@ -25,7 +28,8 @@ def heights(values=VALUES, **changed):
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(posting, "BATCH", 5)
     database = breedbase(varieties=4)
     database["variables"].append(variable(f"{NAME}|CO_321:0009999", "99", "cm"))
@@ -37,9 +41,14 @@ def server(monkeypatch):
 
 def post(server, own=None):
     with Client(server.address) as client:
-        changes = posting.planned(client, "165", UNITS, [own or heights()])
-        posting.send(client, changes)
+        unseen = Unseen(Path(), server.address, "165")
+        changes = posting.planned(client, "165", UNITS, [own or heights()], unseen)
+        posting.send(client, changes, unseen)
     return Counter(change.action for change in changes)
+
+
+def wait(monkeypatch, minutes):
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 60 * minutes)
 
 
 def held(server):
@@ -59,12 +68,36 @@ def test_posting_again_sends_only_what_changed(server):
 
 @pytest.mark.parametrize("reply", [HANG_UP, Reply(500), Reply(401)], ids=["lost", "500", "401"])
 @pytest.mark.parametrize("acted", [False, True])
-def test_a_failure_half_way_leaves_no_duplicates(server, reply, acted):
+def test_a_failure_half_way_leaves_no_duplicates(server, reply, acted, monkeypatch):
     server.fail("POST observations", reply, after=1, acted=acted)
     with pytest.raises(AerotraitError, match=r"5 of 12 values had been sent.*Repeat"):
         post(server)
+    if not acted and reply.status != 401:  # the server may still be at work on them
+        with pytest.raises(AerotraitError, match="sent 5 values that it does not show yet"):
+            post(server)
+        wait(monkeypatch, 11)
     assert post(server)[posting.ADD] == (2 if acted else 7)
     assert held(server) == sorted(VALUES.items())
+
+
+def test_a_server_that_lists_new_values_late_is_not_sent_them_twice(server, monkeypatch):
+    post(server)
+    stored, late = server.database["observations"], server.database["observations"][-12:]
+    del stored[-12:]
+    wait(monkeypatch, 60)
+    with pytest.raises(AerotraitError, match=r"12 values that it does not show yet.* 23 hours"):
+        post(server)
+    stored.extend(late)
+    assert post(server) == {posting.SAME: 12}
+    del stored[-12:]  # once they have been seen, this is a curator's doing
+    assert post(server) == {posting.ADD: 12}
+
+
+@pytest.mark.parametrize(("name", "scale"), [(f"{NAME} (in)|CO:1", ""), (NAME, "kg/plot")])
+def test_another_unit_is_refused_in_a_variables_name_as_in_its_scale(server, name, scale):
+    server.database["variables"][-1] = variable(name, "99", scale)
+    with pytest.raises(AerotraitError, match="and the predictions are in cm"):
+        post(server)
 
 
 @pytest.mark.parametrize(("of_the_day", "count"), [(True, 24), (False, 12)])

@@ -284,6 +284,8 @@ def test_scales_give_units_limits_classes_and_dates(server):
     measure(server, variable("Lodging", "1", kind="Ordinal", **steps), ["None", "2", "NA"] * 4)
     measure(server, variable("Rust", "2", kind="Ordinal", **categories("-", "+", "++")), "+-" * 6)
     measure(server, variable("Colour", "3", kind="Nominal", **categories("1", "2")), "12" * 6)
+    keyed = [{"value": own, "label": own} for own in ("1=none", "5=some", "9=all")]
+    measure(server, variable("Mildew", "8", kind="Ordinal", categories=keyed), "159" * 4)
     measure(server, variable("Notes", "4", kind="Text"), ["=1+1", "wet\x1b[2J"])
     measure(server, variable("Heading", "5", kind="Date"), ["2025-06-11", "2025-06-21"] * 6)
     masses = ["-5", "-", "missing", "", "n/a", "1.250", "+.5", "2e1"]
@@ -291,7 +293,8 @@ def test_scales_give_units_limits_classes_and_dates(server):
     measure(server, variable("lodging", "7", "%"), [10, 35])
     text = said(add(server, sown="2025-05-01"))
     traits, plots = load_params().traits, read()
-    assert set(traits) == {"yield", "lodging", "lodging_7", "rust", "heading", "straw"}
+    assert set(traits) == {"yield", "lodging", "lodging_7", "rust", "heading", "straw", "mildew"}
+    assert plots["mildew"].tolist() == [1, 5, 9] * 4 and traits["mildew"].range == (1, 9)
     assert traits["lodging"].range == (0, 2) and traits["straw"].unit == "kg"
     assert plots["lodging"].dropna().tolist() == [0, 2] * 4
     assert plots["rust"].tolist() == [1, 0] * 6
@@ -372,6 +375,14 @@ def test_a_refresh_shows_what_changed_and_keeps_what_the_user_wrote(server):
     assert plots["yield"].fillna(0).tolist() == [111.5, 222, 0, 333, *was[4:]]
     assert plots["variety"]["105"] == "L99"
     assert earlier in [path.read_bytes() for path in Path(".aerotrait/replaced").rglob("*.csv")]
+
+
+def test_a_unit_that_changes_on_the_server_stops_the_run(server):
+    add(server)
+    server.database["variables"][0]["scale"]["scaleName"] = "g/plot"
+    aerotrait.add(refresh=True)
+    with pytest.raises(AerotraitError, match=r"has yield in g/plot, and traits\.yield\.unit has"):
+        read()
 
 
 def test_a_refresh_that_fails_or_comes_back_empty_changes_nothing(server):

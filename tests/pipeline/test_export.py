@@ -14,6 +14,7 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.field.records.recognise import recognise_table
 from aerotrait.maps.findings import Check
 from aerotrait.maps.outlook import Outlook
+from aerotrait.pipeline.exporting.files import Upload
 from aerotrait.pipeline.exporting.values import predictions_of
 from aerotrait.settings.project import ProjectFolder
 
@@ -142,6 +143,7 @@ def test_of_a_maps_own_tables_only_the_measurements_can_be_read(finished, file):
         ({"variables": {"spad": f"{SPAD}|CO:1"}}, "among those measurements"),
         ({"variables": {"spad": SPAD, "height": SPAD}}, "Two traits"),
         ({"variables": {"spad": SPAD}, "to": "deltabreed"}, "at most 16"),
+        ({"variables": {"height": "aeroPred_height - in|CO:7"}}, "is in in, and the predictions"),
         ({"models": "spda"}, 'Did you mean "spad"'),
         ({"post": True, "confirm": True}, 'no variable "height predicted'),
     ],
@@ -183,3 +185,23 @@ def test_a_server_that_changes_or_lags_is_not_trusted(project, linked):
     linked.fault = lambda request, usual: (usual(), linked.database["observations"].clear())[0]
     with pytest.raises(AerotraitError, match="does not show"):
         post(True)
+    with pytest.raises(AerotraitError, match="does not show"):
+        post(True)
+    assert len(linked.writes) == 2
+
+
+def test_one_token_is_not_sent_to_the_servers_of_all_trials(project, linked, monkeypatch):
+    trials, maps = _read_maps(ProjectFolder.at(project), [])
+    own = trials["simulated"].settings
+    with serving(linked.database) as other:
+        link = own.brapi.model_copy(update={"server": other.address})
+        trials["other"] = replace(
+            trials["simulated"], settings=own.model_copy(update={"brapi": link})
+        )
+        monkeypatch.setattr("aerotrait.api.export._read_maps", lambda *_: (trials, maps))
+        uploads = [Upload(name, pd.DataFrame(), []) for name in trials]
+        monkeypatch.setattr("aerotrait.api.export._uploads", lambda *_: uploads)
+        for asked in ("post", "look_up"):
+            with pytest.raises(AerotraitError, match="is for one server"):
+                aerotrait.export(project=project, **{asked: True})
+        assert not linked.requests and not other.requests

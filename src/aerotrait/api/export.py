@@ -115,6 +115,8 @@ def export(
     named = {own: variable_for(own, tables[own], loaded[own.trial], to, names) for own in chosen}
     result = Exported(_values(tables, named))
     uploads = list(_uploads(named, loaded))
+    if post or look_up:
+        sending.require_one_server(loaded[own.trial] for own in uploads)
     uploads = [sending.looked_up(own, loaded[own.trial]) for own in uploads] if look_up else uploads
     for own in chosen:
         _tell(own, tables[own], named[own].name)
@@ -123,7 +125,7 @@ def export(
     with adding_to(folder, home.params().input_files()) as draft:
         write_csv(result.values, draft / "values.csv")
         if post:
-            plans = {own: sending.planned(own, loaded[own.trial]) for own in uploads}
+            plans = {own: sending.planned(own, loaded[own.trial], home.cache) for own in uploads}
             result.changes = sending.change_table(plans)
             write_csv(result.changes, draft / "to_post.csv")
         for upload in () if post else uploads:
@@ -133,7 +135,8 @@ def export(
     if post and result.due:
         log.info("Each of them is in %s.", (folder / "to_post.csv").as_posix())
         if confirm(f"Send {counted(result.due, 'value')}?") if callable(confirm) else confirm:
-            result.sent = sum(sending.send(own, loaded[own.trial], plans[own]) for own in uploads)
+            for upload, plan in plans.items():
+                result.sent += sending.send(upload, loaded[upload.trial], plan, home.cache)
     return result
 
 

@@ -124,9 +124,14 @@ class Client:
         return found.records
 
     def _paged(self, kind: str, pages: Pages, filters: Mapping[str, str], size: int) -> "_Found":
-        found, seen = _Found([]), set[str]()
+        found, seen, is_past_the_end = _Found([]), set[str](), False
         for page in track(count(), f"Fetching {kind}"):
-            answer = pages(page, size)
+            try:
+                answer = pages(page, size)
+            except RefusedError as error:
+                if not (is_past_the_end and error.status in (400, 404)):
+                    raise
+                break
             data, total = self._data(kind, answer), _paging(answer, "totalCount")
             new = [(key, own) for own in data if (key := _identity(kind, own)) not in seen]
             seen.update(key for key, _ in new)
@@ -138,9 +143,14 @@ class Client:
                     f"{self.limits.pages:,} pages. Export the study from it, and add that file."
                 )
             last = _paging(answer, "totalPages")
-            if not new or ((total or last) and found.sent >= total and page + 1 >= last):
-                is_stuck = not new and bool(data) and len(data) == size and not total
+            if not new:
+                is_stuck = bool(data) and not total and (len(data) == size or page < last)
                 found.is_short = found.sent < found.total or is_stuck
+                break
+            is_past_the_end = bool(total or last) and found.sent >= total and page + 1 >= last
+            # Some servers count only the page that they send, so a full one is not believed.
+            if is_past_the_end and len(data) != size:
+                found.is_short = found.sent < found.total
                 break
         return found
 

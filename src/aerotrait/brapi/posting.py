@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from aerotrait.brapi.client import Client, Record
-from aerotrait.brapi.transport import RefusedError
+from aerotrait.brapi.transport import RefusedError, UncertainWriteError
+from aerotrait.brapi.unseen import TAKEN_S, UNANSWERED_S, Unseen
 from aerotrait.core.errors import AerotraitError, listing, raise_all
 from aerotrait.core.progress import track
 from aerotrait.field.records.predictions import (
@@ -16,7 +17,7 @@ from aerotrait.field.records.predictions import (
     is_prediction,
     is_prediction_of,
 )
-from aerotrait.field.tables.names import UNITS, name_key
+from aerotrait.field.tables.names import name_key, split_unit, units_differ
 from aerotrait.settings.schema.traits import Trait
 
 ADD, UPDATE, SAME = "add", "update", "there already"
@@ -70,9 +71,9 @@ def _is_named(variable: Variable, name: str) -> bool:
 
 
 def planned(
-    client: Client, study: str, units: pd.Series, variables: Sequence[Variable]
+    client: Client, study: str, units: pd.Series, variables: Sequence[Variable], unseen: Unseen
 ) -> list[Change]:
-    """What posting would do, given each plot's observationUnitDbId. Nothing is written."""
+    """What posting would do, given each plot's observationUnitDbId. Nothing is sent."""
     _require_writes(client)
     variables = as_on_server(client, variables)
     known = {str(own.get(_UNIT)) for own in client.find("observationunits", studyDbId=study)}
@@ -85,11 +86,10 @@ def planned(
     held = defaultdict(list)
     for own in client.find("observations", studyDbId=study):
         held[str(own.get(_VARIABLE)), str(own.get(_UNIT))].append(own)
-    return [
-        change
-        for variable in variables
-        for change in _changes(variable, study, units.dropna(), held)
-    ]
+    changes = [own for each in variables for own in _changes(each, study, units.dropna(), held)]
+    unseen.wait_for((own.record for own in changes if own.action != ADD), 0)
+    unseen.refuse_repeats(own.record for own in changes)
+    return changes
 
 
 def _require_writes(client: Client) -> None:
@@ -115,6 +115,16 @@ def as_on_server(client: Client, variables: Sequence[Variable]) -> list[Variable
     return found
 
 
+def named_unit(name: str) -> str:
+    """Breedbase has a variable's unit only in its name.
+
+    >>> named_unit("Yield - kg/ha|CO_321:0001218"), named_unit("Height (cm)|CO:1")
+    ('kg/ha', 'cm')
+    """
+    bare, unit = split_unit(name)
+    return unit or split_unit(bare)[1] or bare.partition(" - ")[2]
+
+
 def _unfit(variable: Variable, found: list[Record]) -> str:
     unit, classes = variable.settings.unit, variable.settings.classes
     choose = f'--variable "{variable.trait}=NAME"'
@@ -129,8 +139,8 @@ def _unfit(variable: Variable, found: list[Record]) -> str:
         names = listing(own[_NAME] for own in found)
         return f"has several variables for {variable.trait}: {names}. Choose one with {choose}."
     scale = found[0].get("scale") or {}
-    stated = str(scale.get("units") or scale.get("scaleName") or "")
-    if len({UNITS.get(name_key(own)) for own in (unit, stated)} - {None}) > 1:
+    units = (scale.get("units"), scale.get("scaleName"), named_unit(found[0][_NAME]))
+    if stated := next((own for own in units if units_differ(unit, str(own))), ""):
         return (
             f'has "{found[0][_NAME]}" in {stated}, and the predictions are in {unit}. Units are '
             f"not converted: have it corrected, or name another with {choose}."
@@ -179,7 +189,7 @@ def _is_same(ours: str, theirs: str) -> bool:
     return ours == theirs or bool(numbers[0] == numbers[1])
 
 
-def send(client: Client, changes: Sequence[Change]) -> None:
+def send(client: Client, changes: Sequence[Change], unseen: Unseen) -> None:
     """Add and update, a batch at a time. A batch whose fate is unknown is never sent again."""
     batches = [
         own[start : start + BATCH]
@@ -191,7 +201,7 @@ def send(client: Client, changes: Sequence[Change]) -> None:
     for batch in track(batches, "Posting", len(batches)):
         try:
             if batch[0].action == ADD:
-                client.post("observations", [own.record for own in batch])
+                _add(client, [own.record for own in batch], unseen)
             else:
                 records = {str(own.before["observationDbId"]): own.record for own in batch}
                 client.put("observations", records)
@@ -203,3 +213,13 @@ def send(client: Client, changes: Sequence[Change]) -> None:
                 f"that. {_BY_FILE if refuses else again}"
             ) from None
         done += len(batch)
+
+
+def _add(client: Client, records: list[Record], unseen: Unseen) -> None:
+    unseen.wait_for(records, UNANSWERED_S)  # first, as the command may be stopped meanwhile
+    try:
+        client.post("observations", records)
+    except AerotraitError as error:
+        unseen.wait_for(records, UNANSWERED_S if isinstance(error, UncertainWriteError) else 0)
+        raise
+    unseen.wait_for(records, TAKEN_S)

@@ -1,6 +1,7 @@
 """A study's variables as a table: what each is called, its unit, and the values it may take."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -80,7 +81,7 @@ def scales(variables: pd.DataFrame) -> dict[str, Scale]:
 def _scale(variable: Record) -> list[str]:
     scale = part(variable, "scale")
     valid, name = part(scale, "validValues"), text(scale, "scaleName")
-    labels = {text(own, "value"): text(own, "label") for own in items(valid, "categories")}
+    labels = dict(map(_category, items(valid, "categories")))
     labels.pop("", None)
     return [
         text(scale, "dataType"),
@@ -89,6 +90,14 @@ def _scale(variable: Record) -> list[str]:
         text(valid, "maximumValue") or text(valid, "max"),
         json.dumps(labels, ensure_ascii=False) if labels else "",
     ]
+
+
+def _category(category: Any) -> tuple[str, str]:
+    """Breedbase sends "1=none" as both the value and the label, and its observations hold "1"."""
+    value, label = text(category, "value"), text(category, "label")
+    if label in (value, "") and (both := re.fullmatch(r"(\w[\w.]*) ?= ?(.*)", value)):
+        return both[1], both[2]
+    return value, label
 
 
 def _numbers(texts: Any) -> np.ndarray:

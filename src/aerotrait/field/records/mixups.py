@@ -17,7 +17,7 @@ from aerotrait.field.tables.columns import (
 )
 from aerotrait.field.tables.dates import share_of_dates
 from aerotrait.field.tables.ids import id_keys, is_summary
-from aerotrait.field.tables.names import UNITS, name_key
+from aerotrait.field.tables.names import UNITS, name_key, unit_parts, units_differ
 from aerotrait.field.tables.sheets import REPEATED_HEADER
 from aerotrait.settings.schema.traits import Trait
 
@@ -270,13 +270,12 @@ def _refuse_mixed_units(readings: pd.DataFrame, traits: Mapping[str, Trait]) -> 
     stated = {name: (trait.unit, f"traits.{name}.unit") for name, trait in traits.items()}
     for found in readings.drop_duplicates(["trait", "unit"]).itertuples():
         unit, source = stated[found.trait]
-        ours, theirs = UNITS.get(name_key(unit)), UNITS.get(name_key(found.unit))
-        if ours and theirs and ours != theirs:
+        if units_differ(unit, found.unit):
             raise AerotraitError(
                 f"{found.place} {found.row} has {found.trait} in {found.unit}, and {source} has it "
                 f"in {unit}. Units are not converted: correct one, or use two traits."
             )
-        if theirs and not ours:
+        if any(unit_parts(found.unit)) and name_key(unit) not in UNITS:
             stated[found.trait] = (found.unit, f"{found.place} {found.row}")
 
 

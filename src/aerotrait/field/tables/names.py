@@ -32,6 +32,8 @@ UNITS = {
     for spelling in spellings
 }
 """Units that are easily mixed up, by their spellings."""
+_AMOUNTS = {*UNITS.values(), "t", "dt", "bu"}
+_PER = ("m2", "ha", "ac", "plot", "plant")
 
 
 def name_key(name: str) -> str:
@@ -62,6 +64,24 @@ def is_unit(text: str, expected: str = "") -> bool:
     """
     known = name_key(text) in UNITS or (bool(expected) and name_key(text) == name_key(expected))
     return known or bool(re.fullmatch(r"[(\[].*[)\]]|%|°\w?|[^\W\d]\w{0,5}/\w{1,5}", text))
+
+
+def unit_parts(unit: str) -> tuple[str, str]:
+    """What a unit counts and what it is per, as far as they are known."""
+    amount, _, per = UNITS.get(name_key(unit), name_key(unit)).partition("/")
+    amount = UNITS.get(amount, amount)
+    return amount * (amount in _AMOUNTS), per * (per in _PER)
+
+
+def units_differ(one: str, other: str) -> bool:
+    """Whether they are plainly two units, and not two ways to write one.
+
+    >>> [units_differ("g/plot", own) for own in ("kg/plot", "g/m2", "g", "grams per plot", "")]
+    [True, True, False, False, False]
+    """
+    if name_key(one) in UNITS and name_key(other) in UNITS:
+        return unit_parts(one) != unit_parts(other)
+    return any(a and b and a != b for a, b in zip(unit_parts(one), unit_parts(other), strict=True))
 
 
 def matching(name: str, headings: Sequence[str]) -> list[int]:

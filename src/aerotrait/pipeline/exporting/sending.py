@@ -2,14 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
 from aerotrait.brapi import posting
 from aerotrait.brapi.client import Client
-from aerotrait.core.errors import AerotraitError
+from aerotrait.brapi.unseen import Unseen
+from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.core.redaction import BRAPI_TOKEN
 from aerotrait.core.wording import counted
 from aerotrait.datasets.trial import Trial
 from aerotrait.pipeline.exporting.files import Upload
@@ -30,16 +33,25 @@ def _link(trial: Trial) -> StudyLink:
     return trial.settings.brapi
 
 
+def require_one_server(trials: Iterable[Trial]) -> None:
+    if len(servers := sorted({_link(trial).server for trial in trials})) > 1:
+        raise AerotraitError(
+            f"The trials came from {listing(servers)}, and {BRAPI_TOKEN} is for one server. "
+            "Choose those of one with --trial."
+        )
+
+
 def looked_up(upload: Upload, trial: Trial) -> Upload:
     with Client(_link(trial).server) as client:
         return replace(upload, variables=posting.as_on_server(client, upload.variables))
 
 
-def planned(upload: Upload, trial: Trial) -> list[posting.Change]:
+def planned(upload: Upload, trial: Trial, cache: Path) -> list[posting.Change]:
     """Tell what posting would do."""
-    link = _link(trial)
+    link, units = _link(trial), units_of(trial)[UNIT_ID]
+    unseen = Unseen(cache, link.server, link.study)
     with Client(link.server) as client:
-        changes = posting.planned(client, link.study, units_of(trial)[UNIT_ID], upload.variables)
+        changes = posting.planned(client, link.study, units, upload.variables, unseen)
     counts = Counter((own.record["observationVariableName"], own.action) for own in changes)
     log.info("%s, study %s:", link.server, link.study)
     for name in dict.fromkeys(name for name, _ in counts):
@@ -64,24 +76,24 @@ def change_table(plans: Mapping[Upload, list[posting.Change]]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def send(upload: Upload, trial: Trial, shown: list[posting.Change]) -> int:
+def send(upload: Upload, trial: Trial, shown: list[posting.Change], cache: Path) -> int:
     """Send what was shown, if the server is still as it was, and see that it has arrived."""
     link, units = _link(trial), units_of(trial)[UNIT_ID]
+    unseen = Unseen(cache, link.server, link.study)
     with Client(link.server) as client:
 
         def due() -> list[posting.Change]:
-            changes = posting.planned(client, link.study, units, upload.variables)
+            changes = posting.planned(client, link.study, units, upload.variables, unseen)
             return [own for own in changes if own.action in DUE]
 
         if not (sending := [own for own in shown if own.action in DUE]):
             return 0
         if due() != sending:
             raise AerotraitError(f"Study {link.study} has changed meanwhile. Repeat the command.")
-        posting.send(client, sending)
-        if unseen := due():
+        posting.send(client, sending, unseen)
+        if lacking := due():
             raise AerotraitError(
                 f"{link.server} took {counted(len(sending), 'value')}, but does not show "
-                f"{len(unseen):,} of them. Some servers take a while. Send none again until it "
-                "does, or it may hold them twice."
+                f"{len(lacking):,} of them. Some servers take a while: repeat the command later."
             )
     return len(sending)

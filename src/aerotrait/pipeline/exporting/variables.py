@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from aerotrait.brapi.posting import Variable
+from aerotrait.brapi.posting import Variable, named_unit
 from aerotrait.brapi.stored import read_variables
 from aerotrait.core.errors import AerotraitError
 from aerotrait.datasets.trial import Trial
@@ -13,6 +13,7 @@ from aerotrait.field.records.predictions import (
     prediction_name,
     short_prediction_name,
 )
+from aerotrait.field.tables.names import units_differ
 from aerotrait.field.tables.sheets import read_sheets
 from aerotrait.pipeline.exporting.files import TERM
 from aerotrait.pipeline.exporting.values import Predicted
@@ -26,6 +27,11 @@ def variable_for(
     own = short_prediction_name(trait) if to == "deltabreed" else prediction_name(trait)
     if trait in names:
         _require_its_own(names[trait], trial)
+        if units_differ(card.trait.unit, unit := named_unit(names[trait])):
+            raise AerotraitError(
+                f'"{names[trait]}" is in {unit}, and the predictions are in {card.trait.unit}. '
+                "Units are not converted: name another variable."
+            )
     # A date that was counted from a stand-in for the sowing is made up.
     is_counted = predicted.flight.startswith(f"{trial.name}_day")
     return Variable(
