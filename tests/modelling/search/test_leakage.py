@@ -57,6 +57,20 @@ def test_no_scheme_or_rule_sees_held_out_measurements(validation, rule):
     assert_blind(linear(50, noise=2, visits=2, trials=2), search)
 
 
+@pytest.mark.parametrize(
+    "algorithm",
+    [
+        "weighted_gp",
+        {"weighted_gp": {"settings": {"max_centres": 20}}},
+        {"extra_trees": {"settings": {"n_estimators": 5, "max_rows": 20}}},
+        {"random_forest": {"settings": {"n_estimators": 5, "max_rows": 20}}},
+    ],
+    ids=str,
+)
+def test_no_draw_of_centres_or_rows_sees_held_out_measurements(algorithm):
+    assert_blind(linear(noise=2), quick(algorithms=[algorithm]))
+
+
 @pytest.mark.parametrize("name", SELECTORS)
 def test_no_selector_sees_held_out_measurements(name, monkeypatch):
     monkeypatch.setattr(selectors, "_RFE_TREES", 5)

@@ -21,11 +21,14 @@ from aerotrait.modelling.model.fitted import Decoding, Ensemble, Fitted, Member
 from aerotrait.modelling.model.predictors import Network
 from aerotrait.modelling.model.preparation import Preparation
 from aerotrait.modelling.search import fitter
+from aerotrait.modelling.search.candidates import Variant, list_candidates
 from aerotrait.modelling.search.conversion import portable
 from aerotrait.modelling.search.fitter import Fit, Fitter
 from aerotrait.modelling.search.fitting import Dataset
+from aerotrait.modelling.search.kernels import GaussianProcess
 from aerotrait.modelling.search.selectors import Table, recursive_elimination
 from aerotrait.modelling.search.setups import Setup
+from aerotrait.settings.schema.search import Search
 
 BOOSTING = {"subsample": 0.85, "colsample_bytree": 0.85, "tree_method": "exact", "n_jobs": 1}
 
@@ -66,12 +69,13 @@ def test_the_fits_of_one_training_set_are_shared_out_among_the_workers(monkeypat
     assert sizes[-4:] == [1] * 4
 
 
-def test_elimination_equals_that_of_scikit_learn():
-    samples = linear(width=6)
+@pytest.mark.parametrize(("rows", "trees"), [(60, 100), (1000, 30)])
+def test_elimination_equals_that_of_scikit_learn(rows, trees):
+    samples = linear(rows, width=6)
     X, y = zscore(samples.X), zscore(samples.y)
-    forest = RandomForestRegressor(100, max_features="sqrt", min_samples_leaf=2, random_state=0)
-    expected = RFE(forest, n_features_to_select=2).fit(X, y).get_support(indices=True)
-    assert set(recursive_elimination(Table(X, y, fewest=2))[:2]) == set(expected)
+    forest = RandomForestRegressor(trees, max_features="sqrt", min_samples_leaf=2, random_state=0)
+    expected = RFE(forest, n_features_to_select=2).fit(X, y).ranking_
+    assert list(expected[recursive_elimination(Table(X, y, fewest=2))]) == [1, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("fewest", [3, 9, 11, 14])
@@ -140,3 +144,29 @@ def test_a_long_table_gets_the_values_that_its_rows_get_alone(cores, monkeypatch
     monkeypatch.setenv("AEROTRAIT_CORES", cores)
     alone = pd.concat(model.predict(new[start : start + 450]) for start in range(0, 4500, 450))
     pd.testing.assert_frame_equal(model.predict(new), alone)
+
+
+def test_large_weights_are_halved_only_where_the_predictions_stay():
+    def stored(X, y):
+        estimator = GaussianProcess(weighted=True, random_state=0).fit(X, y)
+        predictor = portable(estimator, X, y, 0)
+        np.testing.assert_allclose(predictor.predict(X)[:, 0], estimator.predict(X), atol=1e-5)
+        return predictor.weights.dtype
+
+    wide = linear(width=400)
+    assert stored(wide.X, zscore(wide.y)) == np.float32
+    # Centres that nearly coincide get large coefficients, which cancel.
+    close = np.tile(np.linspace(-2, 2, 700)[:, None], 40)
+    assert stored(close, np.sign(close[:, 0])) == np.float64
+
+
+@pytest.mark.parametrize(("classify", "most"), [(False, 25), (True, 50)])
+def test_the_default_forest_shrinks_with_the_samples_and_a_named_one_does_not(classify, most):
+    def forest(search, count):
+        last = list_candidates(search, {"all": np.arange(3)}, classify, count)[-1]
+        return last.setup(Variant()).settings
+
+    trees = [forest(Search(), count)["n_estimators"] for count in (20, 200, 2000, 200_000)]
+    assert trees == [200, 2 * most, most, most]
+    assert forest(Search(), 200_000)["max_rows"] == 10_000
+    assert forest(Search(algorithms="extra_trees"), 200_000)["n_estimators"] == 500

@@ -95,8 +95,8 @@ class Forest(BaseEstimator):
     random_state: int | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        if self.n_estimators < 1:
-            raise ValueError("n_estimators must be at least 1")
+        if self.n_estimators < 1 or (self.max_rows is not None and self.max_rows < 1):
+            raise ValueError("n_estimators and max_rows must be at least 1")
         settings = self.get_params()
         del settings["n_estimators"], settings["bootstrap"], settings["max_rows"]
         rng, X = np.random.RandomState(), np.asfortranarray(X, dtype=np.float32)
@@ -106,7 +106,8 @@ class Forest(BaseEstimator):
         for seed in seeds:
             weights = self._weights(rng, seed, len(X), sample_weight)
             rng.seed(seed)
-            with sklearn.config_context(skip_parameter_validation=bool(self.trees_)):
+            checked = bool(self.trees_)
+            with sklearn.config_context(skip_parameter_validation=checked, assume_finite=checked):
                 self.trees_.append(grower.fit(X, y, weights, check_input=False).tree_)
         return self
 
@@ -120,8 +121,11 @@ class Forest(BaseEstimator):
         if not self.bootstrap:
             drawn = np.bincount(rng.permutation(n)[:count], minlength=n)
             return drawn * (1.0 if weights is None else weights)
-        chances = None if weights is None else weights / weights.sum()
-        return np.bincount(rng.choice(n, count, p=chances), minlength=n).astype(np.float64)
+        if weights is None:
+            drawn = rng.randint(0, n, count)
+        else:
+            drawn = rng.choice(n, count, p=weights / weights.sum())
+        return np.bincount(drawn, minlength=n).astype(np.float64)
 
     def average(self, X: np.ndarray, n_estimators: int | None = None) -> np.ndarray:
         """The mean output of the first `n_estimators` trees, as rows × outputs."""

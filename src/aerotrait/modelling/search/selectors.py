@@ -15,6 +15,9 @@ from aerotrait.modelling.search.estimators import ForestClassifier, ForestRegres
 from aerotrait.modelling.search.fitting import Dataset, reason
 
 _RFE_TREES = 100
+# A tree on many rows ranks more steadily, so fewer will do: as many as grow on this many in all.
+_RFE_ROWS = 30_000
+_RFE_FEWEST_TREES = 16
 _RFE_SHARE_DROPPED = 0.2
 _CFS_PATIENCE = 5
 _GRA_RHO = 0.5
@@ -102,12 +105,13 @@ def recursive_elimination(table: Table) -> np.ndarray:
     A fifth goes at each step, so the last nine go one by one.
     """
     kind = ForestClassifier if table.classify else ForestRegressor
-    forest = kind(_RFE_TREES, min_samples_leaf=2, random_state=table.seed)
+    trees = min(_RFE_TREES, max(_RFE_ROWS // len(table.y), _RFE_FEWEST_TREES))
+    forest = kind(trees, min_samples_leaf=2, random_state=table.seed)
     order = np.arange(table.X.shape[1])
     left = len(order)
     while left > table.fewest:
-        importance = forest.fit(table.X[:, order[:left]], table.y).feature_importances_
-        order[:left] = order[:left][_descending(importance)]
+        kept = np.sort(order[:left])
+        order[:left] = kept[_descending(forest.fit(table.X[:, kept], table.y).feature_importances_)]
         left -= max(1, int(left * _RFE_SHARE_DROPPED))
     return order
 
