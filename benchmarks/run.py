@@ -13,6 +13,7 @@ import papers
 import pipeline
 import points
 import search
+import seasons
 import texture
 import varieties
 from timing import Bench
@@ -43,6 +44,8 @@ WAITS = {
     "outputs": pipeline.outputs,
     "flights": pipeline.many_flights,
     "demo": pipeline.demo,
+    "wheat": seasons.wheat,
+    "programme": seasons.programme,
 }
 
 

@@ -25,7 +25,7 @@ def simulate(settings: Simulation, seed: int, flights: Path, plots: Path, record
     layout = Layout(settings.rows, settings.ranges, 1.2, 3.0, gap_m=0.5, rotation_deg=6.0)
     truth = plant(layout, rng, settings.replicates)
     for day in FLOWN_DAYS:
-        painter = Painter(layout, _as_seen(truth, day, rng), rng, CROP_ROWS)
+        painter = Painter(layout, as_seen(truth, day, rng), rng, CROP_ROWS)
         folder = flights / f"day{day}"
         painter.write_multispectral(folder / "multispectral.tif", [*SOIL], settings.resolution_m)
         painter.write_dsm(folder / "dsm.tif", settings.resolution_m)
@@ -70,7 +70,7 @@ def plant(layout: Layout, rng: np.random.Generator, replicates: int) -> pd.DataF
     )
 
 
-def _as_seen(truth: pd.DataFrame, day: int, rng: np.random.Generator) -> pd.DataFrame:
+def as_seen(truth: pd.DataFrame, day: int, rng: np.random.Generator) -> pd.DataFrame:
     """The canopy on a day: it closes, grows to its height, and then yellows."""
     closed = expit((day - truth["closing_day"]) / 9)
     green = expit((truth["ripening_day"] - day) / 7)
