@@ -58,7 +58,7 @@ def _megabytes(folder):
 def programme(bench):
     few, many = bench.pick(quick=(2, 3), standard=(2, 5), full=(5, 20))
     heading("A programme: 2,000 plots and 10 flights a trial")
-    layout = Layout(*bench.pick(quick=(20, 10), standard=(80, 25)), 1.2, 3.0, gap_m=0.5)
+    layout = Layout(*bench.pick(quick=(20, 10), standard=(80, 25)), 1.2, 3.0, 0.5, rotation_deg=6)
     trials = [_trial(bench.mosaics / f"trial{layout.size}.{n}", layout, n) for n in range(many)]
     small, alone, shared = (
         new_programme(bench.scratch / name, trials[:count])
