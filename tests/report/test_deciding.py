@@ -13,8 +13,9 @@ from aerotrait.field.records.readings import UNUSED_COLUMNS
 from aerotrait.report.boards import board_data
 from aerotrait.report.choices import choice_of
 from aerotrait.report.chores import plots_to_distrust, typing_errors
-from aerotrait.report.page import Block, Page, Picture, render
+from aerotrait.report.page import Block, Page, render
 from aerotrait.report.rankings import Ranking
+from aerotrait.report.shelf import Picture
 from aerotrait.report.verdicts import trait_verdicts
 from aerotrait.settings.schema.selections import Selection
 from aerotrait.settings.schema.traits import Trait

@@ -15,8 +15,7 @@ from projects import client, command, commit, editing, plots_csv, shell
 
 import aerotrait
 from aerotrait.datasets.trial import load_trial
-from aerotrait.maps.findings import Check, Findings
-from aerotrait.maps.how_many import Curve
+from aerotrait.maps.findings import Check, Curve, Findings
 from aerotrait.modelling.results.metrics import Metrics
 from aerotrait.pipeline.reporting.models import read_standings
 from aerotrait.pipeline.reporting.said import said_verdicts

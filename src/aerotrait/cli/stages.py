@@ -3,12 +3,14 @@
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
 from aerotrait.cli.terminal import explained
+from aerotrait.core.errors import AerotraitError
 from aerotrait.pipeline.running.events import is_watched, tell
-from aerotrait.pipeline.stages import STAGES, run_stage
+from aerotrait.pipeline.stages import LEAD_TO_SHARED_WORK, SHARED_WORK, STAGES, run_stage
 
 
 @click.command(hidden=True)
@@ -31,7 +33,16 @@ def host() -> None:
 
     if not is_watched():
         raise click.UsageError("Only `aerotrait run` starts this.")
-    host_stages(_attempt)
+    host_stages(_hosted)
+
+
+def _hosted(words: Sequence[str]) -> int:
+    if words[0] in LEAD_TO_SHARED_WORK:
+        from aerotrait.core.parallel import start_processes
+
+        with suppress(AerotraitError):  # the stage says what is wrong with AEROTRAIT_CORES
+            start_processes(SHARED_WORK)
+    return _attempt(words)
 
 
 def _attempt(words: Sequence[str]) -> int:

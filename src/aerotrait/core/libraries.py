@@ -25,6 +25,8 @@ def set_up_libraries() -> None:
     """For the command line, whose process is its own. A user's settings stand."""
     for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
+    # joblib replaces a process that has grown, between two jobs, and loses none.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     # Each job checks the versions that matter.
     warnings.filterwarnings("ignore", "Sending large graph|Mismatched versions")
 

@@ -1,5 +1,7 @@
 """The one executor for parallel work: this machine's cores, or a Dask cluster's."""
 
+import gc
+import importlib
 import logging
 import os
 import threading
@@ -7,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import chdir
+from contextlib import chdir, suppress
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -28,6 +30,8 @@ _WORTH_STARTING_S = 6.0
 _BYTES_A_PROCESS = 1 << 30
 _thread = threading.local()
 """One of our threads has `cores`: its share, for the jobs that it starts itself."""
+_started = threading.Event()
+"""Whether other processes are at hand, so that even a little work is worth sharing."""
 
 
 def cores() -> int:
@@ -94,22 +98,51 @@ def outer_map(
     return track(map(function, jobs), label, len(jobs))
 
 
-def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Result]:
-    """The same for small jobs that write files: each gets one of this machine's cores.
+def start_processes(modules: Sequence[str]) -> None:
+    """Let the processes for later jobs start and import these now, while this one works on."""
+
+    def start() -> None:
+        with suppress(Exception):  # the first real job meets it again
+            list(_in_processes(_import, [modules] * workers, workers))
+
+    if not _started.is_set() and (workers := _processes()) > 1:
+        _started.set()
+        threading.Thread(target=start, daemon=True).start()
+
+
+def _import(modules: Sequence[str]) -> None:
+    gc.disable()  # imports make no garbage, and what they make need never be searched for any
+    try:
+        list(map(importlib.import_module, modules))
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
+def _processes() -> int:
+    room = psutil.virtual_memory().available // _BYTES_A_PROCESS
+    return 1 if _cluster() else int(min(cores(), room))
+
+
+def side_by_side(
+    function: Callable[[Job], Result], jobs: Sequence[Job], portable: bool = False
+) -> Iterator[Result]:
+    """The same for small jobs, which may write files: each gets one of this machine's cores.
 
     They take turns in this process as long as the rest is too little to start others for, and
-    always with a cluster, which gets their inner jobs.
+    with a cluster, which gets their inner jobs. It gets `portable` ones whole.
     """
-    room = psutil.virtual_memory().available // _BYTES_A_PROCESS
-    left, workers = deque(jobs), 1 if _cluster() else min(cores(), room)
+    if portable and len(jobs) > 1 and (address := _cluster()):
+        yield from map_on_cluster(address, function, jobs)
+        return
+    left, workers, is_worth = deque(jobs), _processes(), _started.is_set()
     while left:
-        started = time.monotonic()
-        yield function(left.popleft())
-        if min(workers, len(left)) > 1 and (
-            len(left) * (time.monotonic() - started) > _WORTH_STARTING_S
-        ):
+        if is_worth and min(workers, len(left)) > 1:
             yield from _in_processes(function, list(left), workers)
             return
+        started = time.monotonic()
+        yield function(left.popleft())
+        is_worth = len(left) * (time.monotonic() - started) > _WORTH_STARTING_S
 
 
 def _in_processes(

@@ -1,12 +1,12 @@
 """What scoring finds out about one model on one flight."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from aerotrait.core.rules import is_most
-from aerotrait.maps.how_many import Curve
 from aerotrait.maps.outlook import Outlook
+from aerotrait.modelling.model.learning_curve import FEWEST_FOR_A_CURVE
 
 _PLOTS_FOR_A_CHECK = 10
 
@@ -28,6 +28,23 @@ class Check(BaseModel):
     """Those whose records look mistyped, and were not learned from."""
     after: dict[str, Any] | None = None
     summary: str
+
+
+class Curve(BaseModel):
+    """The accuracy to expect on the unmeasured plots, for some numbers of measured ones."""
+
+    source: Literal["this trial", "earlier trials"] | None = None
+    """None if it cannot be known."""
+    points: list[dict[str, int | float]] = []
+    """`plots`, `r2` and `rmse`. From earlier trials also `r2_lowest` and `r2_highest`."""
+    needed: int | None = None
+    """The plots to measure in all for the wanted R², if some number is expected to reach it."""
+    summary: str
+
+    def more(self, measured: int) -> int:
+        """How many plots to measure next. Without a curve of its own, a trial first needs one."""
+        least = 0 if self.source == "this trial" else FEWEST_FOR_A_CURVE
+        return max(max(self.needed or 0, least) - measured, 0)
 
 
 class Findings(BaseModel):

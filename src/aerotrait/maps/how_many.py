@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
 from aerotrait.core.wording import counted, score
 from aerotrait.field.tables.headings import variety_tag
 from aerotrait.maps.evidence import occasions, variety_records
+from aerotrait.maps.findings import Curve
 from aerotrait.modelling.model.learning_curve import FEWEST_FOR_A_CURVE, learning_curve
 from aerotrait.modelling.model.likeness import NewPlots
 from aerotrait.modelling.model.trait_model import TraitModel
@@ -21,23 +21,6 @@ _FEWEST_PLOTS, _MOST_TRIALS = 40, 6
 _REPLAYED = 100
 _NAMED = 3
 _replays: WeakKeyDictionary[TraitModel, list[pd.DataFrame]] = WeakKeyDictionary()
-
-
-class Curve(BaseModel):
-    """The accuracy to expect on the unmeasured plots, for some numbers of measured ones."""
-
-    source: Literal["this trial", "earlier trials"] | None = None
-    """None if it cannot be known."""
-    points: list[dict[str, int | float]] = []
-    """`plots`, `r2` and `rmse`. From earlier trials also `r2_lowest` and `r2_highest`."""
-    needed: int | None = None
-    """The plots to measure in all for the wanted R², if some number is expected to reach it."""
-    summary: str
-
-    def more(self, measured: int) -> int:
-        """How many plots to measure next. Without a curve of its own, a trial first needs one."""
-        least = 0 if self.source == "this trial" else FEWEST_FOR_A_CURVE
-        return max(max(self.needed or 0, least) - measured, 0)
 
 
 def curve_for(

@@ -22,14 +22,24 @@ STAGES = {
     "score_parcels": ("parcel_maps", "score_parcels"),
     "report": ("reporting.stage", "report"),
 }
+# After one of these stages, much is to be done, and other processes will need these modules.
+LEAD_TO_SHARED_WORK = ("validate", "extract", "gather", "analyse", "train")
+SHARED_WORK = ("aerotrait.modelling.search.fitter", "aerotrait.report.sections.data")
 
 
 def run_stage(stage: str, *item: str) -> None:
     """DVC starts each in the project's root."""
+    from aerotrait.core.recalling import recalling
     from aerotrait.settings.project import ProjectFolder
 
-    module, function = STAGES[stage]
-    getattr(importlib.import_module(f"{__package__}.{module}"), function)(ProjectFolder(), *item)
+    project, module = ProjectFolder(), module_of(stage)
+    work = getattr(importlib.import_module(module), STAGES[stage][1])
+    with recalling(project.cache / "recalled" / "@".join([stage, *item]), module):
+        work(project, *item)
+
+
+def module_of(stage: str) -> str:
+    return f"{__package__}.{STAGES[stage][0]}"
 
 
 def code_of(stage: str) -> str:
@@ -38,4 +48,4 @@ def code_of(stage: str) -> str:
 
     if stage == "train":
         return f"method {METHOD}"
-    return code_digest(f"{__package__}.{STAGES[stage][0]}")
+    return code_digest(module_of(stage))

@@ -1,6 +1,7 @@
 """The files of a finished experiment, in a project or from `aerotrait compare`."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from aerotrait.core.files import write_json
+from aerotrait.core.parallel import side_by_side
+from aerotrait.core.progress import track
 from aerotrait.core.tables import read_output, write_csv
 from aerotrait.modelling.experiment import Result
 from aerotrait.modelling.results.metrics import FILE, Metrics
@@ -38,9 +41,14 @@ def write_results(result: Result, subject: Subject, folder: Path) -> Metrics:
     tables = {"comparison": result.comparison, "predictions": result.predictions, **result.tables}
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
-    for name, figure in _figures(metrics, tables, subject):
-        save_figure(figure, folder / f"{name}.png", vector=True)
+    figures = [(folder / f"{name}.png", own) for name, own in _figures(metrics, tables, subject)]
+    list(track(side_by_side(_save, figures), "Drawing", len(figures)))
     return metrics
+
+
+def _save(job: tuple[Path, partial[Figure]]) -> None:
+    file, draw = job
+    save_figure(draw(), file, vector=True)
 
 
 def read_results(folder: Path) -> StoredResults:
@@ -54,7 +62,7 @@ def read_results(folder: Path) -> StoredResults:
 
 def _figures(
     metrics: Metrics, tables: Mapping[str, pd.DataFrame], subject: Subject
-) -> Iterator[tuple[str, Figure]]:
+) -> Iterator[tuple[str, partial[Figure]]]:
     """Each figure that an experiment's tables allow, with the stem of its file."""
     drawings = {
         "observed_predicted": (accuracy.observed_predicted, "predictions"),
@@ -68,12 +76,12 @@ def _figures(
     for name, (draw, table) in drawings.items():
         # One row leaves nothing to compare.
         if len(tables.get(table, ())) > 1:
-            yield name, draw(tables[table], metrics, subject)
+            yield name, partial(draw, tables[table], metrics, subject)
     if "class_curves" in tables:
         curves = tables["class_curves"], tables["classes"]
-        yield "class_curves", accuracy.class_curves(*curves, subject)
+        yield "class_curves", partial(accuracy.class_curves, *curves, subject)
     if "importance" in tables:
         shuffled = tables["importance"], tables["family_importance"]
-        yield "importance", importance.importance(*shuffled, metrics, subject)
+        yield "importance", partial(importance.importance, *shuffled, metrics, subject)
     if "shap" in tables:
-        yield "shap", importance.shap_summary(tables["shap"], subject)
+        yield "shap", partial(importance.shap_summary, tables["shap"], subject)

@@ -88,6 +88,12 @@ def field_map(
     return figure
 
 
+def drawn_columns(layer: Layer) -> pd.DataFrame:
+    """All that `field_map` reads of a layer's rows. The others are of other models."""
+    ends = ("", "_z", "_in_range", "_in_domain", "_left_out", "_measured")
+    return layer.rows.filter([*(layer.column + end for end in ends), *(layer.lines or ())])
+
+
 def _fails(layer: Layer, flag: str) -> np.ndarray:
     """Where one of a model's flags is false, and not just missing."""
     flags = layer.rows.get(f"{layer.column}_{flag}")

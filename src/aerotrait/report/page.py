@@ -8,75 +8,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from PIL import Image
 
-from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import SIMULATED, metric_name
 from aerotrait.report.choices import MOST_NAMED, Choice
 from aerotrait.report.chores import MOST_LISTED, Chore
-from aerotrait.report.inlining import data_address, filled, webp_address
+from aerotrait.report.inlining import filled
 from aerotrait.report.model_cards import ModelCard
-from aerotrait.report.style import DPI, save_figure
+from aerotrait.report.shelf import Picture
 from aerotrait.report.verdicts import Verdict
 
 MOST_ROWS = 100
 MOST_BYTES = 14_500_000
 """A page can then be mailed."""
 _AROUND_A_FIGURE = 1000
-_CSS_DPI = 96
 _HEADINGS = {
     **{"cv_percent": "CV (%)", "sd": "SD", "rpd": "RPD", "rpd_grade": "RPD grade"},
     **{"rrmse": "relative RMSE (%)", "roc_auc": "ROC AUC", "f1": "F1", "macro_f1": "macro F1"},
     **{"p_value": "p", "p_holm": "p (Holm)", "p_levene": "p (Levene)"},
 }
-
-
-@dataclass(frozen=True)
-class Picture:
-    source: str
-    name: str
-    caption: str
-    file: str
-    width_px: int
-    """At which its text has its own size. A narrower screen scrolls it, and does not shrink it."""
-
-    @classmethod
-    def of(cls, png: Path, home: Path, caption: str = "", vector: bool = True) -> "Picture":
-        """A saved figure: its SVG if it has one, which is smaller and prints sharply.
-
-        `home` is the folder that the page says it is in.
-        """
-        svg = png.with_suffix(".svg")
-        with Image.open(png) as image:
-            width_px = round(image.width / DPI * _CSS_DPI)
-            if vector and svg.exists():
-                source = data_address(svg.read_bytes(), "image/svg+xml")
-            else:
-                source = webp_address(image.convert("RGB"), quality=70)
-        name, file = png.stem.replace("_", " "), (home / png.name).as_posix()
-        return cls(source, name, caption, file, width_px)
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """Saves the report's own figures and tables in a `folder`, which the page calls `home`."""
-
-    folder: Path
-    home: Path
-
-    def __truediv__(self, part: str) -> "Shelf":
-        return Shelf(self.folder / part, self.home / part)
-
-    def picture(self, name: str, figure: Figure, caption: str = "", vector: bool = True) -> Picture:
-        """Save a figure both ways. The page gets the SVG, unless `vector` is off."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        save_figure(figure, file := self.folder / f"{name}.png", vector=True)
-        return Picture.of(file, self.home, caption, vector)
-
-    def table(self, name: str, table: pd.DataFrame, simulated: bool) -> Path:
-        write_csv(table.assign(simulated=True) if simulated else table, self.folder / f"{name}.csv")
-        return self.home / f"{name}.csv"
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.progress import track
+from aerotrait.core.recalling import recalled
 from aerotrait.core.rules import is_few
 from aerotrait.core.tables import read_parquet, write_parquet
 from aerotrait.varieties.across import averaged
@@ -84,13 +87,20 @@ def analyse_traits(
     trial: str, layout: Layout, traits: Iterable[tuple[str, list[Visit]]], trust: Trust, seed: int
 ) -> tuple[Analysis, dict[str, str]]:
     """Those of a trial's traits that can be analysed, and why not each of the others."""
-    parts, skipped = [], {}
-    for trait, visits in traits:
-        try:
-            parts.append(analyse_trait(trial, trait, layout, visits, trust, seed))
-        except NothingToCompare as error:
-            skipped[trait] = str(error)
-    return Analysis.joined(parts), skipped
+    jobs = {name: partial(_attempt, trial, name, layout, own, trust, seed) for name, own in traits}
+    outcomes = track(recalled([*jobs.values()], portable=True), f"Analysing {trial}", len(jobs))
+    found = dict(zip(jobs, outcomes, strict=True))
+    skipped = {trait: why for trait, why in found.items() if isinstance(why, str)}
+    return Analysis.joined(own for own in found.values() if isinstance(own, Analysis)), skipped
+
+
+def _attempt(
+    trial: str, trait: str, layout: Layout, visits: list[Visit], trust: Trust, seed: int
+) -> Analysis | str:
+    try:
+        return analyse_trait(trial, trait, layout, visits, trust, seed)
+    except NothingToCompare as error:
+        return str(error)
 
 
 def analyse_trait(

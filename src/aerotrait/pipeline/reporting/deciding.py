@@ -18,8 +18,8 @@ from aerotrait.report.boards import board_data
 from aerotrait.report.choices import Choice, choice_of
 from aerotrait.report.chores import Chore, plots_to_distrust, plots_to_measure, typing_errors
 from aerotrait.report.layers import Layer, layers_of
-from aerotrait.report.page import Shelf
 from aerotrait.report.rankings import Group, Ranking
+from aerotrait.report.shelf import Shelf
 from aerotrait.report.trial_data import trial_data, varieties_of
 from aerotrait.settings import paths
 from aerotrait.settings.plans import AnalysisPlan

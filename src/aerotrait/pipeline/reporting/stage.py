@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from aerotrait.core.digests import input_digest
 from aerotrait.core.errors import listing
 from aerotrait.core.files import replacing, write_json
 from aerotrait.core.progress import track
 from aerotrait.core.tables import read_parquet
-from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.datasets.trial import Trial, load_trial
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.pipeline.reporting.deciding import Deciding
@@ -26,9 +27,10 @@ from aerotrait.pipeline.selecting.workbooks import SHOWN, WORKBOOK
 from aerotrait.report.dvc_plots import write_dvc_plots
 from aerotrait.report.experiment_files import StoredResults, read_results
 from aerotrait.report.model_cards import model_card
-from aerotrait.report.page import Block, Page, Picture, Shelf, render, room_left
+from aerotrait.report.page import Block, Page, render, room_left
 from aerotrait.report.rankings import Ranking
 from aerotrait.report.sections import data, experiments, fields, varieties
+from aerotrait.report.shelf import Picture, Shelf
 from aerotrait.report.standings import Standing
 from aerotrait.report.verdicts import trait_verdicts
 from aerotrait.settings import paths
@@ -146,10 +148,12 @@ def _data(
     if trials:
         simulated = project.is_simulated(*(trial.settings for trial in trials.values()))
         yield data.field_books_block(trials, unused, paths.UNUSED_RECORDS, simulated)
-    plans = TrainingPlan.read_all(project)
-    for plan in track(plans, "Describing the data", len(plans)):
-        samples = SampleTable.read(project / paths.SAMPLES / plan.name)
-        yield data.measurements_block(plan, samples, shelf / "data" / plan.name)
+    jobs = [
+        partial(data.measurements_block, plan, str(folder), input_digest(folder))
+        for plan in TrainingPlan.read_all(project)
+        for folder in [project / paths.SAMPLES / plan.name]
+    ]
+    yield from (shelf / "data").fill(jobs)
 
 
 def _methods(project: ProjectFolder, standings: Iterable[Standing]) -> Iterator[Block]:

@@ -63,8 +63,11 @@ def host_stages(run: Callable[[Sequence[str]], int]) -> None:
     except OSError:  # such as a temporary folder whose path is too long for a socket
         return
     with listener:
+        gc.disable()
         for library in _EARLY:
             importlib.import_module(library)
+        gc.freeze()
+        gc.enable()
         while True:
             with suppress(OSError, EOFError, AuthenticationError), listener.accept() as caller:
                 words, place, variables = json.loads(caller.recv_bytes())
@@ -74,6 +77,7 @@ def host_stages(run: Callable[[Sequence[str]], int]) -> None:
                 os.environ.update({n: v for n, v in variables.items() if n.startswith("DVC_")})
                 caller.send_bytes(json.dumps(run(words) if alike else None).encode())
             gc.collect()
+            gc.freeze()  # what outlives a stage is the libraries, which are slow to search
 
 
 def _place() -> list[str]:

@@ -2,12 +2,12 @@
 
 import datetime as dt
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from aerotrait.core.progress import track
 from aerotrait.core.rules import is_few
 from aerotrait.datasets.field_layout import nameless_lines, with_varieties
 from aerotrait.datasets.flight_features import feature_columns, stored_features
@@ -56,8 +56,8 @@ def write_trial(project: ProjectFolder, plan: AnalysisPlan, folder: Path) -> dic
     curves = _curves(flown, trial.settings.sown)
     season = season_traits(curves).drop(columns=list(trial.traits), errors="ignore")
     visits = dict(_measured(trial, layout, flown)) | {str(n): [Visit(v)] for n, v in season.items()}
-    traits = track(visits.items(), f"Analysing {plan.name}", len(visits))
-    analysis, skipped = analyse_traits(plan.name, layout, traits, trial.settings.trust, plan.seed)
+    trust = trial.settings.trust
+    analysis, skipped = analyse_traits(plan.name, layout, visits.items(), trust, plan.seed)
     for trait in (trait for trait in skipped if trait in trial.traits):
         cautions.append(f"{trait} is not analysed in {plan.name}. {skipped[trait]}")
     analysis.write(folder / paths.ANALYSIS)
@@ -141,8 +141,7 @@ def _by_date(
     for name, curve in curves.items():
         # The few plots that still have a value, as when a crop ripens, are no fair sample.
         fair = [(dates[d], [Visit(o)]) for d, o in curve.items() if not is_few(o.notna().mean())]
-        visits = track(fair, f"Analysing {name} by date", len(fair))
-        parts.append(analyse_traits(name, layout, visits, True, seed)[0])
+        parts.append(analyse_traits(name, layout, fair, True, seed)[0])
     if analysis := Analysis.joined(parts):
         rows = analysis.estimates.query("known").eval("standard_error = sqrt(variance)")
         days = {date: day for day, date in dates.items()}
@@ -161,14 +160,15 @@ def _with_variety(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 def _draw(curves: pd.DataFrame, dates: pd.DataFrame, plan: AnalysisPlan, folder: Path) -> list[str]:
     """Draw the season, and say when varieties showed best."""
     if dates["day"].nunique() > 1:
-        from aerotrait.report.style import Subject, save_figure
+        from aerotrait.report.shelf import Shelf, drawn
+        from aerotrait.report.style import Subject
         from aerotrait.report.variety_figures import season_figure
 
         own = plan.trial.trial
         start = own.sown if own.has_stand_in_sowing else "sowing"
         axis = f"days after {start if own.sown else 'the first flight'}"
-        figure = season_figure(curves, dates, Subject(plan.name, axis, plan.simulated))
-        save_figure(figure, folder / "season.png", vector=True)
+        figure = partial(season_figure, curves, dates, Subject(plan.name, axis, plan.simulated))
+        Shelf(folder).fill([drawn("season", figure)])
     known = dates.dropna(subset="heritability")
     best = known.loc[known.groupby("trait", sort=False)["heritability"].idxmax()]
     parts = [f"{row.trait} {row.heritability:.2f} on {row.date}" for row in best.itertuples()]

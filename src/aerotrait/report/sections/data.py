@@ -10,7 +10,8 @@ from aerotrait.datasets.sample_table import SampleTable
 from aerotrait.datasets.trial import Trial
 from aerotrait.report.data_figures import correlation_figure, crossed_figure, treatment_figure
 from aerotrait.report.descriptive import correlations, describe, dividing_tags, varies_within_plots
-from aerotrait.report.page import Block, Picture, Shelf, Table
+from aerotrait.report.page import Block, Table
+from aerotrait.report.shelf import Picture, Shelf
 from aerotrait.report.style import Subject
 from aerotrait.report.treatments import differences, plot_means, treatment_tags
 from aerotrait.settings.plans import TrainingPlan
@@ -52,7 +53,9 @@ def field_books_block(
     return Block("Field books", [text], tables=tables, simulated=simulated)
 
 
-def measurements_block(plan: TrainingPlan, stored: SampleTable, shelf: Shelf) -> Block:
+def measurements_block(plan: TrainingPlan, folder: str, digest: str, shelf: Shelf) -> Block:
+    """Of the samples in a folder. Their `digest` tells `Shelf.fill` whether they have changed."""
+    stored, shelf = SampleTable.read(Path(folder)), shelf / plan.name
     classes = list(plan.trait.classes or ())
     samples, subject = stored.info, Subject(plan.trait_name, plan.trait.unit, plan.simulated)
     asked = [tag for tags in plan.search.errors_by or () for tag in tags]

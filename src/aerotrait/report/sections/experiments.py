@@ -10,7 +10,8 @@ from aerotrait.core.errors import listing
 from aerotrait.report.candidates import row_labels
 from aerotrait.report.experiment_files import StoredResults
 from aerotrait.report.methods import methods_paragraph
-from aerotrait.report.page import Block, Picture, Table
+from aerotrait.report.page import Block, Table
+from aerotrait.report.shelf import Picture
 from aerotrait.report.standings import Standing
 from aerotrait.tracking.resolved import LatestTraining
 

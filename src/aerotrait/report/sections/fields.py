@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -9,10 +10,11 @@ import pandas as pd
 from aerotrait.core.errors import listing
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.trait_map import TraitMap
-from aerotrait.report.field_map import field_map
+from aerotrait.report.field_map import drawn_columns, field_map
 from aerotrait.report.layers import Layer, check_of, latest_first, layers_of
-from aerotrait.report.page import Block, Picture, Shelf, Table
+from aerotrait.report.page import Block, Table
 from aerotrait.report.relations import paired_values, relation_figure
+from aerotrait.report.shelf import Picture, Shelf, drawn
 from aerotrait.report.style import Subject
 
 MOST_STILLS = 12
@@ -26,7 +28,7 @@ def plots_block(found: TraitMap, home: Path, n_maps: int, shelf: Shelf) -> Block
     """One of `n_maps`, which share the room for pictures. `home` is where its own files are."""
     texts = [f"Every plot's values, and a picture of each flight: {home.as_posix()}"]
     texts += _left_off(found)
-    pictures = list(_stills(found, max(MOST_STILLS // n_maps, 3), shelf))
+    pictures = shelf.fill(list(_stills(found, max(MOST_STILLS // n_maps, 3))))
     flights = pd.DataFrame(
         {
             "model": model.column,
@@ -62,21 +64,20 @@ def _intervals(found: Findings) -> str:
     return "from training" if found.intervals_hold else "DO NOT HOLD"
 
 
-def _stills(found: TraitMap, allowed: int, shelf: Shelf) -> Iterator[Picture]:
+def _stills(found: TraitMap, allowed: int) -> Iterator[partial[Picture]]:
     """Each trial's latest flight: each model, and then the pairs of traits, as far as allowed."""
 
-    def still(layer: Layer, z: bool = False) -> Picture:
+    def still(layer: Layer, z: bool = False) -> partial[Picture]:
         subject = _by_column(layer)
         if z:
             subject = replace(subject, name=f"{layer.column} z-score", unit="SD")
         title = f"Predicted {subject.name}: {layer.trial}, {layer.flight}"
         plots = found.outlines[layer.trial]
-        figure = field_map(
-            replace(layer, subject=subject), plots, title, layer.warning, z, ids=True
-        )
+        own = replace(layer, subject=subject, rows=drawn_columns(layer))
+        figure = partial(field_map, own, plots, title, layer.warning, z, ids=True)
         name = f"{layer.column}{'_z' if z else ''}.{layer.flight}"
         # With thousands of outlines the picture is the smaller file.
-        return shelf.picture(name, figure, layer.note, vector=len(plots) < 1000)
+        return drawn(name, figure, layer.note, vector=len(plots) < 1000)
 
     layers = layers_of(found)
     latest = [
@@ -88,8 +89,10 @@ def _stills(found: TraitMap, allowed: int, shelf: Shelf) -> Iterator[Picture]:
         yield from (still(first, z=True), still(second, z=True), still(layer))
         if panels := paired_values(layer.rows, pair):
             title = f"{' and '.join(pair)}: {layer.flight}"
-            figure = relation_figure(panels, title, (_by_column(first), _by_column(second)))
-            yield shelf.picture(f"{'_'.join(pair)}_correlation.{layer.flight}", figure, _RELATION)
+            figure = partial(
+                relation_figure, panels, title, (_by_column(first), _by_column(second))
+            )
+            yield drawn(f"{'_'.join(pair)}_correlation.{layer.flight}", figure, _RELATION)
 
 
 def _by_column(layer: Layer) -> Subject:

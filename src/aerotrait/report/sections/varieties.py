@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from aerotrait.report.page import Block, Picture, Table
+from aerotrait.report.page import Block, Table
 from aerotrait.report.rankings import Ranking
+from aerotrait.report.shelf import Picture
 
 _TRIAL_COLUMNS = ["trait", "plots_measured", "mean", "heritability", "cv_percent", "reliability"]
 _SEASON = "Fly when the heritability is high: varieties then differ most, for the noise."
