@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from PIL import Image
 
 from aerotrait.core.errors import listing
 from aerotrait.core.files import write_json
-from aerotrait.core.png import save_picture
 from aerotrait.features.coverage import enough
 from aerotrait.features.mosaics import Mosaics
 from aerotrait.features.review import review_masks
@@ -25,7 +25,9 @@ def write_review(mosaics: Mosaics, table: pd.DataFrame, folder: Path, asked: boo
     masks: list[dict[str, Any]] = []
     for mask in review_masks(mosaics, cover="cover" in table):
         picture = f"mask_{mask.applies_to[0]}.png"
-        save_picture(mask.preview, folder / picture)
+        # With a palette, it takes under a third of the room.
+        shown = Image.fromarray(mask.preview).quantize(method=Image.Quantize.FASTOCTREE)
+        shown.save(folder / picture, compress_level=1)
         about = {key: getattr(mask, key) for key in ("applies_to", "method", "thresholds")}
         masks.append({**about, "preview": picture})
         if accuracy := mask.accuracy:

@@ -2,14 +2,18 @@
 
 import logging
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from aerotrait.core.aside import Aside
+from aerotrait.core.digests import digest_of
 from aerotrait.core.errors import AerotraitError, about, listing
+from aerotrait.core.recalling import recalled
 from aerotrait.datasets.flight_features import feature_columns, naming_causes
 from aerotrait.datasets.rows import (
     Rows,
@@ -22,11 +26,11 @@ from aerotrait.datasets.rows import (
 from aerotrait.datasets.sample_table import Kind, SampleTable
 from aerotrait.datasets.scenes import match_to_scenes, require_nir, scene_features, scene_of
 from aerotrait.datasets.slipped_records import against_features
-from aerotrait.datasets.trial import Trials, plot_side_m
+from aerotrait.datasets.trial import Trial, Trials, plot_side_m
 from aerotrait.features.coverage import is_covered
 from aerotrait.features.season.columns import base_columns, enough_season, fit_axis, season_groups
 from aerotrait.features.season.lining import lined_axis
-from aerotrait.features.season.odd_flights import Flown
+from aerotrait.features.season.odd_flights import Flown, levels_alone
 from aerotrait.features.sentinel.clip_features import DEFAULT_GROUPS
 from aerotrait.features.texture.pixel_sizes import pixel_sizes
 from aerotrait.field.records.readings import unused_records
@@ -35,15 +39,23 @@ from aerotrait.settings import paths
 from aerotrait.settings.feature_names import FeatureName
 from aerotrait.settings.groups import Groups, families_needed, resolve_groups
 from aerotrait.settings.plans import SamplesPlan, Survey
-from aerotrait.settings.schema.season import SeasonAxis
+from aerotrait.settings.schema.season import Season, SeasonAxis
 
 log = logging.getLogger(__name__)
 
 _NAMES_A_DAY = re.compile(r"[_*]dd?-?[\d*?\[]")
 
-FeatureSource = Callable[[str], pd.DataFrame]
-Blocks = tuple[list[Rows], dict[str, list[str]] | None]
-"""The rows, and the groups to compare if the experiment names none."""
+Blocks = tuple[Iterable[Rows], dict[str, list[str]] | None]
+"""The rows, a flight or trial at a time, and the groups to compare if the experiment names none."""
+
+
+@dataclass(frozen=True)
+class FeatureSource:
+    """One serves any number of experiments, which share the seasons that they have in common."""
+
+    of: Callable[[str], pd.DataFrame]
+    """A flight's features, by its name."""
+    aside: Aside
 
 
 @dataclass(frozen=True)
@@ -117,22 +129,19 @@ def _axis(plan: SamplesPlan, trials: Trials) -> SeasonAxis:
 
 
 def sample_table(
-    matching: Matching, features_of: FeatureSource, doubtful: list[pd.DataFrame] | None = None
+    matching: Matching, source: FeatureSource, doubtful: list[pd.DataFrame] | None = None
 ) -> tuple[SampleTable, pd.DataFrame]:
     """An experiment's samples, and the records of its trait that it cannot use.
 
     `doubtful` gets those that the features of flights speak against.
     """
-    survey, trials, seasons = matching.plan.survey, matching.trials, {}
+    survey, trials = matching.plan.survey, matching.trials
     if matching.axis:
-        seasons = _seasons(matching, features_of)
-        patterns = [member for group in (matching.plan.groups or {}).values() for member in group]
-        named_days = any(_NAMES_A_DAY.search(pattern) for pattern in patterns)
-        matching = replace(matching, axis=lined_axis(seasons, matching.plan.season, named_days))
+        matching = replace(matching, axis=_lined_axis(matching, source))
     axis = matching.axis
     flown = {} if survey.scenes else survey.flights
     with naming_causes(flown, matching.plan.recipe, partial(_unscaled, matching.plan)):
-        blocks, defaults = _BLOCKS[matching.kind](matching, features_of)
+        blocks, defaults = _BLOCKS[matching.kind](matching, source)
     infos, features = [], []
     unused = {name: [own] for name, own in matching.unused.items()}
     for rows in blocks:
@@ -164,7 +173,7 @@ def sample_table(
     if (season := matching.plan.season).forecasts and not axis:
         log.warning("%s has no forecasts, which need combine: season.", matching.plan.name)
     elif season.forecasts:
-        measured = {name: seasons[name] for name in info["trial"].unique()}
+        measured = {name: _flown(matching, name, source) for name in info["trial"].unique()}
         found = replace(found, flights=_stacked(survey, measured, table), season=season)
     return found, left
 
@@ -187,57 +196,83 @@ def _stacked(survey: Survey, seasons: Mapping[str, Flown], used: pd.DataFrame) -
     return pd.concat(parts, ignore_index=True)
 
 
-def _seasons(matching: Matching, features_of: FeatureSource) -> dict[str, Flown]:
-    plan, seasons = matching.plan, {}
-    for name, trial in matching.trials.items():
-        flights = plan.survey.flights_of(name)
-        seasons[name] = season_flights(
-            trial, flights, _tables(plan, name, features_of), plan.season
-        )
-    return seasons
+def _lined_axis(matching: Matching, source: FeatureSource) -> SeasonAxis:
+    plan = matching.plan
+    patterns = [member for group in (plan.groups or {}).values() for member in group]
+    named_days = any(_NAMES_A_DAY.search(pattern) for pattern in patterns)
+
+    def levels(trial: str) -> Flown:
+        flown = _flown(matching, trial, source)
+        return {name: (day, levels_alone(table)) for name, (day, table) in flown.items()}
+
+    def axis() -> SeasonAxis:
+        return lined_axis({name: levels(name) for name in matching.trials}, plan.season, named_days)
+
+    return source.aside.get((_season_key(plan, plan.season, *matching.trials), named_days), axis)
 
 
-def _tables(plan: SamplesPlan, trial: str, features_of: FeatureSource) -> dict[str, pd.DataFrame]:
-    families, flights = families_needed(plan.groups), plan.survey.flights_of(trial)
-    return {f: features_of(f)[feature_columns(features_of(f), families)] for f in flights}
+def _season_key(plan: SamplesPlan, season: Season, *trials: str) -> str:
+    flights = {name: list(plan.survey.flights_of(name)) for name in trials}
+    return digest_of(flights, families_needed(plan.groups), season)
+
+
+def _flown(matching: Matching, name: str, source: FeatureSource) -> Flown:
+    plan, trial = matching.plan, matching.trials[name]
+    tables = _tables(plan, name, source)
+    return season_flights(trial, plan.survey.flights_of(name), tables, plan.season)
+
+
+def _tables(plan: SamplesPlan, trial: str, source: FeatureSource) -> dict[str, pd.DataFrame]:
+    families = families_needed(plan.groups)
+    tables = ((name, source.of(name)) for name in plan.survey.flights_of(trial))
+    return {name: table[feature_columns(table, families)] for name, table in tables}
 
 
 def _doubtful(trait: str, rows: Rows, values: pd.Series) -> pd.DataFrame:
     trial, features = rows.trial, rows.features[rows.left_out.isna()]
     sources, trust = trial.sources(trait, values), trial.settings.trust
     with about(f"Trial {trial.name}"):
-        odd = against_features(trial.layout, values, sources, features, trust, trait)
+        job = partial(against_features, trial.layout, values, sources, features, trust, trait)
+        (odd,) = recalled([job])
     return odd.assign(trial=trial.name)
 
 
-def _flight_blocks(matching: Matching, features_of: FeatureSource) -> Blocks:
+def _flight_blocks(matching: Matching, source: FeatureSource) -> Blocks:
     plan, trials = matching.plan, matching.trials
     flights = {name: f for name, f in plan.survey.flights.items() if f.trial in trials}
     families = families_needed(plan.groups)
-    offered = {name: feature_columns(features_of(name), families) for name in flights}
+    offered = {name: feature_columns(source.of(name), families) for name in flights}
     columns = _used(plan.groups, _common(plan.name, offered))
-    covered = {
-        f"flight {name}": partial(is_covered, features_of(name), flight.layers())
+    covered = (
+        (f"flight {name}", partial(is_covered, source.of(name), flight.layers()))
         for name, flight in flights.items()
-    }
+    )
     columns = _without_scarce_height(plan, covered, columns)
-    rows = [flight_rows(trials[f.trial], n, f, features_of(n), columns) for n, f in flights.items()]
+    rows = (flight_rows(trials[f.trial], n, f, source.of(n), columns) for n, f in flights.items())
     return rows, None
 
 
-def _season_blocks(matching: Matching, features_of: FeatureSource) -> Blocks:
-    plan, axis = matching.plan, matching.axis
+def _season_blocks(matching: Matching, source: FeatureSource) -> Blocks:
+    plan, axis, trials = matching.plan, matching.axis, matching.trials
     assert axis is not None
-    blocks = []
-    for name, trial in matching.trials.items():
-        flights, tables = plan.survey.flights_of(name), _tables(plan, name, features_of)
-        blocks.append(season_rows(trial, flights, tables, axis))
-    common = _common(plan.name, {rows.trial.name: list(rows.features) for rows in blocks})
-    covered = {f"trial {rows.trial.name}": partial(_seen, rows, axis) for rows in blocks}
+    rows_of = partial(_whole_season, plan, axis, source)
+    common = _common(plan.name, {name: list(rows_of(t).features) for name, t in trials.items()})
+    covered = ((f"trial {n}", partial(_seen, rows_of(t), axis)) for n, t in trials.items())
     common = _without_scarce_height(plan, covered, common)
     defaults = season_groups(common, axis)
     columns = _used(plan.groups or defaults, common)
-    return [narrowed_season(rows, columns, axis) for rows in blocks], defaults
+    return (narrowed_season(rows_of(t), columns, axis) for t in trials.values()), defaults
+
+
+def _whole_season(plan: SamplesPlan, axis: SeasonAxis, source: FeatureSource, trial: Trial) -> Rows:
+    """With every column that it can give. Only one trial's is in memory at a time."""
+
+    def parts() -> dict[str, Any]:
+        flights, tables = plan.survey.flights_of(trial.name), _tables(plan, trial.name, source)
+        rows = season_rows(trial, flights, tables, axis)
+        return vars(rows) | {"trial": None, "own": pd.DataFrame()}  # samples need no `own`
+
+    return Rows(**source.aside.get(_season_key(plan, axis, trial.name), parts) | {"trial": trial})
 
 
 def _scene_blocks(matching: Matching, _: FeatureSource) -> Blocks:
@@ -259,7 +294,9 @@ _BLOCKS = {"rows": _flight_blocks, "season": _season_blocks, "scenes": _scene_bl
 
 
 def _without_scarce_height(
-    plan: SamplesPlan, covered: Mapping[str, Callable[[list[str]], pd.Series]], columns: list[str]
+    plan: SamplesPlan,
+    covered: Iterable[tuple[str, Callable[[list[str]], pd.Series]]],
+    columns: list[str],
 ) -> list[str]:
     """Where little ground shows, some plots have no height. The default is to keep the plots.
 
@@ -268,7 +305,7 @@ def _without_scarce_height(
     others = [column for column in columns if FeatureName.parse(column).family != "height"]
     if plan.groups or not others or others == columns:
         return columns
-    for place, usable in covered.items():
+    for place, usable in covered:
         if (lost := usable(others).sum() - usable(columns).sum()) > 0:
             log.warning(
                 "%s: height is left out, as %d plots of %s have none. To use it and lose "

@@ -64,6 +64,11 @@ def greenness_column(columns: Iterable[str]) -> str | None:
     return next((levels[key] for key in _GREENNESS if key in levels), None)
 
 
+def levels_alone(table: pd.DataFrame) -> pd.DataFrame:
+    """All that a flight is judged and lined up by."""
+    return table[[name for name in table if FeatureName.parse(name).statistic in _LEVELS]]
+
+
 def _level_columns(columns: Iterable[str]) -> dict[tuple[str, str], str]:
     """For each family and image, the column that gives a plot's level."""
     names = [(FeatureName.parse(column), column) for column in sorted(set(columns))]

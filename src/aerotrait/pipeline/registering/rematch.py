@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aerotrait.core.aside import setting_aside
 from aerotrait.core.errors import AerotraitError, raise_all
-from aerotrait.datasets.joining import match_records, sample_table
+from aerotrait.datasets.joining import FeatureSource, match_records, sample_table
 from aerotrait.datasets.sample_table import KINDS, SampleTable
 from aerotrait.datasets.trial import load_trials
 from aerotrait.maps.predictions import kind_of, recipe_features
@@ -96,4 +97,5 @@ def _table(project: ProjectFolder, plan: SamplesPlan) -> SampleTable:
         flight = plan.survey.flights[name]
         return recipe_features(trials[flight.trial], name, flight, plan.recipe, families)
 
-    return sample_table(match_records(plan, trials), features_of)[0]
+    with setting_aside(project.cache) as aside:
+        return sample_table(match_records(plan, trials), FeatureSource(features_of, aside))[0]
