@@ -92,8 +92,8 @@ def _content(value: Any) -> Any:
         case pd.Series():
             return str(value.name), _content(value.index), _cells(value)
         case pd.Index():
-            levels = value.to_frame(index=False, allow_duplicates=True).items()
-            return [(str(name), _cells(own)) for name, own in levels]
+            levels = (value.get_level_values(at).to_series() for at in range(value.nlevels))
+            return [(str(own.name), _cells(own)) for own in levels]
         case np.ndarray() if not value.dtype.hasobject:
             return value.shape, str(value.dtype), array_digest(value)
         case Mapping():
