@@ -27,8 +27,7 @@ def run(project):
 def test_only_the_corrected_trait_is_analysed_and_nothing_differs(selected, tmp_path, monkeypatch):
     project = shutil.copytree(selected, tmp_path / "corrected")
     book = pd.read_csv(project / BOOK)
-    (column,) = book.filter(regex="(?i)^(ht|height)")
-    book.loc[book[column].first_valid_index(), column] *= 1.05
+    book.loc[book["PH"].first_valid_index(), "PH"] *= 1.05
     book.to_csv(project / BOOK, index=False)
     traits, figures, analyse, save = [], [], analysis.analyse_trait, shelf.save_figure
     monkeypatch.setattr(analysis, "analyse_trait", lambda *a: traits.append(a[1]) or analyse(*a))

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
 import pyproj
+from cachetools import LRUCache, cached
 
+from aerotrait.core.digests import content_digest
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.tables import read_parquet
 from aerotrait.field.plots.layer import read_plots
@@ -32,6 +35,12 @@ def plots_under(
     if crs and crs.is_projected and crs.axis_info[0].unit_conversion_factor != 1:
         return read(layer.model_copy(update={"crs": crs.to_wkt()}))
     return plots
+
+
+@cached(LRUCache(2), partial(content_digest, cache_dir=None))
+def shared_plots(layer: PlotLayer) -> gpd.GeoDataFrame:
+    """A trial's flights share them. They are kept by their content, so no project is."""
+    return read_plots(layer)
 
 
 def _crs_of(flight: Layers) -> pyproj.CRS | None:

@@ -14,7 +14,7 @@ from aerotrait.datasets.trial import load_trial
 from aerotrait.maps.adaptations import require_own_trial, score_model
 from aerotrait.maps.findings import Findings
 from aerotrait.maps.plot_map import MappedModel, PlotMap
-from aerotrait.maps.predictions import model_rows
+from aerotrait.maps.predictions import model_rows, shared_features
 from aerotrait.maps.scoring import Scored, score_rows
 from aerotrait.maps.trait_map import ModelColumn, TraitMap
 from aerotrait.settings import paths
@@ -82,10 +82,11 @@ def make_map(
     pairs = _pairs(plan, models, resolved)
     trials = {name: load_trial(project, trial) for name, trial in plan.survey.trials.items()}
     scores, entries = {}, {entry.reference: entry for entry in resolved}
+    features_of = shared_features()
     for model in models:
         with about(f"Model {model.reference}"):
             require_own_trial(plan, model)
-            blocks = model_rows(model.packaged, plan.survey, trials)
+            blocks = model_rows(model.packaged, plan.survey, trials, features_of)
             require_own_trial(plan, model, blocks)
             scores[model.column] = list(score_model(plan, model, entries[model.reference], blocks))
     return PlotMap(plan, trials, models, scores, pairs, left_off(resolved))

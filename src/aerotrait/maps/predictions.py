@@ -1,10 +1,12 @@
 """One registered model applied to flights or scenes, with features made by its own recipe."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
+from cachetools import LRUCache, cached
 
+from aerotrait.core.digests import digest_of
 from aerotrait.core.errors import AerotraitError, about, listing
 from aerotrait.core.rules import is_most
 from aerotrait.datasets.flight_features import naming_causes
@@ -27,15 +29,22 @@ from aerotrait.tracking.packaged import PackagedModel
 
 log = logging.getLogger(__name__)
 
+_FLIGHTS_HELD = 32
+
+FeaturesOf = Callable[[Trial, str, Flight, Recipe, Sequence[str]], pd.DataFrame]
+
 
 def kind_of(card: Card) -> Kind:
     """That of the samples that a model learned from."""
     return "season" if card.season_axis else "scenes" if card.metrics.satellite else "rows"
 
 
-def model_rows(model: PackagedModel, survey: Survey, trials: Trials) -> list[Rows]:
+def model_rows(
+    model: PackagedModel, survey: Survey, trials: Trials, features_of: FeaturesOf | None = None
+) -> list[Rows]:
     """What a model sees of each flight, scene or season. Nothing missing is made up."""
     card, columns, blocks = model.card, model.estimator.feature_names, []
+    features_of = features_of or recipe_features
     if (kind_of(card) == "scenes") != bool(survey.scenes):
         given, other = (
             ("scenes", "flights") if survey.scenes else ("flights", "an entry of `scenes`")
@@ -50,10 +59,12 @@ def model_rows(model: PackagedModel, survey: Survey, trials: Trials) -> list[Row
             flights = {n: flights[n] for n in season_days(trial, flights, card.season_axis)}
         require_pixel_m(pixel_sizes(flights, columns), card.texture_pixel_m, card.recipe.texture)
         if card.season_axis:
-            blocks.append(_season(trial, flights, card.season_axis, card.recipe, columns))
+            blocks.append(
+                _season(trial, flights, card.season_axis, card.recipe, columns, features_of)
+            )
             continue
         for name, flight in flights.items():
-            table = recipe_features(trial, name, flight, card.recipe, columns)
+            table = features_of(trial, name, flight, card.recipe, columns)
             if lacking := [column for column in columns if column not in table]:
                 why = (
                     f"It lacks a band for {listing(lacking, 3)}. Use scenes with the model's bands."
@@ -73,9 +84,10 @@ def _season(
     axis: SeasonAxis,
     recipe: Recipe,
     columns: list[str],
+    features_of: FeaturesOf,
 ) -> Rows:
     wanted, needed = flight_columns(axis, columns), base_columns(columns)
-    tables = {n: recipe_features(trial, n, f, recipe, wanted) for n, f in flights.items()}
+    tables = {n: features_of(trial, n, f, recipe, wanted) for n, f in flights.items()}
     with naming_causes(flights, recipe, lambda n: [c for c in needed if c not in tables[n]]):
         return season_rows(trial, flights, tables, axis, columns)
 
@@ -93,6 +105,15 @@ def _warn_of_shared_pixels(blocks: list[Rows]) -> None:
             "apart. Do not rank plots or varieties by these values.",
             listing(sorted(shared)),
         )
+
+
+def shared_features() -> FeaturesOf:
+    """`recipe_features` for the models of one map, which mostly read the same."""
+
+    def key(_: Trial, name: str, __: Flight, recipe: Recipe, members: Sequence[str]) -> str:
+        return digest_of(name, recipe, families_needed({"wanted": members}))
+
+    return cached(LRUCache(_FLIGHTS_HELD), key)(recipe_features)
 
 
 def recipe_features(

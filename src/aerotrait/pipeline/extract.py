@@ -14,26 +14,27 @@ from itertools import chain
 from pathlib import Path
 
 import pandas as pd
-from cachetools import LRUCache, cached
-from geopandas import GeoDataFrame
 
-from aerotrait.core.digests import content_digest, input_digest, member_files
+from aerotrait.core.digests import input_digest, member_files
 from aerotrait.core.errors import AerotraitError, about, raise_all
 from aerotrait.core.files import read_json, replacing, write_json
 from aerotrait.core.parallel import side_by_side
 from aerotrait.core.progress import track
 from aerotrait.core.remote import ObjectPath
 from aerotrait.core.tables import write_parquet
-from aerotrait.datasets.flight_features import feature_columns, plots_under, write_textures
+from aerotrait.datasets.flight_features import (
+    feature_columns,
+    plots_under,
+    shared_plots,
+    write_textures,
+)
 from aerotrait.datasets.flight_review import write_review
 from aerotrait.features.extract import mosaic_features
 from aerotrait.features.mosaics import Mosaics
-from aerotrait.field.plots.layer import read_plots
 from aerotrait.imagery.opening import keeping_small_files
 from aerotrait.settings import paths
 from aerotrait.settings.plans import FlightPlan, TrialPlan
 from aerotrait.settings.project import ProjectFolder
-from aerotrait.settings.schema.trials import PlotLayer
 
 log = logging.getLogger(__name__)
 
@@ -139,15 +140,9 @@ def _of_table(project: ProjectFolder, plan: FlightPlan, review: Path) -> pd.Data
     return found.features
 
 
-@cached(LRUCache(2), partial(content_digest, cache_dir=None))
-def _plots(layer: PlotLayer) -> GeoDataFrame:
-    """A trial's flights share them. They are kept by their content, so no project is."""
-    return read_plots(layer)
-
-
 @keeping_small_files()
 def _of_mosaics(project: ProjectFolder, plan: FlightPlan, review: Path) -> pd.DataFrame:
-    plots = plots_under(plan.plots, plan.layers, _plots).set_index("plot_id").geometry
+    plots = plots_under(plan.plots, plan.layers, shared_plots).set_index("plot_id").geometry
     mosaics = Mosaics(plots, plan.layers, plan.recipe)
     skipped = partial(log.warning, "%s gives no %s for the varieties' curves. %s", plan.name)
     table = mosaic_features(mosaics, plan.families, project.cache, plan.extra_families, skipped)

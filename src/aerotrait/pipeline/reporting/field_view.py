@@ -2,14 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from aerotrait.core.digests import code_digest, digest_of
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, write_json
+from aerotrait.core.parallel import side_by_side
 from aerotrait.core.progress import track
-from aerotrait.datasets.flight_features import plots_under
+from aerotrait.datasets.flight_features import plots_under, shared_plots
 from aerotrait.datasets.trial import Trial
 from aerotrait.field.plots.layer import has_shapes, read_plots
 from aerotrait.maps.trait_map import PARCELS, TraitMap
@@ -23,7 +27,7 @@ from aerotrait.settings.plans import AnalysisPlan, SceneMapPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.settings.schema.flights import Flight
 from aerotrait.settings.schema.layers import Layer as Imagery
-from aerotrait.settings.schema.trials import Buffer
+from aerotrait.settings.schema.trials import Buffer, PlotLayer
 from aerotrait.varieties.analysis import Analysis
 
 log = logging.getLogger(__name__)
@@ -72,15 +76,15 @@ def _analysed(project: ProjectFolder, plan: AnalysisPlan, trial: Trial) -> Itera
 
 def _pictures(trial: Trial, flown: Flown, frame: FieldFrame, room: int) -> list[dict[str, Any]]:
     """Both steps are cached: a mosaic may have to be read whole, and a season packs slowly."""
-    cache, found = trial.project.cache / "backdrops", {}
-    for name, (flight, shown) in track(flown.items(), f"Picturing {trial.name}", len(flown)):
-        try:
-            if not (file := cache / _key(trial, shown)).exists():
-                plots = plots_under(trial.settings.plots, flight).set_index("plot_id").geometry
-                write_json(read_backdrop(shown, plots, frame).model_dump(), file)
-            found[name] = file
-        except AerotraitError as error:
-            log.warning("The report has no picture of flight %s. %s", name, error)
+    cache = trial.project.cache / "backdrops"
+    files = {}
+    for name, (_, shown) in flown.items():
+        with _or_no_picture(name):
+            files[name] = cache / _key(trial, shown)
+    due = [(name, *flown[name], file) for name, file in files.items() if not file.exists()]
+    stored = side_by_side(partial(_store_backdrop, trial.settings.plots, frame), due)
+    list(track(stored, f"Picturing {trial.name}", len(due)))
+    found = {name: file for name, file in files.items() if file.exists()}
     if not (season := cache / digest_of([own.name for own in found.values()], room)).exists():
         kept = [Backdrop(**read_json(file)) for file in found.values()]
         packing = track(season_pictures(kept, room), f"Packing {trial.name}", len(kept))
@@ -89,6 +93,23 @@ def _pictures(trial: Trial, flown: Flown, frame: FieldFrame, room: int) -> list[
         {"flight": name, "date": str(flown[name][0].date), "boxes": frame.boxes, **own}
         for name, own in zip(found, read_json(season)["pictures"], strict=True)
     ]
+
+
+def _store_backdrop(
+    layer: PlotLayer, frame: FieldFrame, job: tuple[str, Flight, Imagery, Path]
+) -> None:
+    name, flight, shown, file = job
+    with _or_no_picture(name):
+        plots = plots_under(layer, flight, shared_plots).set_index("plot_id").geometry
+        write_json(read_backdrop(shown, plots, frame).model_dump(), file)
+
+
+@contextmanager
+def _or_no_picture(name: str) -> Iterator[None]:
+    try:
+        yield
+    except AerotraitError as error:
+        log.warning("The report has no picture of flight %s. %s", name, error)
 
 
 def _key(trial: Trial, shown: Imagery) -> str:
