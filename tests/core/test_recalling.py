@@ -1,5 +1,6 @@
 """A stage redoes only the jobs whose inputs changed."""
 
+import datetime as dt
 from dataclasses import dataclass
 from functools import partial
 
@@ -44,6 +45,7 @@ def unlike():
         *(pd.Series(classes(["low", "high"])), pd.Series(classes(["high", "low"]))),
         *(gpd.GeoSeries([shapely.Point(0, north)]) for north in (0, 1e-9)),
         *(np.zeros((2, 3)), np.zeros((3, 2)), np.zeros((2, 3), int)),
+        *(np.int64(1), np.int64(2), dt.date(2025, 1, 1), dt.date(2025, 1, 2)),
         *(Holder(table), Holder(None), {"a": 1}, {"a": "1"}, [1, [2]], [[1], 2]),
     ]
 
@@ -72,6 +74,25 @@ def test_a_spoilt_result_is_worked_out_again(tmp_path):
 def test_a_value_that_cannot_be_told_from_another_is_refused(tmp_path):
     with pytest.raises(AttributeError):
         stage(tmp_path, object())
+
+
+def test_a_function_with_inputs_of_its_own_is_refused(tmp_path):
+    with recalling(tmp_path, "aerotrait.core.errors"), pytest.raises(AttributeError, match="local"):
+        list(recalled([partial(lambda: tmp_path)]))
+
+
+def test_other_code_or_another_library_does_it_again(tmp_path, monkeypatch):
+    stage(tmp_path, 1)
+    for name in ("code_digest", "_versions"):
+        monkeypatch.setattr(f"aerotrait.core.recalling.{name}", lambda *_: "another")
+        assert [stage(tmp_path, 1), stage(tmp_path, 1)] == [(["1"], 1), (["1"], 0)]
+
+
+def test_a_stage_that_is_stopped_keeps_what_it_finished(tmp_path):
+    stage(tmp_path, 1)
+    with pytest.raises(ZeroDivisionError), recalling(tmp_path, "aerotrait.core.errors"):
+        list(recalled([partial(shown, 2), partial(divmod, 1, 0)]))
+    assert stage(tmp_path, 1, 2, 3) == (["1", "2", "3"], 1)
 
 
 def test_outside_a_stage_nothing_is_kept():

@@ -1,5 +1,6 @@
 """What a stage worked out in its last run, so that it redoes only the jobs whose inputs changed."""
 
+import datetime as dt
 import pickle
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ Result = TypeVar("Result")
 
 # A stage's folder, what else decides its results, and the keys that it has asked for.
 _stage: ContextVar[tuple[Path, str, set[str]] | None] = ContextVar("stage", default=None)
-_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "matplotlib")
+_LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "shapely", "matplotlib", "pillow")
 
 
 @contextmanager
@@ -85,7 +86,8 @@ def _content(value: Any) -> Any:
 
     match value:
         case partial():
-            return value.func.__qualname__, _content(value.args), _content(value.keywords)
+            function = pickle.dumps(value.func).hex()  # which refuses one with hidden inputs
+            return function, _content(value.args), _content(value.keywords)
         case pd.DataFrame():
             columns = [_cells(own) for _, own in value.items()]
             return _content(value.columns), _content(value.index), columns
@@ -96,6 +98,8 @@ def _content(value: Any) -> Any:
             return [(str(own.name), _cells(own)) for own in levels]
         case np.ndarray() if not value.dtype.hasobject:
             return value.shape, str(value.dtype), array_digest(value)
+        case np.generic() | dt.date():
+            return repr(value)
         case Mapping():
             return [_content(item) for item in value.items()]
         case list() | tuple():

@@ -2,13 +2,19 @@
 
 import importlib
 import logging
+import shutil
 from pathlib import Path
 
 from aerotrait.core.digests import code_digest
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, remove_abandoned_drafts, write_json
 from aerotrait.examples.studies import simulator_of
-from aerotrait.pipeline.dvc_file import GAINED_STAGES, complete_ignored, complete_pipeline
+from aerotrait.pipeline.dvc_file import (
+    GAINED_STAGES,
+    complete_ignored,
+    complete_pipeline,
+    stage_names,
+)
 from aerotrait.pipeline.versioning import version_inputs
 from aerotrait.settings import paths
 from aerotrait.settings.project import ProjectFolder
@@ -40,8 +46,15 @@ def prepare(project: ProjectFolder) -> None:
         (project / folder).mkdir(parents=True, exist_ok=True)
     for folder in (Path("data"), paths.TRAINED.parent, paths.OUTPUTS, paths.CACHE):
         remove_abandoned_drafts(project / folder)
+    _forget_former_stages(project)
     version_inputs(project, params.input_files())
     write_json(studies, project / paths.PREPARED)
+
+
+def _forget_former_stages(project: ProjectFolder) -> None:
+    if kept := {folder.name for folder in (project / paths.RECALLED).glob("*")}:
+        for name in kept - set(stage_names(project)):
+            shutil.rmtree(project / paths.RECALLED / name, ignore_errors=True)
 
 
 def simulate(project: ProjectFolder, study: str) -> None:

@@ -30,11 +30,12 @@ SHARED_WORK = ("aerotrait.modelling.search.fitter", "aerotrait.report.sections.d
 def run_stage(stage: str, *item: str) -> None:
     """DVC starts each in the project's root."""
     from aerotrait.core.recalling import recalling
+    from aerotrait.settings import paths
     from aerotrait.settings.project import ProjectFolder
 
     project, module = ProjectFolder(), module_of(stage)
     work = getattr(importlib.import_module(module), STAGES[stage][1])
-    with recalling(project.cache / "recalled" / "@".join([stage, *item]), module):
+    with recalling(project / paths.RECALLED / "@".join([stage, *item]), module):
         work(project, *item)
 
 

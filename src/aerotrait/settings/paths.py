@@ -49,3 +49,4 @@ TOP_VARIETIES = REPORT_FILES / "top_varieties.json"
 DVC_PLOTS = OUTPUTS / "plots"
 
 CACHE = Path(".aerotrait")
+RECALLED = CACHE / "recalled"

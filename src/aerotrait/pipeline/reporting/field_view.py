@@ -13,6 +13,7 @@ from aerotrait.core.errors import AerotraitError
 from aerotrait.core.files import read_json, write_json
 from aerotrait.core.parallel import side_by_side
 from aerotrait.core.progress import track
+from aerotrait.core.recalling import recalled
 from aerotrait.datasets.flight_features import plots_under, shared_plots
 from aerotrait.datasets.trial import Trial
 from aerotrait.field.plots.layer import has_shapes, read_plots
@@ -85,14 +86,17 @@ def _pictures(trial: Trial, flown: Flown, frame: FieldFrame, room: int) -> list[
     stored = side_by_side(partial(_store_backdrop, trial.settings.plots, frame), due)
     list(track(stored, f"Picturing {trial.name}", len(due)))
     found = {name: file for name, file in files.items() if file.exists()}
-    if not (season := cache / digest_of([own.name for own in found.values()], room)).exists():
-        kept = [Backdrop(**read_json(file)) for file in found.values()]
-        packing = track(season_pictures(kept, room), f"Packing {trial.name}", len(kept))
-        write_json({"pictures": list(packing)}, season)
+    (season,) = recalled([partial(_packed, trial.name, list(map(str, found.values())), room)])
     return [
         {"flight": name, "date": str(flown[name][0].date), "boxes": frame.boxes, **own}
-        for name, own in zip(found, read_json(season)["pictures"], strict=True)
+        for name, own in zip(found, season, strict=True)
     ]
+
+
+def _packed(trial: str, files: list[str], room: int) -> list[dict[str, Any]]:
+    """The files are named by their digests."""
+    kept = [Backdrop(**read_json(Path(file))) for file in files]
+    return list(track(season_pictures(kept, room), f"Packing {trial}", len(kept)))
 
 
 def _store_backdrop(
