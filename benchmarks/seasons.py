@@ -52,7 +52,9 @@ def wheat(bench):
 
 
 def _megabytes(folder):
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
+    """A file with several hard links counts once."""
+    files = (file.stat() for file in folder.rglob("*") if file.is_file())
+    return sum({own.st_ino: own.st_size for own in files}.values()) / 1e6
 
 
 def programme(bench):
