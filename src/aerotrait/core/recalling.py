@@ -113,7 +113,7 @@ def _content(value: Any) -> Any:
 
 def _cells(column: Any) -> Any:
     if str(column.dtype) == "geometry":
-        return array_digest(*map(memoryview, column.to_wkb()))
+        return _cells(column.to_wkb())
     if str(column.dtype) == "category":
         return repr(list(column.cat.categories)), column.cat.ordered, _cells(column.cat.codes)
     if (values := column.to_numpy()).dtype.hasobject:
