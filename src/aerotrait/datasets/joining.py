@@ -270,9 +270,10 @@ def _whole_season(plan: SamplesPlan, axis: SeasonAxis, source: FeatureSource, tr
     def parts() -> dict[str, Any]:
         flights, tables = plan.survey.flights_of(trial.name), _tables(plan, trial.name, source)
         rows = season_rows(trial, flights, tables, axis)
-        return vars(rows) | {"trial": None, "own": pd.DataFrame()}  # samples need no `own`
+        lean = replace(rows, own=pd.DataFrame())  # samples need none
+        return {name: part for name, part in vars(lean).items() if name != "trial"}
 
-    return Rows(**source.aside.get(_season_key(plan, axis, trial.name), parts) | {"trial": trial})
+    return Rows(trial, **source.aside.get(_season_key(plan, axis, trial.name), parts))
 
 
 def _scene_blocks(matching: Matching, _: FeatureSource) -> Blocks:
