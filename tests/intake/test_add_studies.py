@@ -30,6 +30,7 @@ from aerotrait.cli.add import add as command
 from aerotrait.core.errors import AerotraitError
 from aerotrait.core.redaction import BRAPI_TOKEN
 from aerotrait.field.plots.layer import read_plots
+from aerotrait.field.records.exported import Exports
 from aerotrait.field.records.measurements import read_records
 from aerotrait.field.records.predictions import prediction_name
 from aerotrait.settings.params import load_params
@@ -199,6 +200,75 @@ def test_the_layer_of_another_site_with_the_same_numbers_is_refused(server):
     assert files() == before
     add(server)
     assert read("farm")["yield"].tolist() == yields(server)[::-1]
+
+
+@pytest.mark.thorough
+def test_another_site_is_known_by_a_books_varieties_or_by_its_place(server):
+    aerotrait.add([layer(server, PLOT=range(101, 113))])
+    for at, own in enumerate(units(server, "South25")):
+        shifted = plot_shape(at // 4 + 101, at % 4 + 1)  # 0.004° of latitude
+        own["observationUnitPosition"]["geoCoordinates"] = {"geometry": shifted}
+    with pytest.raises(AerotraitError, match="lie 445 m from"):
+        add(server, study="South25")
+    names = [own["germplasmName"] for own in units(server)]
+    book = {"plot": range(101, 113), "variety": names, "spad": yields(server)}
+    pd.DataFrame(book).to_csv("../spad.csv", index=False)
+    aerotrait.add(["../spad.csv"])
+    with pytest.raises(AerotraitError, match=r"spad\.csv differ on the variety"):
+        add(server, study="South25", trial="farm")
+    add(server, trial="farm")
+
+
+def test_undated_visits_are_not_averaged_as_readings_are(server):
+    def heights():
+        return pd.read_csv(BOOK).query("variable == 'Height'")["value"]
+
+    height, spad = variable("Height", "8", "cm"), variable("SPAD", "9")
+    measure(server, height, range(30, 42))
+    measure(server, height, range(90, 98))
+    for first in (40, 42):
+        measure(server, spad, range(first, first + 12))
+    assert "20 values of the server's not used, as they seem to be of several" in said(add(server))
+    assert heights().isna().all() and "height" not in load_params().traits
+    assert read()["spad"].tolist() == list(range(41, 53))
+    for own in (
+        own for own in server.database["observations"] if own["value"] in map(str, range(90, 98))
+    ):
+        own["observationTimeStamp"] = "2025-07-01T09:00:00Z"
+    aerotrait.add(refresh=True)
+    assert heights().count() == 20
+
+
+@pytest.mark.thorough
+def test_a_single_limit_empties_only_strays_and_not_for_good(server):
+    def values():
+        return pd.read_csv(BOOK).query("variable == 'Cooling'")["value"].fillna(99).tolist()
+
+    cooling = variable("Cooling", "8", minimumValue="0")
+    measure(server, cooling, range(-2, 10))
+    measure(server, variable("Protein", "9", "%", maximumValue="0"), range(10, 22))
+    assert "Protein = 10 on plot 101" in said(add(server))
+    assert read()["protein"].tolist() == list(range(10, 22))
+    assert values() == [99, 99, *range(10)]
+    book = pd.read_csv(BOOK)
+    book.loc[book["serverReading"] == -2, "value"] = -2
+    book.to_csv(BOOK, index=False)
+    aerotrait.add(refresh=True)
+    assert values() == [-2, 99, *range(10)]
+    cooling["scale"]["validValues"]["minimumValue"] = "-5"
+    aerotrait.add(refresh=True)
+    assert values() == list(range(-2, 10))
+
+
+def test_exported_values_that_were_uploaded_as_measurements_do_not_come_back(server):
+    add(server)
+    plots = pd.read_csv(BOOK, dtype=str).set_index("plotNumber")[["observationUnitDbId"]]
+    predicted = pd.Series([f"{500 + 7 * at}.50" for at in range(12)], plots.index)
+    Exports(Path(".aerotrait"), "North25").add(predicted, plots)
+    measure(server, server.database["variables"][0], predicted.astype(float), collector="Ana")
+    measure(server, variable("Straw", "8"), predicted[::-1])
+    assert "12 observations of Grain yield" in said(aerotrait.add(refresh=True))
+    assert read()["yield"].tolist() == yields(server) and read()["straw"].count() == 12
 
 
 def test_with_several_trials_the_study_does_not_guess_its_own(server):

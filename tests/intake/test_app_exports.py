@@ -1,5 +1,6 @@
 """To the Field Book app and back."""
 
+import datetime as dt
 import shutil
 
 import geopandas as gpd
@@ -154,6 +155,20 @@ def test_the_next_days_export_takes_the_place_of_the_last(farm, app, tmp_path, l
     with pytest.raises(AerotraitError, match="an earlier export"):
         aerotrait.add([earlier], project=farm)
     assert records(farm)["height"] == HEIGHTS | {"2": [99], "12": [112]}
+
+
+@pytest.mark.parametrize("again", [False, True], ids=["hidden", "overwritten"])
+def test_an_export_that_lacks_an_earlier_visit_does_not_replace_it(farm, app, tmp_path, again):
+    app.record(app.entries[0], "lodging", "1")
+    aerotrait.add([app.export(tmp_path / "out", "database")], project=farm)
+    app.now += dt.timedelta(days=14)
+    app.observations = [own for own in app.observations if own[1] != "HT"]
+    for entry in app.entries:
+        app.record(entry, *(("HT", 140) if again else ("heading", "2025-06-21")))
+    aerotrait.add([app.export(tmp_path / "out", "database")], project=farm)
+    found = records(farm)
+    assert {plot: found["height"][plot][:1] for plot in HEIGHTS} == HEIGHTS
+    assert found["height" if again else "heading"]["12"] == [140 if again else 30 + 31 + 20]
 
 
 def test_a_folder_with_both_layouts_counts_once_and_another_tablet_adds(farm, app, tmp_path):

@@ -123,6 +123,12 @@ def test_each_system_gets_its_own_file_and_none_of_them_comes_back(project, link
     for file in (*files.values(), exported.files[-1], *results):
         with pytest.raises(AerotraitError, match="predictions of aerotrait"):
             aerotrait.add([file], project=project)
+    renamed = pd.read_csv(exported.files[-1])[["plot_id", "value"]].rename(
+        columns={"value": "SPAD"}
+    )
+    renamed.to_csv(project.parent / "download.csv", index=False)
+    with pytest.raises(AerotraitError, match='"SPAD" has values that aerotrait predicted'):
+        aerotrait.add([project.parent / "download.csv"], project=project)
 
 
 @pytest.mark.parametrize("file", ["maps/march/plots.csv", "maps/march/plots.gpkg", "results.xlsx"])

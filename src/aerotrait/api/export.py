@@ -14,10 +14,11 @@ from aerotrait.core.files import adding_to
 from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import SIMULATED, counted
 from aerotrait.datasets.trial import Trial, load_trial
+from aerotrait.field.records.exported import Exports
 from aerotrait.maps.trait_map import TraitMap
 from aerotrait.pipeline.exporting import sending
 from aerotrait.pipeline.exporting.files import WRITERS, Upload
-from aerotrait.pipeline.exporting.units import units_of
+from aerotrait.pipeline.exporting.units import UNIT_ID, UNIT_NAME, units_of
 from aerotrait.pipeline.exporting.values import Predicted, predictions_of
 from aerotrait.pipeline.exporting.variables import variable_for
 from aerotrait.settings import paths
@@ -132,6 +133,10 @@ def export(
             label = "_SIMULATED" * any(each.found.simulated for each in chosen)
             result.open_points += WRITERS[to](upload, draft / f"{upload.trial}{label}_{to}")
         result.files = sorted(folder / file.name for file in draft.glob("[!.]*"))
+    for upload in uploads:
+        ids = upload.units[[UNIT_ID, UNIT_NAME]]
+        for variable in (own for own in upload.variables if not own.settings.classes):
+            Exports(home.cache, upload.trial).add(variable.table["value"], ids)
     if post and result.due:
         log.info("Each of them is in %s.", (folder / "to_post.csv").as_posix())
         if confirm(f"Send {counted(result.due, 'value')}?") if callable(confirm) else confirm:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from aerotrait.brapi.doubts import usable_values
 from aerotrait.brapi.observations import OBSERVATION, PLANT, SENT, STAMP, VALUE
 from aerotrait.brapi.stored import Tables
 from aerotrait.brapi.units import SHAPE, UNIT, own_id
@@ -17,11 +18,11 @@ COLUMNS = ["what", "change", "plot", "variable", "field", "before", "after"]
 _SHOWN = 5
 
 
-def with_corrections(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """The new observations. Each keeps its stored value for as long as the server keeps its own."""
-    before, after = _paired(old, new)
+def with_corrections(old: Tables, new: pd.DataFrame) -> pd.DataFrame:
+    """The new observations. Each keeps the user's value for as long as the server keeps its own."""
+    before, after = _paired(old.observations.assign(given=usable_values(old)), new)
     known = before.reindex(after.index)
-    is_corrected = _same(known[SENT], after[SENT]) & ~_same(known[VALUE], known[SENT])
+    is_corrected = _same(known[SENT], after[SENT]) & ~_same(known[VALUE], known["given"])
     kept = known[VALUE].str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
     kept = kept.where(is_corrected, after[VALUE])
     return new.assign(**{VALUE: kept.to_numpy()})

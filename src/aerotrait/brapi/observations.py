@@ -11,10 +11,11 @@ from aerotrait.brapi.variables import HEADING, VARIABLE, Scale, scales
 from aerotrait.core.errors import listing
 from aerotrait.core.wording import counted
 from aerotrait.field.records.predictions import is_prediction
-from aerotrait.field.tables.notation import is_missing
+from aerotrait.field.tables.notation import is_missing, rough_numbers
 
 VALUE, SENT = "value", "serverReading"
-"""What is used, and what the server had. They differ where the user has corrected the first."""
+"""What is used, and what the server had. They differ where the user has corrected the first,
+or it is in doubt."""
 STAMP, PLANT, OBSERVATION = "observationTimeStamp", "plant", "observationDbId"
 COLUMNS = [UNIT, HEADING, VALUE, "unit", STAMP, PLANT, "collector", OBSERVATION, VARIABLE, SENT]
 _FIELDS = [UNIT, VALUE, STAMP, "collector", OBSERVATION, VARIABLE]
@@ -38,7 +39,8 @@ def observation_table(
         table.loc[values.index, VALUE] = _plain(values, known[str(heading)])
     table, of_plants = _of_plots(table[table[VALUE] != ""], study, plots)
     table = table.assign(**{SENT: table[VALUE]})[COLUMNS]
-    return table.sort_values([HEADING, STAMP, PLANT, OBSERVATION, VALUE]), notes + of_plants
+    table = table.sort_values([HEADING, STAMP, PLANT, OBSERVATION, VALUE], ignore_index=True)
+    return table, notes + of_plants
 
 
 def _plain(values: pd.Series, scale: Scale) -> pd.Series:
@@ -76,9 +78,11 @@ def _left(rows: pd.Series, why: str, headings: pd.Series | None = None) -> Itera
         yield f"{counted(int(rows.sum()), 'observation')} {why}{which}."
 
 
-def out_of_range(observations: pd.DataFrame, known: dict[str, Scale]) -> pd.Series:
+def out_of_range(
+    observations: pd.DataFrame, known: dict[str, Scale], column: str = VALUE
+) -> pd.Series:
     """Which values the server's own scales rule out."""
-    numbers = pd.to_numeric(observations[VALUE], errors="coerce")
+    numbers = rough_numbers(observations[column])
     low = observations[HEADING].map({name: own.low for name, own in known.items()})
     high = observations[HEADING].map({name: own.high for name, own in known.items()})
     return (numbers < low.astype(float)) | (numbers > high.astype(float))

@@ -84,29 +84,35 @@ def add_as_export(draft: Draft, trial: str, path: Path, guess: Guess) -> bool:
     if new.empty and set(guess.traits) <= set(draft.so_far().trials[trial].plot_tags()):
         draft.ask(f"{path} has no values. Record some in Field Book, and add what that exports.")
         return True
-    for book in draft.books[trial]:
+    replaced = False
+    for book in list(draft.books[trial]):
         old = None
         with suppress(AerotraitError):
             old = _readings(draft, read_sheets(book)[0])
         if old is None or not _is_same_work(old, new):
             continue
         was = book.file.as_posix()
-        if "timestamp" in old and "timestamp" not in new:
+        if replaced:
+            if not _would_lose(old, new):
+                draft.ask(f"{path} has all of {was} too. Take that out of the trial's `records`.")
+        elif "timestamp" in old and "timestamp" not in new:
             draft.ask(
                 f"{path} was not added: it repeats {was} without the dates and repeated values. "
                 "If it has new values, export the field in the Database format."
             )
+            return True
         elif _is_older(new, old) and not draft.hints.replace:
             draft.ask(
                 f"{path} was not added: it is an earlier export than {was}, or has fewer values. "
                 "If it is the right one, add it with --replace."
             )
-        else:
+            return True
+        elif draft.hints.replace or not _would_lose(old, new):
+            replaced = True
             put_in_place(
                 draft, trial, book.file, path, _changed(old, new), UNSPELLED | guess.spelling
             )
-        return True
-    return False
+    return replaced
 
 
 def _readings(draft: Draft, sheet: Sheet) -> pd.DataFrame | None:
@@ -135,6 +141,15 @@ def _is_same_work(old: pd.DataFrame, new: pd.DataFrame) -> bool:
 def _is_older(new: pd.DataFrame, old: pd.DataFrame) -> bool:
     earlier = "timestamp" in old and new["timestamp"].max() < old["timestamp"].max()
     return earlier or len(new) < len(old)
+
+
+def _would_lose(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    """The app leaves out hidden traits, and a second visit overwrites the first's values."""
+    is_dated = "timestamp" in old and "timestamp" in new
+    old, new = (own.assign(day=own["timestamp"].str[:10] if is_dated else "") for own in (old, new))
+    keys = ["plot", "trait", "day"]
+    kept = old[keys].merge(new[keys].drop_duplicates().assign(kept=1), how="left").fillna(0)
+    return bool(is_few(kept.groupby(["trait", "day"])["kept"].mean()).any())
 
 
 def _changed(old: pd.DataFrame, new: pd.DataFrame) -> int:

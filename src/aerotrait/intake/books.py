@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from aerotrait.core.errors import AerotraitError, listing
+from aerotrait.field.records.exported import Exports
 from aerotrait.field.records.joins import Join, namesake_join, settle_join
 from aerotrait.field.records.recognise import Guess, recognise_table
 from aerotrait.field.tables.app_ids import APP_ID
@@ -114,6 +115,11 @@ def add_book(
         draft.ask(
             f"{path} was not added: it holds predictions of aerotrait, and no new measurement."
         )
+    elif copied := _exported_column(draft, trial, guess):
+        draft.ask(
+            f'{path} was not added: its column "{copied}" has values that aerotrait predicted and '
+            "exported. Take them out, as they would count as measurements."
+        )
     elif add_as_export(draft, trial, path, guess) or add_as_correction(
         draft, trial, path, guess.spelling
     ):
@@ -133,6 +139,17 @@ def add_book(
         if guess.sheets:
             sheets = listing(guess.sheets)
             draft.ask(f"{path} has the sheets {sheets}. If some are of another trial, set `sheet`.")
+
+
+def _exported_column(draft: Draft, trial: str, guess: Guess) -> str:
+    exports, sheet = Exports(draft.project.cache, trial), guess.sheet
+    if not (exports.tables and guess.id):
+        return ""
+    ids = sheet.ids(guess.id)
+    found = (
+        name for name in sheet.distinct if exports.copies(ids, sheet.texts(name, "columns")).any()
+    )
+    return next(found, "")
 
 
 def _is_measurement(heading: str) -> bool:

@@ -112,7 +112,7 @@ class Column:
         if self.scale and self.scale.kind == "nominal":
             return "categories that have no order"
         if self.scale and not (self.scale.classes or is_measured(self._texts)):
-            return "text"
+            return "text" if len(self._texts) else "no values"
         if feature_names([self.heading])[self.heading].family in ("bands", "vi", "rgb"):
             return "bands or indices"
         return "all one value" if self._texts.nunique() == 1 else ""

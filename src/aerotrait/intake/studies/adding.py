@@ -16,7 +16,7 @@ from aerotrait.field.tables.ids import id_keys, joined_ids
 from aerotrait.intake.draft import Draft, one_or_list
 from aerotrait.intake.questions import UnsaidError
 from aerotrait.intake.studies.choosing import links
-from aerotrait.intake.studies.joining import refuse_other_varieties, study_ids, trial_ids
+from aerotrait.intake.studies.joining import refuse_another_site, study_ids, trial_ids
 from aerotrait.intake.studies.layers import has_points
 from aerotrait.intake.studies.staging import Staging
 from aerotrait.settings import paths
@@ -42,7 +42,7 @@ def _add_study(draft: Draft, staging: Staging) -> None:
     ids = link.id if link and is_joined else study_ids(draft, trial, plots, staging.folder / PLOTS)
     found = trial_ids(draft, trial, plots, ids)
     if not is_joined or (staging.earlier and not staging.earlier.plots.equals(plots)):
-        refuse_other_varieties(draft, trial, plots, found)
+        refuse_another_site(draft, trial, plots, found)
     if link and link.server != staging.study.server:
         draft.editor.set(("trials", trial, "brapi", "server"), staging.study.server)
     link, at = (link, draft.study_book(trial)) if link else _start(draft, staging, ids)
@@ -69,7 +69,7 @@ def _join_stored(draft: Draft, trial: str, link: StudyLink) -> None:
     plots = Tables.read(link).plots
     ids = study_ids(draft, trial, plots, link.plots)
     found = trial_ids(draft, trial, plots, ids)
-    refuse_other_varieties(draft, trial, plots, found)
+    refuse_another_site(draft, trial, plots, found)
     if (at := draft.study_book(trial)) is not None:
         _join(draft, trial, at, ids)
         _skip_unplaced(draft, trial, at, plots, found)
@@ -158,12 +158,12 @@ def _exclude_fillers(draft: Draft, staging: Staging, found: pd.Series) -> None:
 def _point_out(draft: Draft, staging: Staging) -> None:
     trial, tables = staging.trial, staging.tables
     values = tables.observations[tables.observations[VALUE] != ""]
-    ranged = {name: own for name, own in scales(tables.variables).items() if own.range}
-    if len(outside := values[out_of_range(values, ranged)]):
-        draft.ask(
-            f"Trial {trial} has {staging.cited(outside)}, outside the server's own range. That "
-            "stops a run unless the trait's `range` or `missing` allows it."
-        )
+    known = scales(tables.variables)
+    outside = values[out_of_range(values, known)]
+    for is_ranged, own in outside.groupby(outside[HEADING].map(lambda own: bool(known[own].range))):
+        outcome = "That stops a run unless the trait's `range` or `missing` allows it."
+        outcome = outcome if is_ranged else "They are used, unless the trait has a `range`."
+        draft.ask(f"Trial {trial} has {staging.cited(own)}, outside the server's limits. {outcome}")
     undated = values[values[STAMP] == ""]
     if len(again := undated[undated.duplicated([UNIT, HEADING, PLANT])]):
         draft.ask(

@@ -7,16 +7,18 @@ from pathlib import Path
 import pandas as pd
 
 from aerotrait.brapi.changes import changes, described, with_corrections
+from aerotrait.brapi.doubts import doubts, usable_values
 from aerotrait.brapi.fetching import Fetched
 from aerotrait.brapi.loose import text
-from aerotrait.brapi.observations import SENT, VALUE, observation_table, out_of_range
+from aerotrait.brapi.observations import SENT, VALUE, observation_table
 from aerotrait.brapi.stored import Tables
 from aerotrait.brapi.units import UNIT, own_id, plot_level, plot_table
-from aerotrait.brapi.variables import HEADING, VARIABLE, scales, variable_table
+from aerotrait.brapi.variables import HEADING, VARIABLE, variable_table
 from aerotrait.core.errors import AerotraitError, listing
 from aerotrait.core.rules import is_few
 from aerotrait.core.tables import write_csv
 from aerotrait.core.wording import counted
+from aerotrait.field.records.exported import Exports
 from aerotrait.intake.draft import Draft
 from aerotrait.settings import paths
 
@@ -33,11 +35,12 @@ class Staging:
         headings = {} if known is None else dict(zip(known[VARIABLE], known[HEADING], strict=True))
         variables = variable_table(study, headings)
         observations, self.left_out = observation_table(study, plots, variables)
-        self.tables = _within_limits(Tables(plots, variables, observations))
+        self.tables = Tables(plots, variables, self._measured(draft, observations))
+        observations = self.tables.observations.assign(**{VALUE: usable_values(self.tables)})
         if self.earlier and not draft.hints.replace:
             self._refuse_losses(self.earlier)
-            corrected = with_corrections(self.earlier.observations, self.tables.observations)
-            self.tables = replace(self.tables, observations=corrected)
+            observations = with_corrections(self.earlier, observations)
+        self.tables = replace(self.tables, observations=observations)
         self.folder = draft.project / _FETCHED / trial
         shutil.rmtree(self.folder, ignore_errors=True)
         self.tables.write(self.folder)
@@ -69,17 +72,28 @@ class Staging:
             write_csv(found, file := self.folder / "changes.csv")
             done += [f"{subject} has changed. {file.as_posix()} lists it all.", *described(found)]
         draft.added.left_out += [f"In {study.name}, {note}" for note in self.left_out]
-        own = tables.observations[tables.observations[VALUE] != tables.observations[SENT]]
-        if len(own):
+        seen = tables.observations
+        reasons = doubts(tables).where(seen[VALUE] == "", "").replace("", "you corrected them")
+        for reason, own in seen[seen[VALUE] != seen[SENT]].groupby(reasons):
             done.append(
                 f"Trial {self.trial}: {counted(len(own), 'value')} of the server's not used, as "
-                f"you corrected them or their scale rules them out: {self.cited(own, SENT)}."
+                f"{reason}: {self.cited(own, SENT)}."
             )
 
     def cited(self, observations: pd.DataFrame, column: str = VALUE) -> str:
         names = self.tables.plots.set_index(UNIT, drop=False)[own_id(self.tables.plots)]
         rows = observations[[UNIT, HEADING, column]].itertuples(index=False)
         return listing((f"{name} = {value} on plot {names[unit]}" for unit, name, value in rows), 3)
+
+    def _measured(self, draft: Draft, observations: pd.DataFrame) -> pd.DataFrame:
+        """Less what the project has exported, and someone has uploaded under another name."""
+        exports = Exports(draft.project.cache, self.trial)
+        for heading, own in observations.groupby(HEADING):
+            if (copied := exports.copies(own[UNIT], own[VALUE])).any():
+                observations = observations.drop(own.index[copied])
+                count = counted(int(copied.sum()), "observation")
+                self.left_out.append(f"{count} of {heading} that aerotrait predicted and exported.")
+        return observations
 
     def _stored(self, replacing: bool) -> Tables | None:
         try:
@@ -103,10 +117,3 @@ class Staging:
                     f"trial {self.trial} has, so nothing was changed. Check the address and the "
                     "token's rights. If they really are gone, add --replace."
                 )
-
-
-def _within_limits(tables: Tables) -> Tables:
-    """A trait's `range` needs both limits, so a value beyond a single one is emptied here."""
-    single = {name: own for name, own in scales(tables.variables).items() if not own.range}
-    values = tables.observations[VALUE].mask(out_of_range(tables.observations, single), "")
-    return replace(tables, observations=tables.observations.assign(**{VALUE: values}))
