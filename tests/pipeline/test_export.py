@@ -126,9 +126,10 @@ def test_each_system_gets_its_own_file_and_none_of_them_comes_back(project, link
     renamed = pd.read_csv(exported.files[-1])[["plot_id", "value"]].rename(
         columns={"value": "SPAD"}
     )
-    renamed.to_csv(project.parent / "download.csv", index=False)
-    with pytest.raises(AerotraitError, match='"SPAD" has values that aerotrait predicted'):
-        aerotrait.add([project.parent / "download.csv"], project=project)
+    for own in (renamed, upload.rename(columns={"aeroPred_spad": "SPAD"}).iloc[:, :-1]):
+        own.to_csv(project.parent / "download.csv", index=False)
+        with pytest.raises(AerotraitError, match='"SPAD" has values that aerotrait predicted'):
+            aerotrait.add([project.parent / "download.csv"], project=project)
 
 
 @pytest.mark.parametrize("file", ["maps/march/plots.csv", "maps/march/plots.gpkg", "results.xlsx"])

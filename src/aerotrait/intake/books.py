@@ -143,12 +143,11 @@ def add_book(
 
 def _exported_column(draft: Draft, trial: str, guess: Guess) -> str:
     exports, sheet = Exports(draft.project.cache, trial), guess.sheet
-    if not (exports.tables and guess.id):
+    if not exports.tables:
         return ""
-    ids = sheet.ids(guess.id)
-    found = (
-        name for name in sheet.distinct if exports.copies(ids, sheet.texts(name, "columns")).any()
-    )
+    columns = {name: sheet.texts(name, "columns") for name in sheet.distinct}
+    ids = [*filter(exports.has_plots, columns.values()), *map(sheet.ids, filter(None, [guess.id]))]
+    found = (name for own in ids for name in columns if exports.copies(own, columns[name]).any())
     return next(found, "")
 
 

@@ -32,6 +32,10 @@ class Exports:
     def tables(self) -> list[pd.DataFrame]:
         return [read_parquet(file) for file in self.folder.glob("[!.]*.parquet")]
 
+    def has_plots(self, ids: pd.Series) -> bool:
+        keys = id_keys(ids.drop_duplicates())
+        return any(keys.isin(table["id"]).sum() >= _FEWEST for table in self.tables)
+
     def copies(self, ids: pd.Series, texts: pd.Series) -> pd.Series:
         """Which values are an export's: they have many of its numbers, each on its own plot.
 
