@@ -18,9 +18,12 @@ from report.conftest import browser  # noqa: F401
 
 import aerotrait
 from aerotrait.core.digests import dvc_digest, input_digest
-from aerotrait.pipeline.versioning import commits_holding, data_state, git_changes
+from aerotrait.pipeline.registering.sources import origin_of
+from aerotrait.pipeline.versioning import commits_holding, data_state, git_changes, is_versioned
+from aerotrait.settings.plans import SamplesPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking import descriptions
+from aerotrait.tracking.card import CONTENT, Card
 
 NOTE = "mlflow.note.content"
 
@@ -55,11 +58,23 @@ def test_the_obvious_sort_is_by_the_experiments_own_validation(finished):
 def test_a_run_names_its_files_with_their_digests(finished):
     run = champions_run(finished)
     used = datasets(run)
-    assert used["height samples"].digest == run.data.tags["data_digest"]
-    assert used[BOOK].digest == input_digest(finished / BOOK)
+    assert used["height samples"].digest == run.data.tags["data_digest"][:8]
+    assert used[BOOK].digest == input_digest(finished / BOOK)[:8]
     files = json.loads(used["march"].profile)["files"]
     assert files[f"{FLIGHT}/dsm.tif"] == input_digest(finished / FLIGHT / "dsm.tif")
     assert any(name.endswith("plots.geojson") for name in used)
+    assert "Not in that revision" not in run.data.tags[NOTE]
+
+
+def test_a_version_names_the_inputs_that_no_commit_brings_back(project, tmp_path):
+    home = ProjectFolder(project)
+    names = [BOOK, "book.csv", "data/records/../../../book.csv", str(tmp_path / "book.csv")]
+    assert [is_versioned(home, name) for name in names] == [True, False, False, False]
+    (project / FLIGHT).symlink_to((project / FLIGHT).rename(tmp_path / "a drive"), True)
+    plan = SamplesPlan.read(home, "height")
+    origin = origin_of(home, 0, plan.survey, inputs=plan.inputs)
+    note = descriptions.of_version(Card.read(project / "models/trained/height" / CONTENT), origin)
+    assert "DVC does not keep their files:** march\n" in note
 
 
 def test_the_model_is_stored_once_for_the_project_and_its_run(finished):
@@ -151,6 +166,15 @@ def test_the_runs_of_an_earlier_release_sort_honestly_and_lose_no_score(tmp_path
     assert contents(project / "models/trained") == trained
 
 
+def lock(project, *stages):
+    """dvc.lock after a run of today's plans that has finished these stages."""
+    lines = [
+        f"  {name}:\n    md5: {dvc_digest(project / 'data/plan') if name in stages else 0}.dir\n"
+        for name in ("scan", "register", "report")
+    ]
+    (project / "dvc.lock").write_bytes("".join(["stages:\n", *lines]).encode())
+
+
 def test_only_a_commit_with_the_same_lock_and_inputs_holds_a_state(tmp_path):
     def write(name, text):
         (file := root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -161,19 +185,44 @@ def test_only_a_commit_with_the_same_lock_and_inputs_holds_a_state(tmp_path):
     write(".gitignore", "/data/plan/")
     write("data/plan/a.json", "{}")
     write("data/records/böok.csv.dvc", "first")
-    write("dvc.lock", f"md5: {dvc_digest(root / 'data/plan')}.dir")
     state = data_state(home)
+    for stopped in (["scan"], ["register", "report"]):  # this run, and one of other settings
+        assert commits_holding(home, {state}) == {}
+        lock(root, *stopped)
+        commit(root)
     assert commits_holding(home, {state}) == {}
+    lock(root, "scan", "register")
     write("data/records/böok.csv.dvc", "added after the run")
     commit(root)
     assert (commits_holding(home, {state}), git_changes(home)) == ({}, [])
     write("data/records/böok.csv.dvc", "first")
     assert git_changes(home) == ["data/records/böok.csv.dvc"]
+    write("data/records/.DS_Store", "no input")
+    without_maps = commit(root)
+    assert commits_holding(home, {state}) == {state: without_maps}
+    lock(root, "scan", "register", "report")
     holding = commit(root)
     write("dvc.lock", (root / "dvc.lock").read_text(encoding="utf-8") + "\nlater")
     assert git_changes(home) == []
     commit(root)
     assert commits_holding(home, {state}) == {state: holding}
+
+
+def test_a_commit_is_given_to_the_model_of_its_data_and_to_each_training_of_that(project):
+    store, whole = client(project), ("scan", "register", "report")
+    other = store.create_model_version("height", "elsewhere", tags={"aerotrait.portable": "true"})
+    store.set_registered_model_alias("height", "challenger", other.version)
+    (project / "data/plan/changed.json").write_bytes(b"{}")
+    assert command(project, "stage", "register").exit_code == 0
+    lock(project, *whole)
+    holding = commit(project)
+    assert [v.revision for v in aerotrait.models("height", project=project)] == [holding, ""]
+
+    first = champions_run(project)
+    tags = first.data.tags | {"dvc_revision": "uncommitted"}
+    again = store.create_run(first.info.experiment_id, tags=tags).info.run_id
+    aerotrait.models(project=project)
+    assert store.get_run(again).data.tags["dvc_revision"] == holding
 
 
 @given(st.text("ab <>&[]()!*_`|\\~#\n=/'\""))

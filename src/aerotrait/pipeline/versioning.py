@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from aerotrait.core.digests import digest_of, dvc_digest, member_files
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 _WRITTEN_WITHIN_S = 1
 # As many as fit on a Windows command line.
 _COMMITS_SEARCHED = 500
+_LOCKED_STAGE = re.compile(r"^  (\S+):.*\n(?:    .*\n)*", re.MULTILINE)
 
 
 def start_repository(folder: Path) -> None:
@@ -56,6 +59,15 @@ def version_inputs(project: ProjectFolder, inputs: Iterable[Path]) -> None:
         names = sorted(target.relative_to(root).as_posix() for target in targets if target)
         log.info("Versioning %s with DVC.", listing(names))
         _dvc(["add", "--", *names], root)
+
+
+def is_versioned(project: ProjectFolder, name: str) -> bool:
+    """Whether a commit can bring back an input, by its path in params.yaml."""
+    root = _absolute(project.root)
+    file = _absolute(root / name)
+    folders = (each for each in (file, *file.parents) if root in each.parents)
+    is_linked = any(each.is_symlink() and each.is_dir() for each in folders)
+    return not is_linked and any(root / folder in file.parents for folder in paths.INPUTS)
 
 
 def reproduce_alone(project: ProjectFolder, stage: str) -> None:
@@ -100,9 +112,11 @@ def data_state(project: ProjectFolder) -> str:
 
 
 def commits_holding(project: ProjectFolder, states: Collection[str]) -> dict[str, str]:
-    """The first commit in each of these states that has one, oldest first.
+    """The first commit in each of these states that has one: those of finished runs first.
 
-    A state is one of `data_state`, or else only a digest in dvc.lock.
+    A state is one of `data_state`, or else only a digest in dvc.lock. A run that was stopped
+    leaves its plans in dvc.lock beside the samples and models of the run before, so it counts
+    only if it came as far as `register`.
     """
     root, history = project.root, (f"--max-count={_COMMITS_SEARCHED}", "--reverse", "HEAD")
     commits = _git(root, "rev-list", *history, "--", "dvc.lock", "data").split() if states else []
@@ -114,15 +128,26 @@ def commits_holding(project: ProjectFolder, states: Collection[str]) -> dict[str
     )
 
     @cache
-    def inputs_at(commit: str) -> str:
+    def inputs_at(commit: str) -> set[str]:
+        """With and without the files besides DVC's pointers, which `git add --all` may bring."""
         lines = filter(None, _git(root, "ls-tree", "-rz", commit, "--", "data").split("\0"))
         entries = (line.split("\t", 1) for line in lines)
-        return _inputs({name: about.split()[2] for about, name in entries})
+        blobs = {name: about.split()[2] for about, name in entries}
+        return {_inputs(blobs), _inputs({k: v for k, v in blobs.items() if k.endswith(".dvc")})}
+
+    @cache
+    def stages_with(digest: str, commit: str) -> set[str]:
+        stages = _LOCKED_STAGE.finditer(_git(root, "show", f"{commit}:./dvc.lock"))
+        return {stage[1] for stage in stages if digest in stage[0]}
 
     found: dict[str, str] = {}
-    for commit, digest in ((hit[: hit.find(":")], hit.rpartition(":")[2]) for hit in hits.split()):
+    for last, hit in product(("report", "register"), dict.fromkeys(hits.split())):
+        commit, digest = hit.partition(":")[0], hit.rpartition(":")[2]
         for state in (each for each in states if each.startswith(digest) and each not in found):
-            if state == digest or state == f"{digest}+{inputs_at(commit)}":
+            inputs = state.partition("+")[2]
+            if not inputs or (
+                inputs in inputs_at(commit) and {"scan", last} <= stages_with(digest, commit)
+            ):
                 found[state] = commit
     return found
 

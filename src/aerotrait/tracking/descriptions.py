@@ -127,6 +127,9 @@ def _sources(origin: Origin) -> Iterator[str]:
         yield f"- **{_KINDS.get(kind, kind.capitalize())}:** {_text(names)}"
     if not origin.is_table:
         yield _REVISION + UNCOMMITTED
+    if origin.unversioned:
+        names = _text(listing(origin.unversioned, 20))
+        yield f"- **Not in that revision, since DVC does not keep their files:** {names}"
 
 
 def _links(links: Mapping[str, str]) -> str:

@@ -15,6 +15,8 @@ from aerotrait.tracking.store import Store
 
 PARENT_TAG = "mlflow.parentRunId"
 _MAX_PARAM_LENGTH = 6000
+# As long as MLflow's own. A longer one pushes a run's other datasets off its page.
+_DIGEST_LENGTH = 8
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def source_tags(origin: Origin, commit: str) -> dict[str, str]:
 
 def dataset(name: str, digest: str, path: str, context: str, **profile: Any) -> DatasetInput:
     kind = "s3" if path.startswith("s3://") else "local"
-    own = Dataset(name[:500], digest, kind, json.dumps({"uri": path}), profile=json.dumps(profile))
+    source, about = json.dumps({"uri": path}), json.dumps({"digest": digest, **profile})
+    own = Dataset(name[:500], digest[:_DIGEST_LENGTH], kind, source, profile=about)
     return DatasetInput(own, [InputTag("mlflow.data.context", context)])
 
 

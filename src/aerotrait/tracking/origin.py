@@ -37,6 +37,8 @@ class Source(BaseModel):
 
 class Origin(BaseModel):
     sources: list[Source] = []
+    unversioned: list[str] = []
+    """The names of the sources that no commit can bring back."""
     changes: list[str] | None = None
     """The files that differed from the commit."""
     started_ms: int = Field(default_factory=now_ms)

@@ -7,13 +7,13 @@ from aerotrait.core.errors import about
 from aerotrait.core.files import replacing, write_json
 from aerotrait.pipeline.dvc_file import complete_lock
 from aerotrait.pipeline.registering.adapting import adapt_maps
-from aerotrait.pipeline.registering.promotion import consider
+from aerotrait.pipeline.registering.promotion import CONSIDERED_TAG, consider
 from aerotrait.pipeline.registering.revisions import name_revisions, note_state
 from aerotrait.settings import paths
 from aerotrait.settings.plans import MapPlan, SceneMapPlan, TrainingPlan
 from aerotrait.settings.project import ProjectFolder
 from aerotrait.tracking.mirror import mirror, mirrored_names, refill_all
-from aerotrait.tracking.registry import CHALLENGER, CHAMPION, Registered
+from aerotrait.tracking.registry import CHAMPION, Registered
 from aerotrait.tracking.resolved import resolved_file
 from aerotrait.tracking.resolving import decision_of, resolve
 from aerotrait.tracking.runs import close_abandoned_runs
@@ -41,8 +41,9 @@ def register(project: ProjectFolder) -> None:
         write_json({"models": names}, project / paths.REGISTRY_COPY / "models.json")
         for name in names:
             upgrade(Registered(store, name))
-        today = {a.name: a.version for e in entries for a in e.adapted if not a.chosen}
-        today |= {p.name: Registered(store, p.name).aliases().get(CHALLENGER) for p in experiments}
+        # By digest: a person can move an alias to a version of other data.
+        today = [(a.name, a.digest) for e in entries for a in e.adapted if not a.chosen]
+        today += [(p.name, Registered(store, p.name).tags()[CONSIDERED_TAG]) for p in experiments]
         note_state(store, today)
         for name in names:
             mirror(Registered(store, name))

@@ -4,6 +4,8 @@ A run comes before its commit. So `register` notes the state of the project, as 
 dvc.lock and git will have, and later commands look for a commit in that state.
 """
 
+from collections.abc import Iterable
+
 from mlflow.entities import Run, RunTag
 
 from aerotrait.pipeline.versioning import commits_holding, data_state
@@ -28,13 +30,13 @@ def refresh(store: Store) -> None:
     name_revisions(store)
 
 
-def note_state(store: Store, versions: dict[str, int | None]) -> None:
-    """Today's data give these versions."""
+def note_state(store: Store, versions: Iterable[tuple[str, str | None]]) -> None:
+    """Today's data give the versions of these names and digests."""
     state = data_state(store.project)
-    for name, number in versions.items():
-        if not number:
-            continue
+    for name, digest in versions:
         model = Registered(store, name)
+        if (number := model.version_with(str(digest))) is None:
+            continue
         if state not in (states := model.versions()[number].tags.get(STATES_TAG, "").split()):
             kept = [*states[:1], *states[1:][-_MOST_STATES:], state]
             model.tag_version(number, {STATES_TAG: " ".join(kept)})
@@ -49,19 +51,26 @@ def name_revisions(store: Store) -> None:
     labels = [version.tags for *_, version in versions] + [run.data.tags for run in analyses]
     states = {state for tags in labels for state in tags.get(STATES_TAG, "").split()}
     commits = commits_holding(store.project, states)
+    experiments = [each.experiment_id for each in store.client.search_experiments()]
+    trainings = store.runs(experiments, f"{waiting} AND tags.level = 'experiment'")
+    unnamed = {run.data.tags.get("digest") for run in trainings}
     for model, number, version in versions:
         if tags := _changes(version.tags, commits):
-            _tag_runs(store, version.tags["digest"], tags)
+            _tag_runs(store, experiments, version.tags["digest"], tags)
             words = with_revision(version.description or "", tags[REVISION_TAG])
             store.client.update_model_version(model.name, str(number), words)
             model.tag_version(number, tags)
+        elif (known := version.tags.get(REVISION_TAG, UNCOMMITTED)) != UNCOMMITTED and (
+            version.tags.get("digest") in unnamed  # it was trained again
+        ):
+            _tag_runs(store, experiments, version.tags["digest"], {REVISION_TAG: known})
     for run in analyses:
         if tags := _changes(run.data.tags, commits):
             _tag_run(store, run, tags)
 
 
 def _changes(tags: dict[str, str], commits: dict[str, str]) -> dict[str, str]:
-    """`commits` is oldest first. One that was found before stays, unless another is found now."""
+    """`commits` is best first. One that was found before stays, unless another is found now."""
     states = tags.get(STATES_TAG, "").split()
     commit = next((commit for state, commit in commits.items() if state in states), None)
     if commit is None or commit == tags.get(REVISION_TAG):
@@ -71,9 +80,8 @@ def _changes(tags: dict[str, str], commits: dict[str, str]) -> dict[str, str]:
     return later | {REVISION_TAG: commit}
 
 
-def _tag_runs(store: Store, digest: str, tags: dict[str, str]) -> None:
+def _tag_runs(store: Store, experiments: list[str], digest: str, tags: dict[str, str]) -> None:
     """A version's run and those of its candidates, unless they have been deleted."""
-    experiments = [each.experiment_id for each in store.client.search_experiments()]
     for run in store.runs(experiments, f"tags.digest = '{digest}' AND tags.level != 'trial'"):
         # The same model may have been trained again, from another commit.
         own = tags if run.data.tags.get("git_commit") in (UNCOMMITTED, None) else {}

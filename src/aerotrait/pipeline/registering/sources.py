@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from aerotrait.core.digests import input_digest
-from aerotrait.pipeline.versioning import git_changes
+from aerotrait.pipeline.versioning import git_changes, is_versioned
 from aerotrait.settings import paths
 from aerotrait.settings.plans import FlightPlan, Survey
 from aerotrait.settings.project import ProjectFolder
@@ -18,7 +18,10 @@ def origin_of(
     found = (source for survey in surveys for source in _sources(project, survey, inputs))
     sources = {(source.kind, source.name): source for source in found}
     ordered = sorted(sources.values(), key=lambda source: source.kind, reverse=True)
-    return Origin(sources=ordered, changes=git_changes(project), started_ms=started_ms)
+    given = (source for source in ordered if source.kind != "scenes")  # those are our own clips
+    loose = [s.name for s in given if not all(is_versioned(project, file) for file in s.files)]
+    changes = git_changes(project)
+    return Origin(sources=ordered, unversioned=loose, changes=changes, started_ms=started_ms)
 
 
 def _sources(project: ProjectFolder, survey: Survey, inputs: Mapping[str, str]) -> Iterator[Source]:
