@@ -1,10 +1,13 @@
 """A season in which the tallest plots stand too far from visible ground to have a height."""
 
+from io import StringIO
+
 import mlflow
 import numpy as np
 import pandas as pd
 import pytest
 from canopies import boxes, write
+from mlflow.pyfunc.scoring_server import parse_csv_input
 from projects import QUICK, editing, plots_csv, succeed
 
 import aerotrait
@@ -70,6 +73,10 @@ def test_the_flights_tables_load_as_the_map_does_and_forecasts_are_reported(seas
     for table, first in [(aerotrait.Project(season).features(), 0), (files, 1)]:
         found = model.predict(table).set_index("plot_id")["value"]
         np.testing.assert_allclose(found[mapped.index[first:]], mapped[first:], rtol=1e-6)
+    padded = {plot: f"{number:03}" for number, plot in enumerate(PLOTS.index)}
+    sent = StringIO(files.assign(plot_id=files["plot_id"].map(padded)).to_csv(index=False))
+    served = model.predict(parse_csv_input(sent, model.metadata.get_input_schema()))
+    assert list(served["plot_id"]) == list(found.index.map(padded))
     wide = pd.read_parquet(season / "data/samples/tall/features.parquet")
     np.testing.assert_allclose(model.predict(wide[:3])["value"], found[PLOTS.index[:6:2]])
     with pytest.raises(mlflow.MlflowException, match="5 of its 80 plots"):

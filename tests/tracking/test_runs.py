@@ -63,7 +63,7 @@ def test_a_run_names_its_files_with_their_digests(finished):
     files = json.loads(used["march"].profile)["files"]
     assert files[f"{FLIGHT}/dsm.tif"] == input_digest(finished / FLIGHT / "dsm.tif")
     assert any(name.endswith("plots.geojson") for name in used)
-    assert "Not in that revision" not in run.data.tags[NOTE]
+    assert "Not kept by DVC" not in run.data.tags[NOTE]
 
 
 def test_a_version_names_the_inputs_that_no_commit_brings_back(project, tmp_path):
@@ -74,7 +74,7 @@ def test_a_version_names_the_inputs_that_no_commit_brings_back(project, tmp_path
     plan = SamplesPlan.read(home, "height")
     origin = origin_of(home, 0, plan.survey, inputs=plan.inputs)
     note = descriptions.of_version(Card.read(project / "models/trained/height" / CONTENT), origin)
-    assert "DVC does not keep their files:** march\n" in note
+    assert "may lack them:** march\n" in note
 
 
 def test_the_model_is_stored_once_for_the_project_and_its_run(finished):

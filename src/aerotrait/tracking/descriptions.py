@@ -48,7 +48,8 @@ def of_model(card: Card | Lineage) -> str:
 def of_version(card: Card | Lineage, origin: Origin) -> str:
     """It names no run, so it holds in every copy of the registry."""
     export = f"`aerotrait models {card.name}/VERSION --export FOLDER` makes it run anywhere."
-    return _joined(*_about(card, origin), f"Its source run has the figures. {export}", _GOING_BACK)
+    run = f"Its source run has the {'scores' if isinstance(card, Lineage) else 'figures'}."
+    return _joined(*_about(card, origin), f"{run} {export}", _GOING_BACK)
 
 
 def of_adaptation(card: Lineage, origin: Origin) -> str:
@@ -129,7 +130,7 @@ def _sources(origin: Origin) -> Iterator[str]:
         yield _REVISION + UNCOMMITTED
     if origin.unversioned:
         names = _text(listing(origin.unversioned, 20))
-        yield f"- **Not in that revision, since DVC does not keep their files:** {names}"
+        yield f"- **Not kept by DVC, so that revision may lack them:** {names}"
 
 
 def _links(links: Mapping[str, str]) -> str:

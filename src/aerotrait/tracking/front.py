@@ -6,7 +6,9 @@ for generative AI, and lists runs folded up and without a score. What the user h
 
 import json
 import logging
+import sys
 import warnings
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,9 @@ for (const [id, own] of Object.entries(%s)) {
 def app() -> Any:
     """For uvicorn. The store is the one in MLFLOW_TRACKING_URI."""
     warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
+    if find_spec("flask_wtf") is None:
+        # MLflow tries this import on every search, and other requests trip over it as it fails.
+        sys.modules["mlflow.server.auth"] = None  # type: ignore[assignment]
     from mlflow.server.fastapi_app import app as server
 
     # The UI asks for this on every version's page, and does without.

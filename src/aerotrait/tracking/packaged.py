@@ -49,7 +49,9 @@ class PackagedModel:
             # MLflow passes on no column that is not listed, and a request has either form.
             flown = (name for name in flight_columns(axis, columns) if name not in columns)
             inputs += [ColSpec("double", name, required=False) for name in flown]
-            inputs += [ColSpec(AnyType(), name, required=False) for name in LABELS]
+            # From a CSV, plot 1.10 would otherwise be answered as plot 1.1.
+            inputs.append(ColSpec("string", "plot_id", required=False))
+            inputs += [ColSpec(AnyType(), n, required=False) for n in LABELS if n != "plot_id"]
 
         content = new_model(
             folder, Schema([*inputs]), self.predict(example), _predictors(self.estimator)
