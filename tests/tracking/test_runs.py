@@ -154,8 +154,10 @@ def test_the_runs_of_an_earlier_release_sort_honestly_and_lose_no_score(tmp_path
     client(project).log_metric(flattering, "r2", 0.99)
     before = {flattering: 0.99}
     trained = contents(project / "models/trained")
-    for _ in range(2):
-        assert command(project, "models").exit_code == 0
+    # A copy has the same runs, and each must get its own files.
+    for each in (shutil.copytree(project, tmp_path / "copy"), project, project):
+        assert command(each, "models").exit_code == 0
+        assert len(list(each.glob("mlruns/*/*/artifacts/model/code.zip"))) == 3
     after = runs(project, "yield", beside)
     assert {run.info.run_id: run.data.metrics["random_r2"] for run in after} == before
     ordered = runs(project, "yield", order=["metrics.r2 DESC"])

@@ -112,9 +112,10 @@ def _copy_results(model: Registered, version: ModelVersion) -> None:
     target = copy_of_results(model.store.project, model.name, version.tags["digest"])
     if target.exists():
         return
-    run_id, client = str(version.run_id), model.client
+    run_id = str(version.run_id)
     with suppress(MlflowException):  # the run may have been removed for good
-        names = [file.path for file in client.list_artifacts(run_id)]
+        artifacts = model.store.artifacts(run_id)
+        names = [file.path for file in artifacts.list_artifacts()]
         if wanted := [name for name in names if name.endswith(".png") or name == COMPARISON]:
             with replacing(target) as draft:
                 draft.mkdir()
@@ -123,7 +124,7 @@ def _copy_results(model: Registered, version: ModelVersion) -> None:
                     if home:  # MLflow would show a progress bar for each
                         shutil.copyfile(home / name, draft / name)
                     else:
-                        client.download_artifacts(run_id, name, str(draft))
+                        artifacts.download_artifacts(name, str(draft))
 
 
 def _restore(model: Registered, number: int, copied: dict[str, Any], folder: Path) -> None:

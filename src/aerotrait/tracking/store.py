@@ -15,6 +15,8 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.pool import NullPool
 
@@ -66,6 +68,11 @@ class Store:
     def runs(self, experiments: list[str], query: str, most: int = 50_000) -> list[Run]:
         """The latest first."""
         return list(self.client.search_runs(experiments, query, max_results=most))
+
+    def artifacts(self, run_id: str) -> ArtifactRepository:
+        """Of an earlier run. The client goes by its ID alone, which a project's copies share."""
+        uri = self.client.get_run(run_id).info.artifact_uri
+        return get_artifact_repository(uri, tracking_uri=self.client.tracking_uri)
 
     def local_files(self, run_id: str) -> Path | None:
         """The folder of a run's artifacts, in a project's own store."""

@@ -47,7 +47,7 @@ def _upgrade_version(model: Registered, version: ModelVersion, folder: Path) -> 
         rewrap(folder, Path(scratch))
         # MLmodel comes last, since it names the others.
         for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == "MLmodel"):
-            client.log_artifact(str(version.run_id), str(file), "model")
+            model.store.artifacts(str(version.run_id)).log_artifact(str(file), "model")
     model.tag_version(number, {PORTABLE_TAG: "true"})
 
 
