@@ -115,9 +115,16 @@ class PlotMap:
         return table.assign(simulated=True) if self.simulated and len(table) else table
 
     def _labels(self, flight: str) -> pd.DataFrame:
-        trial = self.trials[self.plan.survey.flights[flight].trial]
-        labels = {"trial": trial.name, "plot_id": trial.plots.index, "flight": flight}
-        return pd.DataFrame(labels, trial.plots.index).join(trial.plots.drop(columns="geometry"))
+        return self._trial_labels[self.plan.survey.flights[flight].trial].assign(flight=flight)
+
+    @cached_property
+    def _trial_labels(self) -> dict[str, pd.DataFrame]:
+        return {
+            name: pd.DataFrame(
+                {"trial": name, "plot_id": own.plots.index, "flight": ""}, own.plots.index
+            ).join(own.plots.drop(columns="geometry"))
+            for name, own in self.trials.items()
+        }
 
 
 def _findings(scored: Scored) -> Findings:

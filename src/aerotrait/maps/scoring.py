@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -49,7 +50,7 @@ class Scored:
     if_blank: str = "without most of the features that the model needs"
     """Why a plot that is not left out has no value all the same."""
 
-    @property
+    @cached_property
     def values(self) -> pd.DataFrame:
         """Each plot's one value: `honest`, and none where that is in-sample."""
         return self.honest[~self.in_sample].reindex(self.honest.index)
@@ -155,8 +156,8 @@ def _intervals_hold(findings: Findings) -> bool:
 
 
 def _for_all_plots(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
-    flags = dict.fromkeys(table.select_dtypes("bool").columns, "boolean")
-    return table.astype(flags).reindex(rows.features.index)
+    flags = {str(name): own.astype("boolean") for name, own in table.items() if own.dtype == bool}
+    return table.assign(**flags).reindex(rows.features.index)
 
 
 def _domain(model: PackagedModel, features: pd.DataFrame, predicted: pd.DataFrame) -> Findings:

@@ -39,6 +39,7 @@ _SMALLEST_SHARE = 0.006
 _MOST_VECTOR_PLOTS = 10_000
 _MOST_TICKS = 12
 _ID_PT = (5, 7)
+_WIDTH, _LEGEND_COLUMNS = 7.6, 3
 
 
 @styled
@@ -59,11 +60,12 @@ def field_map(
         values = values.astype(pd.CategoricalDtype(layer.classes, ordered=not layer.pair))
     west, south, east, north = plots.total_bounds
     height = float(np.clip(6.2 * (north - south) / (east - west), 2.5, 7.5))
-    figure = new_figure(title, layer.subject, (7.6, height + 1.3))
-    axes = figure.subplots()
-    axes.set_title(caption, fontsize=8)
+    figure = new_figure(title, layer.subject, (_WIDTH, height))
+    figure.set_layout_engine(None)
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_title(caption, fontsize=8, y=1)
     invalid = _fails(layer, "in_range")
-    colours, legend = _colours(figure, axes, values.mask(invalid), layer.subject, centred)
+    colours, legend = _colours(figure, values.mask(invalid), layer.subject, centred)
     colours[invalid] = to_rgba_array(OUT_OF_RANGE)
     shapes = plots.to_numpy() if layer.lines else visible(plots)
     _fill(axes, shapes, colours, outlined=centred and len(shapes) < 1000)
@@ -76,7 +78,7 @@ def field_map(
         label = f"unlike the plots learned from ({unusual.sum()})"
         legend.append(Patch(**{**_HATCH, "facecolor": "grey"}, label=label))
     if legend:
-        figure.legend(handles=legend, loc="outside lower center", ncols=min(len(legend), 3))
+        figure.legend(handles=legend, loc="lower center", ncols=min(len(legend), _LEGEND_COLUMNS))
     if ids:
         across, down = 72 * 5 / (east - west), 72 * 0.92 * height / (north - south)
         scales = (across, down) if layer.lines else (min(across, down),) * 2
@@ -85,6 +87,7 @@ def field_map(
         _frame_grid(axes, shapes, layer.rows[list(layer.lines)])
     else:
         frame_map(axes, max(east - west, (north - south) / 2))
+    _arrange(figure, height, len(legend))
     return figure
 
 
@@ -94,6 +97,23 @@ def drawn_columns(layer: Layer) -> pd.DataFrame:
     return layer.rows.filter([*(layer.column + end for end in ends), *(layer.lines or ())])
 
 
+def _arrange(figure: Figure, height: float, legend_entries: int) -> None:
+    """Margins in inches, from the lines of text. Matplotlib's layouts take longer than drawing."""
+    (axes, *bars), (heading,) = figure.axes, figure.texts
+    title_lines, caption_lines = (len(own.get_text().splitlines()) for own in (heading, axes.title))
+    top = 0.2 + 0.19 * title_lines + 0.14 * caption_lines
+    bottom = (0.55 if axes.axison else 0.35) + 0.2 * -(-legend_entries // _LEGEND_COLUMNS)
+    letters = max(len(own.get_text()) for own in axes.get_yticklabels()) if axes.axison else 0
+    left = min(0.4 + 0.09 * letters, _WIDTH / 3) if axes.axison else 0.15
+    right = 1.25 if bars else 0.15
+    figure.set_size_inches(size := (_WIDTH, top + height + bottom))
+    heading.set_y(1 - 0.05 / size[1])
+    boxes = [(left, bottom, _WIDTH - left - right, height)]
+    boxes += [(_WIDTH - 1.05, bottom + 0.15 * height, 0.18, 0.7 * height)]
+    for own, box in zip(figure.axes, boxes, strict=False):
+        own.set_position(box / np.tile(size, 2))
+
+
 def _fails(layer: Layer, flag: str) -> np.ndarray:
     """Where one of a model's flags is false, and not just missing."""
     flags = layer.rows.get(f"{layer.column}_{flag}")
@@ -101,7 +121,7 @@ def _fails(layer: Layer, flag: str) -> np.ndarray:
 
 
 def _colours(
-    figure: Figure, axes: Axes, values: pd.Series, subject: Subject, centred: bool
+    figure: Figure, values: pd.Series, subject: Subject, centred: bool
 ) -> tuple[np.ndarray, list[Patch]]:
     if isinstance(values.dtype, pd.CategoricalDtype):
         names = list(values.cat.categories)
@@ -114,7 +134,7 @@ def _colours(
     colours = mpl.colormaps[DIVERGING if centred else SEQUENTIAL].with_extremes(bad=MISSING)
     scale = ScalarMappable(Normalize(*((-Z_LIMIT, Z_LIMIT) if centred else limits)), colours)
     extend = "both" if centred else "neither"
-    figure.colorbar(scale, ax=axes, label=subject.label, shrink=0.7, extend=extend)
+    figure.colorbar(scale, figure.add_axes((0, 0, 1, 1)), label=subject.label, extend=extend)
     return scale.to_rgba(numbers), []
 
 
