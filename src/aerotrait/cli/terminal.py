@@ -49,11 +49,12 @@ def explained() -> Iterator[None]:
 
 
 def verb(name: str) -> Any:
-    """A public function. Its imports make no garbage, so none is searched for meanwhile."""
+    """A public function. Its imports make no garbage, so they are never searched for any."""
     gc.disable()
     try:
         return getattr(aerotrait, name)
     finally:
+        gc.freeze()
         gc.enable()
 
 
