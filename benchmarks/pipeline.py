@@ -6,6 +6,7 @@ import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -233,10 +234,21 @@ def many_flights(bench):
             work = f"A first dvc repro of {flights} flights, against extracting them in a loop"
             bench.at_most(work, first.wall_s / loop.wall_s, 2)
         project.run("dvc", "repro").show(f"dvc repro, nothing changed, {flights} flights")
-        check = project.run("aerotrait", "check").show(f"aerotrait check, {flights} flights")
-        every = ",".join(project.params["flights"])
-        score = (*SCORE, "spad/1", "--flights", every, "-o", "scored")
-        scored = project.run(*score).show(f"aerotrait score, features kept, {flights} flights")
-        for verb, own in {"check": check, "score": scored}.items() if flights >= 250 else ():
-            work = f"{verb} of {flights} flights, faster than extracting them in a loop"
-            bench.at_least(work, loop.wall_s / own.wall_s, 5)
+        _check_and_score(bench, project)
+
+
+def _check_and_score(bench, project):
+    """With the flights' positions and features kept, which each release does for itself."""
+    flights = project.params["flights"]
+    score = (*SCORE, "spad/1", "--flights", ",".join(flights), "-o", "scored")
+    for verb, words in {"check": ("aerotrait", "check"), "score": score}.items():
+        work = f"aerotrait {verb}, {len(flights)} flights"
+        own = project.run(*words).show(work)
+        if bench.before:
+            with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
+                shutil.copytree(project.folder, folder, dirs_exist_ok=True)
+                theirs = ("env", f"PYTHONPATH={bench.before / 'src'}", *words)
+                timed(*theirs, cwd=folder)
+                earlier = timed(*theirs, cwd=folder).show(f"{work}, earlier release")
+            if len(flights) >= 250:
+                bench.at_least(f"{work}, faster than before", earlier.wall_s / own.wall_s, 5)

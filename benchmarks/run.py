@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import extraction
+import growth
 import papers
 import pipeline
 import points
@@ -43,6 +44,7 @@ WAITS = {
     "papers": papers.searches,
     "outputs": pipeline.outputs,
     "flights": pipeline.many_flights,
+    "growth": growth.tenfold,
     "demo": pipeline.demo,
     "wheat": seasons.wheat,
     "programme": seasons.programme,
@@ -56,6 +58,7 @@ def main():
     parser.add_argument("only", nargs="*", help=", ".join([*groups, *parts]))
     parser.add_argument("--size", choices=["quick", "standard", "full"], default="standard")
     parser.add_argument("--keep", type=Path, help="a folder in which the mosaics are kept")
+    parser.add_argument("--before", type=Path, help="an earlier checkout, for `flights` to race")
     options = parser.parse_args()
     names = [name for word in options.only or groups for name in groups.get(word, [word])]
     if unknown := set(names) - set(parts):
@@ -63,6 +66,7 @@ def main():
     print(f"Size {options.size}, on {cores()} core(s)")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options.size, (options.keep or Path(scratch)).resolve(), Path(scratch))
+        bench.before = options.before and options.before.resolve()
         for name in names:
             parts[name](bench)
     show_verdicts(bench)

@@ -35,6 +35,8 @@ class Bench:
     size: str
     mosaics: Path
     scratch: Path
+    before: Path | None = None
+    """A checkout of an earlier release."""
     verdicts: list[tuple[str, str, str, bool]] = field(default_factory=list)
 
     def pick(self, **by_size):
