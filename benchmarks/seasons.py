@@ -23,7 +23,7 @@ RUN = ("aerotrait", "run")
 SOWN = pd.Timestamp("2025-04-10")
 FLOWN_DAYS = range(27, 97, 7)
 # The tables that people decide on.
-RESULTS = ("maps/*/plots.csv", "trials/*/varieties.csv", "selections/*/selection.csv")
+RESULTS = ("maps/*/plots.csv", "trials/*/*.csv", "selections/*/selection.csv")
 
 
 def wheat(bench):
@@ -58,9 +58,9 @@ def _megabytes(folder):
 
 
 def programme(bench):
-    few, many = bench.pick(quick=(2, 3), standard=(2, 5), full=(5, 20))
-    heading("A programme: 2,000 plots and 10 flights a trial")
+    few, many = bench.pick(quick=(1, 2), standard=(2, 4), full=(4, 20))
     layout = Layout(*bench.pick(quick=(20, 10), standard=(80, 25)), 1.2, 3.0, 0.5, rotation_deg=6)
+    heading(f"A programme: {layout.size:,} plots and 10 flights a trial")
     trials = [_trial(bench.mosaics / f"trial{layout.size}.{n}", layout, n) for n in range(many)]
     small, alone, shared = (
         new_programme(bench.scratch / name, trials[:count])
@@ -78,8 +78,15 @@ def programme(bench):
     work = f"{many} trials against {few}"
     bench.at_most(f"Peak memory, {work}", second.peak_mb / first.peak_mb, 1.2)
     bench.at_most(f"Time, {work}", second.wall_s / first.wall_s, many / few)
+    more_s, more_cpu_s, more_mb = (
+        (getattr(second, name) - getattr(first, name)) / (many - few)
+        for name in ("wall_s", "cpu_s", "peak_mb")
+    )
+    print(f"A further trial costs {more_s:.1f} s, {more_cpu_s:.1f} CPU s and {more_mb:.0f} MB.")
+    print(f"The workers did {worked_s / (worked_s + third.cpu_s):.0%} of the work.")
     for count in (2, 8, 32):
-        print(f"Estimate for {count} workers: {third.cpu_s + worked_s / count:.0f} s")
+        wait_s = third.cpu_s + worked_s / min(count, len(FLOWN_DAYS))  # a job is one date's
+        print(f"Estimate for {many} trials on {count} workers: {wait_s:.0f} s")
 
 
 def _trial(folder, layout, number):
@@ -161,7 +168,10 @@ def _cpu_s(processes):
 
 
 def _require_same(one, other):
-    files = [file for pattern in RESULTS for file in (one / "outputs").glob(pattern)]
+    found = [list((one / "outputs").glob(pattern)) for pattern in RESULTS]
+    if not all(found):
+        sys.exit(f"The run wrote none of one of {RESULTS}.")
+    files = [file for own in found for file in own]
     for file in files:
         if file.read_bytes() != (other / file.relative_to(one)).read_bytes():
             sys.exit(f"{file.relative_to(one)} differs between this machine and the workers.")

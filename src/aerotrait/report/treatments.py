@@ -16,7 +16,7 @@ from scipy import stats
 from aerotrait.report.descriptive import PLOT, in_order, measurements, varies_within_plots
 
 ALPHA = 0.05
-_LAYOUT_TAGS = ("block", "rep", "row", "range", "column")
+LAYOUT_TAGS = ("block", "rep", "row", "range", "column")
 _MOST_TAGS = 6
 _MOST_CROSSED_LEVELS = 8
 
@@ -96,7 +96,7 @@ def letters(means: Sequence[float], differing: Sequence[tuple[int, int]]) -> lis
 def treatment_tags(samples: pd.DataFrame, tags: Sequence[str]) -> list[str]:
     """Those of the tags that sort whole plots, and are not just their place in the layout."""
     whole = (tag for tag in tags if not varies_within_plots(samples, tag))
-    return [tag for tag in whole if tag.lower() not in _LAYOUT_TAGS][:_MOST_TAGS]
+    return [tag for tag in whole if tag.lower() not in LAYOUT_TAGS][:_MOST_TAGS]
 
 
 def plot_means(samples: pd.DataFrame, tags: Sequence[str]) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from aerotrait.report.descriptive import correlations, describe, dividing_tags, 
 from aerotrait.report.page import Block, Table
 from aerotrait.report.shelf import Picture, Shelf
 from aerotrait.report.style import Subject
-from aerotrait.report.treatments import differences, plot_means, treatment_tags
+from aerotrait.report.treatments import LAYOUT_TAGS, differences, plot_means, treatment_tags
 from aerotrait.settings.plans import TrainingPlan
 
 _MOST_TAGS = 8
@@ -59,12 +59,14 @@ def measurements_block(plan: TrainingPlan, folder: str, digest: str, shelf: Shel
     classes = list(plan.trait.classes or ())
     samples, subject = stored.info, Subject(plan.trait_name, plan.trait.unit, plan.simulated)
     asked = [tag for tags in plan.search.errors_by or () for tag in tags]
-    tags = dividing_tags(samples, [*asked, *plan.search.repeat_over])[:_MOST_TAGS]
+    asked += plan.search.repeat_over
+    tags = dividing_tags(samples, asked)[:_MOST_TAGS]
     summary = describe(samples, tags, classes)
     file = shelf.table("descriptive", summary, plan.simulated)
     tables = [Table.of(f"Descriptive statistics of {subject.label}", summary, file=file)]
     # Stages and altitudes change what a feature means, so their columns come first.
-    subsets = sorted(tags, key=lambda tag: not varies_within_plots(samples, tag))[:3]
+    kinds = [tag for tag in tags if tag in asked or tag.lower() not in LAYOUT_TAGS]
+    subsets = sorted(kinds, key=lambda tag: not varies_within_plots(samples, tag))[:3]
     found = correlations(samples, stored.features, subsets)
     file, pictures = shelf.table("correlations", found, plan.simulated), []
     if found.loc[found["by"] == "", "r"].count():

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from aerotrait.core.errors import AerotraitError, suggestion
+from aerotrait.core.recalling import recalled
 from aerotrait.field.tables.labels import near_misses, one_spelling, spelling_keys
 from aerotrait.settings.schema.selections import Aim, Selection
 from aerotrait.settings.schema.traits import Trait
@@ -37,14 +38,17 @@ class VarietyTables:
     @cached_property
     def varieties(self) -> pd.DataFrame:
         """One row for each variety and trait, best first."""
-        blocks = []
+        jobs, labels = [], []
         for group, traits in enumerate(self._combined, 1):
             for trait, found in traits.items():
                 own = self.traits.get(trait, Trait())
                 limits = (0, len(own.classes) - 1) if own.classes else own.range
                 better, keep = self.aim(trait).better, self.settings.keep
-                table = ranked(found, better, self.checks, keep, self.level, limits, self.seed)
-                blocks.append(_labelled(table, 1, trait=trait, group=group))
+                rules = better, self.checks, keep, self.level, limits, self.seed
+                jobs.append(partial(ranked, Estimates(found.table, {}), *rules))
+                labels.append({"trait": trait, "group": group})
+        tables = zip(recalled(jobs, portable=True), labels, strict=True)
+        blocks = [_labelled(table, 1, **own) for table, own in tables]
         return pd.concat([pd.DataFrame(), *blocks], ignore_index=True)
 
     @cached_property
