@@ -1,9 +1,10 @@
 """A trial's flights as views and matches, each made once and kept under its digests."""
 
 import threading
+import weakref
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,8 @@ class PicturedTrial:
         self.unread: dict[Node, str] = {}
         self.blank: list[Node] = []
         """Those that show nothing on the site's tiles."""
-        self.view = lru_cache(_VIEWS_HELD)(self._view)
+        # In a cycle, the views of many trials would pile up until garbage is next collected.
+        self.view = lru_cache(_VIEWS_HELD)(partial(PicturedTrial._view, weakref.proxy(self)))
         self._on_disk = threading.RLock()
         """Layers may share a file's digest, and NumPy reads archives in one thread at a time."""
         self._folder = project.cache / "aligning" / name
