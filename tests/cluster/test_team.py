@@ -102,6 +102,7 @@ def _without_the_server(project, monkeypatch):
     return output
 
 
+@pytest.mark.thorough
 def test_a_server_that_dies_while_runs_are_logged_loses_no_fit(database, tmp_path, monkeypatch):
     with editing(project := small_project(tmp_path / "project")) as params:
         del params["experiments"]["spad"], params["maps"]

@@ -114,11 +114,12 @@ CHECKS = {
     "tea-physiology": tea_physiology,
     "rye-biomass": rye_biomass,
 }
+QUICKEST = ("breeding-trial", "soybean-lodging")
 
 
 @pytest.mark.parametrize(
     "study",
-    [pytest.param(n, marks=[pytest.mark.thorough] * (n == "tea-physiology")) for n in STUDIES],
+    [pytest.param(n, marks=[pytest.mark.thorough] * (n not in QUICKEST)) for n in STUDIES],
 )
 def test_it_ends_with_champions_and_a_map_of_the_truth(study, tmp_path):
     CHECKS[study](study, tmp_path)

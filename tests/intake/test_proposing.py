@@ -46,6 +46,11 @@ BOOK = pd.DataFrame(
 )
 
 
+@pytest.fixture(autouse=True)
+def _same_draws_whatever_ran_before():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def spectra(order, cover):
     cover = np.asarray(cover)
     shade = RANDOM.uniform(0.7, 1.1, cover.shape)

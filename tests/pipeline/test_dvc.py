@@ -70,6 +70,7 @@ def test_runs_name_the_commit_and_git_holds_no_data(original):
     assert not [name for name in tracked if name.endswith((".tif", ".csv", ".parquet", ".npz"))]
 
 
+@pytest.mark.thorough
 def test_nothing_runs_again_under_mlflow_run(project):
     output = shell(project, "mlflow", "run", ".", "--env-manager", "local").stdout
     assert "Running stage 'register'" in output
@@ -110,6 +111,7 @@ def test_a_changed_field_book_extracts_nothing_and_checkout_brings_the_old_back(
     assert [contents(project / folder) for folder in folders] == before
 
 
+@pytest.mark.thorough
 def test_changed_code_reruns_the_stages_that_use_it(project, tmp_path):
     source = shutil.copytree(REPOSITORY / "src", tmp_path / "src")
     with (source / "aerotrait/maps/relative.py").open("a", encoding="utf-8") as stream:
@@ -150,6 +152,7 @@ def test_a_clone_gets_the_results_and_the_registry(original, tmp_path):
     )
 
 
+@pytest.mark.thorough
 def test_an_experiment_in_a_copy_changes_no_champion_until_it_is_applied(project):
     change = ["--name", "other", "--set-param", "+experiments.height.level=0.8"]
     shell(project, "dvc", "exp", "run", "--temp", *change, "register")

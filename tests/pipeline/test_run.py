@@ -94,6 +94,8 @@ def test_a_terminal_has_one_bar_and_ctrl_c_leaves_nothing_running(tmp_path):
     screen, own = pty.openpty()
     termios.tcsetwinsize(own, (24, 100))
     options = {"cwd": tmp_path, "env": environment(), "start_new_session": True}
+    # A shell's background jobs, as these tests may be, pass on that they ignore Ctrl-C.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     run = subprocess.Popen(["aerotrait", "run"], stdout=own, stderr=own, **options)
     os.close(own)
     shown = b""

@@ -75,6 +75,7 @@ def test_heritabilities_and_estimates_are_in_mlflow(selected):
     assert len(runs) == 3
 
 
+@pytest.mark.thorough
 def test_other_names_for_the_tags_change_nothing(project, selected):
     with editing(project) as params:
         params["trials"]["simulated"]["plots"]["tags"] = {"Genotype": "line", "strip": "rep"}

@@ -179,6 +179,7 @@ def test_fields_that_no_drone_has_flown_get_rasters_means_and_totals(finished):
     assert '"trial": "county (parcels)"' in (finished / "outputs/report.html").read_text("utf-8")
 
 
+@pytest.mark.thorough
 def test_a_holdout_of_quadrat_pixels_meets_the_champion_on_todays_folds(project):
     with editing(project) as params:
         own = params["experiments"]["upscaled"]

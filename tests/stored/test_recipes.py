@@ -13,8 +13,6 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from pipeline.conftest import _one_core_and_no_terminal  # noqa: F401
 from projects import command, contents, editing, plots_csv
@@ -96,11 +94,6 @@ def test_upgrading_keeps_a_model_and_forcing_it_makes_no_new_version(project, mo
     before, registered = contents(project / "models/trained"), versions()
     assert identity.is_current(ProjectFolder(), "yield")
     stages(project, "scan")
-    # Format 1 knew samples by their bytes, which name the libraries that wrote them.
-    written = pq.read_schema("data/samples/yield/samples.parquet").pandas_metadata
-    libraries = written["pandas_version"], written["creator"]["version"]
-    if libraries == (pd.__version__, pa.__version__):
-        stages(project, "gather")
     assert "Comparing" not in stages(project, "train yield", "train lodging", "register")
     assert contents(project / "models/trained") == before
 
