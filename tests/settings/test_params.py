@@ -146,3 +146,15 @@ def test_an_inferred_key_does_not_silently_beat_a_default(load):
     with pytest.raises(AerotraitError, match="inferred unit: m, and `defaults` says ft"):
         with_dsm("unit: m, inferred_from: float32-0")
     assert with_dsm("unit: m").flights["n24a"].dsm.unit == "m"
+
+
+def test_an_experiments_own_study_beats_the_defaults_and_a_shared_one_does_not(load):
+    def search(shared, own):
+        shared = f"{{algorithms: [knn], selectors: [rfe], explain: false, {shared}}}"
+        rest = f"defaults: {{experiments: {shared}}}\ntraits: {{y: }}\nexperiments: {{y: {own}}}"
+        found = load(TRIAL + FLIGHT + rest).experiments["y"]
+        return [each.name for each in found.algorithms], len(found.selectors), found.explain
+
+    assert search("", "{study: rye-biomass}") == (["random_forest", "xgboost"], 0, False)
+    assert search("", "{study: rye-biomass, algorithms: [svr]}") == (["svr"], 0, False)
+    assert search("study: rye-biomass", "{}") == (["knn"], 1, False)

@@ -17,6 +17,7 @@ from aerotrait.settings.references import STAGED_SECTIONS, broken_references
 from aerotrait.settings.schema.base import Settings
 from aerotrait.settings.schema.layers import IMAGERY_KEYS, RASTER_KEYS
 from aerotrait.settings.schema.root import Defaults, Params
+from aerotrait.settings.schema.studies import STUDY_KEYS
 
 S = TypeVar("S", bound=Settings)
 
@@ -168,6 +169,9 @@ def _entry(section: str, name: Any, own: Any, common: dict[str, Any], raw: dict[
         # A flight has a table or imagery, and takes the defaults of its own kind.
         other = IMAGERY_KEYS if "table" in own else ["table"] if own.keys() & IMAGERY_KEYS else []
         common = {k: value for k, value in common.items() if k not in other}
+    if section == "experiments" and own.get("study") is not None:
+        # The keys that it stands for count as the entry's own.
+        common = {k: value for k, value in common.items() if k not in STUDY_KEYS}
     entry = _merge(common, own)
     if section == "trials":
         return _fill(entry, {**_block(entry, "tags"), "trial": name})

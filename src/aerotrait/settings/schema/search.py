@@ -147,7 +147,7 @@ class Search(Settings):
     # Plans and cards hold the keys that it stands for.
     study: Text | None = Field(None, exclude=True)
     """The full search of `soybean-traits`, `wheat-spad`, `soybean-lodging`, `tea-physiology` or
-    `rye-biomass`. A key beside it replaces the study's."""
+    `rye-biomass`. A key beside it replaces the study's, which replaces one under `defaults`."""
     groups: dict[Text, Annotated[list[Text], BeforeValidator(as_list)]] | None = None
     """Named sets of families or feature patterns. The default is G1 to G8."""
     selectors: Annotated[list[Selector], BeforeValidator(_named)] = []

@@ -108,3 +108,5 @@ SEARCHES: dict[str, dict[str, Any]] = {
     "tea-physiology": _ALL | _TEA_PHYSIOLOGY,
     "rye-biomass": _ALL | _RYE_BIOMASS,
 }
+STUDY_KEYS = frozenset().union(*SEARCHES.values())
+"""A study decides all of these, also where it leaves one at its default."""
