@@ -12,6 +12,8 @@ from projects import FLIGHT, command, contents, editing
 from aerotrait.api.check import check
 from aerotrait.core import parallel
 from aerotrait.pipeline import extract
+from aerotrait.pipeline.scan import scan
+from aerotrait.settings.project import ProjectFolder
 
 
 def fly(project, *names):
@@ -124,3 +126,22 @@ def test_plots_that_changed_are_read_again(project):
     gpd.read_file(file)[:60].to_file(file)
     stage(project)
     assert len(pd.read_parquet(project / "data/features/a.parquet")) == 60
+
+
+def test_a_receipt_is_of_the_plan_that_was_extracted_and_not_of_a_later_one(project, monkeypatch):
+    def scanned_meanwhile(*arguments, **options):
+        with editing(project) as params:
+            params["flights"]["a"]["dsm"] = "data/flights/b.tif"
+        scan(ProjectFolder.at(project))
+        real(*arguments, **options)
+
+    fly(project, "a", "b")
+    with editing(project) as params:
+        del params["flights"]["b"]
+    real, file = extract.write_review, project / "data/features/a.parquet"
+    with monkeypatch.context() as patch:
+        patch.setattr(extract, "write_review", scanned_meanwhile)
+        stage(project)
+    before = pd.read_parquet(file)["dsm_range"]
+    assert stage(project)[0] == ["a"]
+    assert list(pd.read_parquet(file)["dsm_range"] / before) == pytest.approx([2] * 100, rel=1e-4)

@@ -51,7 +51,7 @@ def extract(project: ProjectFolder, *flights: str) -> None:
     else:
         plans = FlightPlan.read_all(project)
         _clear_all_but(project, {plan.name for plan in plans})
-    due = [plan for plan in plans if not _is_current(project, plan.name)]
+    due = [plan for plan in plans if not _is_current(project, plan)]
     small, work = {plan.name: plan for plan in due if _is_small(plan)}, partial(_attempt, project)
     large = (plan for plan in due if plan.name not in small)
     outcomes = chain(side_by_side(work, list(small.values())), map(work, large))
@@ -65,15 +65,15 @@ def _results(project: ProjectFolder, name: str) -> tuple[Path, Path]:
     return project / paths.FEATURES / f"{name}.parquet", project / paths.FLIGHT_REVIEWS / name
 
 
-def _receipt(project: ProjectFolder, name: str) -> list[str]:
-    """The digests of a flight's plan and of its results, as they are now."""
-    files = (project / FlightPlan.path(name), *_results(project, name))
-    return [input_digest(file, project.cache) for file in files]
+def _receipt(project: ProjectFolder, plan: FlightPlan) -> list[str]:
+    """The digests of a flight's results, and of the plan in hand: its file may be a later one's."""
+    results = (input_digest(file, project.cache) for file in _results(project, plan.name))
+    return [project.digest(plan), *results]
 
 
-def _is_current(project: ProjectFolder, name: str) -> bool:
+def _is_current(project: ProjectFolder, plan: FlightPlan) -> bool:
     with suppress(FileNotFoundError, ValueError, AerotraitError):  # something is missing or spoilt
-        return bool(read_json(project / _RECEIPTS / f"{name}.json") == _receipt(project, name))
+        return bool(read_json(project / _RECEIPTS / f"{plan.name}.json") == _receipt(project, plan))
     return False
 
 
@@ -120,7 +120,7 @@ def _extract_flight(project: ProjectFolder, plan: FlightPlan) -> None:
         table = (_of_table if plan.of_table else _of_mosaics)(project, plan, review)
         labels = plan.labels and plan.labels | {"trial_plots": len(table)}
         write_parquet(table.copy().reset_index().assign(**labels), features)
-    write_json(_receipt(project, name), project / _RECEIPTS / f"{name}.json")
+    write_json(_receipt(project, plan), project / _RECEIPTS / f"{name}.json")
     log.info("%s: %d features for %d plots.", name, len(feature_columns(table)), len(table))
 
 
