@@ -20,6 +20,7 @@ import psutil
 from aerotrait.core.cluster.jobs import Reply, on_worker, reply_to
 from aerotrait.core.cluster.scheduler import map_on_cluster, scheduler_address, worker_threads
 from aerotrait.core.errors import AerotraitError
+from aerotrait.core.processes import end_with
 from aerotrait.core.progress import track
 
 Job = TypeVar("Job")
@@ -149,7 +150,8 @@ def _in_processes(
     function: Callable[[Job], Result], jobs: Sequence[Job], workers: int
 ) -> Iterator[Result]:
     level = logging.getLogger("aerotrait").getEffectiveLevel()
-    tasks = (joblib.delayed(_as_caller)(partial(function, job), Path.cwd(), level) for job in jobs)
+    caller = os.getpid(), Path.cwd(), level
+    tasks = (joblib.delayed(_as_caller)(partial(function, job), *caller) for job in jobs)
     try:
         for reply in joblib.Parallel(n_jobs=workers, return_as="generator")(tasks):
             yield reply.told()
@@ -160,8 +162,9 @@ def _in_processes(
         ) from None
 
 
-def _as_caller(work: Callable[[], object], folder: Path, level: int) -> Reply:
-    """joblib keeps its processes, so they may have started elsewhere."""
+def _as_caller(work: Callable[[], object], pid: int, folder: Path, level: int) -> Reply:
+    """joblib keeps its processes, so they may have started elsewhere, and would outlive it."""
+    end_with(pid)
     logger = logging.getLogger("aerotrait")
     before = logger.level
     logger.setLevel(level)

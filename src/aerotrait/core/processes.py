@@ -1,11 +1,15 @@
 """Running the programs that are installed beside aerotrait, such as DVC and MLflow."""
 
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import psutil
@@ -38,6 +42,19 @@ def stop_gently(process: subprocess.Popen[str], patience_s: float) -> None:
         process.wait(patience_s)
     process.kill()
     _terminate(family)
+
+
+@cache
+def end_with(parent: int) -> None:
+    """From now on, terminate this process once another has gone. A killed one ends no child."""
+
+    def watch() -> None:
+        while psutil.pid_exists(parent):
+            time.sleep(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if parent != os.getpid():
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _family(pid: int) -> list[psutil.Process]:

@@ -13,16 +13,13 @@ import secrets
 import signal
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Listener
 from pathlib import Path
 
-import psutil
-
+from aerotrait.core.processes import end_with
 from aerotrait.pipeline.running.events import RUN
 
 # DVC and the shell set these on the way to a stage.
@@ -93,11 +90,6 @@ def _stop_with(parent: int) -> None:
             signal.signal(each, signal.SIG_IGN)
         sys.exit(128 + number)
 
-    def watch() -> None:
-        while psutil.pid_exists(parent):
-            time.sleep(1)
-        os.kill(os.getpid(), signal.SIGTERM)
-
     for each in signals:
         signal.signal(each, stop)
-    threading.Thread(target=watch, daemon=True).start()
+    end_with(parent)
