@@ -1,9 +1,9 @@
 """The default search against the same with whole forests of 500 trees, on every public data set.
 
-    python benchmarks/accuracy_defaults.py [PART OF A NAME]
+    python benchmarks/accuracy_defaults.py [PART OF A NAME ...]
 
 For each: nested R² or kappa, the same within trials, and the coverage of 90% intervals or sets.
-The default's are means over SEEDS seeds, 3 unless that variable is set.
+They are means over SEEDS seeds, 3 unless that variable is set.
 """
 
 import os
@@ -91,15 +91,18 @@ def judged(findings):
     }
 
 
-def main(wanted=""):
+def over_seeds(samples, search):
+    return pd.DataFrame(judged(run_search(samples, search, seed)) for seed in SEEDS).mean()
+
+
+def main(*wanted):
     rows = {}
     for name, (samples, groups) in every_set().items():
-        if wanted in name:
-            whole = search_for(name, groups, algorithms=WHOLE_FORESTS[bool(samples.classes)])
-            runs = (run_search(samples, search_for(name, groups), seed) for seed in SEEDS)
+        if not wanted or any(part in name for part in wanted):
+            whole = {"algorithms": WHOLE_FORESTS[bool(samples.classes)]}
             found = {
-                "default": pd.DataFrame(map(judged, runs)).mean(),
-                "whole": pd.Series(judged(run_search(samples, whole, 0))),
+                label: over_seeds(samples, search_for(name, groups, **settings))
+                for label, settings in {"default": {}, "whole": whole}.items()
             }
             rows[name] = pd.concat(found)
             print(name, len(samples), *rows[name].round(3), flush=True)
