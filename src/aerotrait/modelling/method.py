@@ -1,6 +1,6 @@
 """The version of the way from samples to a model."""
 
-METHOD = 3
+METHOD = 4
 """Raise it when the same samples and settings would give other predictions or scores.
 
 It stands for our code in a model's identity and in the keys of finished fits, so raising it trains

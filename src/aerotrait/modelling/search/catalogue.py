@@ -125,7 +125,8 @@ DEFAULT_CLASSIFIERS = ("weighted_logistic", "random_forest")
 # The default search averages several forests with other models, so each can be small. From this
 # many samples on, it has these trees for a quantity and for classes. On real trials, a few trees on
 # all rows do better than many on a part, so `max_rows` only bounds the size of the largest models.
-_DEFAULT_TREES = {0: (200, 200), 100: (50, 100), 1000: (25, 50)}
+# On a few hundred samples, 100 trees for classes cost up to 0.03 of kappa.
+_DEFAULT_TREES = {0: (200, 500), 100: (50, 500), 1000: (25, 50)}
 _DEFAULT_MAX_ROWS = 10_000
 
 NONE = "none"
