@@ -36,7 +36,7 @@ NAMES = ["yield", "lodging", "own"]
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     with tarfile.open(RECIPES / "b8b61ef.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.syspath_prepend(RECIPES)
     return tmp_path / "project"

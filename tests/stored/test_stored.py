@@ -39,7 +39,7 @@ EXPECTED = Path("../expected")
 def project(request, tmp_path, monkeypatch):
     """The stored project, as the working folder."""
     with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "project"
 

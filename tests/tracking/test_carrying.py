@@ -66,7 +66,7 @@ assert importlib.util.find_spec("aerotrait") is None
 
 def unpacked(archive, folder):
     with tarfile.open(archive) as files:
-        files.extractall(folder, filter="data")
+        files.extractall(folder)
     return folder / "project", folder / "expected"
 
 

@@ -144,7 +144,7 @@ def test_a_comparison_of_classes_logs_its_ensemble_its_trials_and_its_duration(
 
 def test_the_runs_of_an_earlier_release_sort_honestly_and_lose_no_score(tmp_path):
     with tarfile.open(REPOSITORY / "tests/stored/recipes/b8b61ef.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(tmp_path)
     project, beside = tmp_path / "project", "params.validation = 'random'"
     # It logged a run like this for each candidate, unless `beside` was empty as here.
     like = runs(project, "yield", "params.validation = 'spatial'")[0]

@@ -160,13 +160,13 @@ def test_large_weights_are_halved_only_where_the_predictions_stay():
     assert stored(close, np.sign(close[:, 0])) == np.float64
 
 
-@pytest.mark.parametrize(("classify", "most"), [(False, 25), (True, 50)])
-def test_the_default_forest_shrinks_with_the_samples_and_a_named_one_does_not(classify, most):
+@pytest.mark.parametrize(("classify", "sizes"), [(False, [200, 50, 25]), (True, [500, 500, 50])])
+def test_the_default_forest_shrinks_with_the_samples_and_a_named_one_does_not(classify, sizes):
     def forest(search, count):
         last = list_candidates(search, {"all": np.arange(3)}, classify, count)[-1]
         return last.setup(Variant()).settings
 
     trees = [forest(Search(), count)["n_estimators"] for count in (20, 200, 2000, 200_000)]
-    assert trees == [200, 2 * most, most, most]
+    assert trees == [*sizes, sizes[-1]]
     assert forest(Search(), 200_000)["max_rows"] == 10_000
     assert forest(Search(algorithms="extra_trees"), 200_000)["n_estimators"] == 500
