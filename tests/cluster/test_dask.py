@@ -147,6 +147,7 @@ def test_every_family_is_extracted_alike_from_relative_paths(cluster, tmp_path, 
     pd.testing.assert_frame_equal(found, expected, check_exact=True)
 
 
+@pytest.mark.thorough
 def test_a_project_comes_out_the_same_although_workers_are_killed(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(rasters, "_BLOCK_CELLS", 40)
     for name in ("_TILED_CELL_PX", "_STRIPED_CELL_PX"):
